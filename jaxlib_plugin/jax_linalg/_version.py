@@ -1,0 +1,3 @@
+"""The version of every wheel and extension module."""
+
+__version__ = "0.1.0"
