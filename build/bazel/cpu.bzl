@@ -1,0 +1,98 @@
+"""The CPU library, with its kernels compiled once per instruction set, and its tests."""
+
+# In link order: of an inline function that several objects define, the linker keeps the first.
+_ISAS = {
+    "baseline": struct(vector_bytes = 16, flags = []),
+    "avx2": struct(vector_bytes = 32, flags = ["-mavx2", "-mfma"]),
+    "avx512": struct(vector_bytes = 64, flags = [
+        "-mavx512f",
+        "-mavx512dq",
+        "-mavx512vl",
+        "-mavx512bw",
+        "-mfma",
+        "-mprefer-vector-width=512",
+    ]),
+}
+
+_X86_ISAS = ["avx2", "avx512"]
+
+_SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+
+_SANITIZED_COPTS = _SANITIZERS + [
+    "-O1",
+    "-g1",
+    "-fno-omit-frame-pointer",
+    "-UNDEBUG",
+    "-U_FORTIFY_SOURCE",
+]
+
+def _on_x86(values):
+    return select({"@platforms//cpu:x86_64": values, "//conditions:default": []})
+
+def cpu_library(name, srcs, isa_srcs, deps, isa_deps, sanitized = False, **kwargs):
+    """Defines the library `name`, and a part `name_<isa>` of it for each instruction set.
+
+    Args:
+      name: The whole library.
+      srcs: Sources that are compiled once.
+      isa_srcs: Sources that are compiled once per instruction set.
+      deps: What `srcs` need.
+      isa_deps: What `isa_srcs` need.
+      sanitized: Adds ASan and UBSan, and builds the 64-byte kernels from baseline instructions,
+        so that a machine without AVX-512 tests them too.
+      **kwargs: Passed to every cc_library.
+    """
+    copts = _SANITIZED_COPTS if sanitized else []
+    for isa, spec in _ISAS.items():
+        native.cc_library(
+            name = "%s_%s" % (name, isa),
+            srcs = _on_x86(isa_srcs) if isa in _X86_ISAS else isa_srcs,
+            copts = copts + ([] if sanitized and isa == "avx512" else spec.flags),
+            local_defines = ["JL_ISA=" + isa, "JL_VECTOR_BYTES=%d" % spec.vector_bytes],
+            deps = isa_deps,
+            # Taking whole libraries fixes the link order and lets the parts call each other.
+            alwayslink = True,
+            linkstatic = True,
+            **kwargs
+        )
+    native.cc_library(
+        name = name,
+        srcs = srcs,
+        copts = copts,
+        local_defines = ["JL_PORTABLE_AVX512"] if sanitized else [],
+        linkopts = ["-pthread"] + (_SANITIZERS if sanitized else []),
+        deps = deps + [":%s_%s" % (name, isa) for isa in _ISAS],
+        alwayslink = True,
+        linkstatic = True,
+        **kwargs
+    )
+
+def cpu_tests(srcs, library, sanitized_library):
+    """Defines `x_test` and `x_test_sanitized` for each x_test.cc."""
+    for src in srcs:
+        name = src[:-len(".cc")]
+        native.cc_test(name = name, srcs = [src], copts = ["-UNDEBUG"], deps = [library])
+        native.cc_test(
+            name = name + "_sanitized",
+            srcs = [src],
+            copts = _SANITIZED_COPTS,
+            env = {
+                "ASAN_OPTIONS": "allocator_may_return_null=1:allow_addr2line=1",
+                "UBSAN_OPTIONS": "print_stacktrace=1",
+            },
+            deps = [sanitized_library],
+        )
+
+def isa_symbols_tests(library):
+    """Defines `<isa>_symbols_test` for each instruction set that some CPUs lack."""
+    for isa in _X86_ISAS:
+        # Bazel 4 hands a test a library's archive only through a filegroup.
+        archive = isa + "_archive"
+        native.filegroup(name = archive, srcs = ["%s_%s" % (library, isa)])
+        native.sh_test(
+            name = isa + "_symbols_test",
+            srcs = ["//build/bazel:isa_symbols_test.sh"],
+            args = [isa, "$(rootpaths %s)" % archive],
+            data = [archive],
+            target_compatible_with = ["@platforms//cpu:x86_64"],
+        )
