@@ -1,0 +1,96 @@
+"""The commands of build/run. Each docstring is its line in the help."""
+
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import NoReturn
+
+from driver import environments, install_check, package
+from driver.bazel import bazel_with_tests
+from driver.lint import lint
+from driver.process import ROOT
+
+
+def _exec_with_package(python: Path, *args: str) -> NoReturn:
+  path = filter(None, [str(package.installed()), os.environ.get("PYTHONPATH")])
+  os.execve(python, [str(python), *args], {**os.environ, "PYTHONPATH": os.pathsep.join(path)})
+
+
+def _demo(args: list[str]) -> None:
+  """demo: measure the speed-ups on this machine"""
+  _python(["-m", "jax_linalg", "demo", *args])
+
+
+def _test(args: list[str]) -> None:
+  """test [TARGET...] [FLAG...]: run all tests, or these Bazel targets"""
+  everything = [] if any(arg.startswith("//") for arg in args) else ["//..."]
+  bazel_with_tests("test", "--test_output=all", *everything, *args)
+
+
+def _lint(args: list[str]) -> None:
+  """lint [--fix]: run ruff, mypy, clang-format and buildifier"""
+  if args not in ([], ["--fix"]):
+    sys.exit("usage: build/run lint [--fix]")
+  lint(fix=bool(args))
+
+
+def _bench(args: list[str]) -> None:
+  """bench [OP...]: compare with stock JAX and MKL"""
+  # These would hold stock JAX's LAPACK to kernels tuned for another CPU.
+  for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+    os.environ.pop(name, None)
+  os.chdir(ROOT)
+  _exec_with_package(environments.benchmarking(), "-m", "benchmarks", *args)
+
+
+def _wheel(args: list[str]) -> None:
+  """wheel [PLATFORM...]: build wheels into dist/ (platforms: cpu)"""
+  if unknown := [platform for platform in args if platform != "cpu"]:
+    sys.exit(f"There is no wheel for {', '.join(unknown)}: the only platform is cpu.")
+  print(package.build_wheel(ROOT / "dist"))
+
+
+def _check_install(args: list[str]) -> None:
+  """check-install: install the sdist in a clean environment and check it"""
+  install_check.check()
+
+
+def _python(args: list[str]) -> None:
+  """python [--oldest-jax] ARGS: run the tests' Python with the package freshly built"""
+  jax, args = ("oldest", args[1:]) if args[:1] == ["--oldest-jax"] else ("newest", args)
+  _exec_with_package(environments.testing(jax), *args)
+
+
+def _bazel(args: list[str]) -> None:
+  """bazel ARGS: run Bazel"""
+  bazel_with_tests(*args)
+
+
+_COMMANDS: dict[str, Callable[[list[str]], None]] = {
+  "demo": _demo,
+  "test": _test,
+  "lint": _lint,
+  "bench": _bench,
+  "wheel": _wheel,
+  "check-install": _check_install,
+  "python": _python,
+  "bazel": _bazel,
+}
+
+
+def _usage() -> str:
+  rows = (str(command.__doc__).split(": ", 1) for command in _COMMANDS.values())
+  return "usage: build/run COMMAND\n\n" + "\n".join(f"  {use:29}{what}" for use, what in rows)
+
+
+def main(args: list[str]) -> None:
+  if args in (["-h"], ["--help"]):
+    print(_usage())
+  elif not args or args[0] not in _COMMANDS:
+    sys.exit(_usage())
+  else:
+    try:
+      _COMMANDS[args[0]](args[1:])
+    except KeyboardInterrupt:
+      sys.exit(130)

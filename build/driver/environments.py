@@ -1,0 +1,87 @@
+"""Installs pinned packages from PyPI and conda-forge into the cache."""
+
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from driver import cache
+from driver.process import ROOT, run, say
+
+# Resolved, since a virtual environment (such as pip's, during a build) may not last.
+USER_PYTHON = Path(sys.executable).resolve()
+
+
+def pip_install(python: Path, *args: str | Path) -> None:
+  run(python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", *args)
+
+
+def _requirements(name: str) -> Path:
+  return ROOT / "build" / "requirements" / f"{name}.txt"
+
+
+def venv(name: str, python: Path, *requirements: str) -> Path:
+  """Returns the Python of an environment with the named files of build/requirements."""
+  files = [_requirements(file) for file in requirements]
+
+  def fill(path: Path) -> None:
+    say(f"installing the {name} environment in {path}")
+    run(python, "-m", "venv", path)
+    pip_install(path / "bin/python", *(f"--requirement={file}" for file in files))
+
+  return cache.ensure(name, (python, [file.read_text() for file in files]), fill) / "bin/python"
+
+
+def tools() -> Path:
+  return venv("tools", USER_PYTHON, "tools")
+
+
+def conda(name: str, *specs: str) -> Path:
+  """Returns a prefix that holds these conda-forge packages."""
+
+  def fill(path: Path) -> None:
+    python = tools()
+    say(f"installing {name} in {path}")
+    downloads = cache.CACHE / "conda"
+    with cache.locked(downloads):
+      run(python, ROOT / "build/conda_install.py", path, downloads, *specs)
+
+  return cache.ensure(name, specs, fill)
+
+
+def headers() -> Path:
+  """Returns a directory with the include directories `xla_ffi` and `pybind11`."""
+  requirements = _requirements("headers")
+
+  def fill(path: Path) -> None:
+    python = tools()
+    say(f"installing headers in {path}")
+    # Every wheel has the same headers, so name one that exists, whatever Python this is.
+    wheel = ["--python-version=3.12", "--platform=manylinux_2_27_x86_64", "--only-binary=:all:"]
+    with tempfile.TemporaryDirectory() as site:
+      pip_install(python, *wheel, "--no-deps", "--no-compile", "--target", site, "-r", requirements)
+      shutil.copytree(Path(site, "jaxlib/include/xla/ffi"), path / "xla_ffi/xla/ffi")
+      shutil.copytree(Path(site, "pybind11/include"), path / "pybind11")
+
+  return cache.ensure("headers", requirements.read_text(), fill)
+
+
+def development_python() -> Path:
+  """Returns a Python recent enough for the newest JAX."""
+  if sys.version_info >= (3, 12):
+    return USER_PYTHON
+  return conda("python", "python=3.12") / "bin/python"
+
+
+def testing(jax: str) -> Path:
+  """Returns the Python that runs the tests on the "newest" or "oldest" JAX."""
+  return venv(f"jax-{jax}", development_python(), f"jax_{jax}", "test")
+
+
+def benchmarking() -> Path:
+  return venv("bench", development_python(), "jax_newest", "plot", "mkl")
+
+
+def linting() -> Path:
+  """Returns a Python with the linters and all that the sources import, for mypy to read."""
+  return venv("lint", development_python(), "lint", "jax_newest", "plot", "tools")

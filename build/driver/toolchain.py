@@ -1,0 +1,80 @@
+"""Chooses Bazel and the C++ compiler: pinned ones from conda-forge, or the system's."""
+
+import dataclasses
+import os
+import platform
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+
+from driver import environments
+from driver.process import ROOT, output
+
+# An old glibc and a static libstdc++ make the wheel portable.
+_COMPILER = (
+  "clangxx=19.1.7",
+  "compiler-rt=19.1.7",
+  "lld=19.1.7",
+  "gxx_linux-64=13.4",
+  "sysroot_linux-64=2.28",
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class Toolchain:
+  bazel: list[str]  # The command, with its start-up options.
+  bazel_version: str
+  platform_tag: str  # Where the binaries will run.
+  bazelrc: list[str] = dataclasses.field(default_factory=list)
+  env: dict[str, str] = dataclasses.field(default_factory=dict)
+
+
+def _pinned() -> Toolchain:
+  version = (ROOT / ".bazelversion").read_text().strip()
+  bazel = environments.conda("bazel", f"bazel={version}")
+  compiler = environments.conda("compiler", *_COMPILER)
+  (install_base,) = (bazel / "share/bazel/install").iterdir()
+  return Toolchain(
+    # conda's wrapper script splits arguments at spaces, so do its work here.
+    bazel=[
+      f"{bazel}/bin/bazel-real",
+      f"--install_base={install_base}",
+      f"--server_javabase={bazel}/lib/jvm",
+    ],
+    bazel_version=version,
+    platform_tag="manylinux_2_28_x86_64",
+    bazelrc=["build --config=pinned"],
+    env={"CC": f"{compiler}/bin/clang", "BAZEL_LINKLIBS": "-l%:libstdc++.a:-lm"},
+  )
+
+
+def _system() -> Toolchain:
+  bazel = shutil.which("bazel")
+  if not bazel:
+    sys.exit("This build needs Bazel 4.2 to 7 on PATH (Debian: apt install bazel-bootstrap).")
+  try:
+    env = {}
+    banner = output(bazel, "--version")
+  except subprocess.CalledProcessError:
+    # Debian's wrapper lacks .bazelversion's release; this makes it use the one that it has.
+    env = {"USE_BAZEL_VERSION": "latest"}
+    banner = output(bazel, "--version", env=env)
+  version = re.search(r"\d+(\.\d+)+", banner)
+  return Toolchain(
+    bazel=[bazel],
+    bazel_version=version[0] if version else "0",  # Some distributions' builds do not say.
+    platform_tag=re.sub(r"[-.]", "_", sysconfig.get_platform()),
+    env=env,
+  )
+
+
+def find() -> Toolchain:
+  """Returns the toolchain that JAX_LINALG_TOOLCHAIN names, or else the best for this machine."""
+  can_pin = platform.machine() == "x86_64" and platform.libc_ver()[0] == "glibc"
+  choices = {"pinned": _pinned, "system": _system} if can_pin else {"system": _system}
+  choice = os.environ.get("JAX_LINALG_TOOLCHAIN") or next(iter(choices))
+  if choice not in choices:
+    sys.exit(f"JAX_LINALG_TOOLCHAIN must be {' or '.join(choices)} here, not {choice!r}.")
+  return choices[choice]()
