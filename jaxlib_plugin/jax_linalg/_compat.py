@@ -1,0 +1,196 @@
+"""Every use of JAX's internals, and every difference between its versions.
+
+Importing this module fails if the internals have moved; the loader then leaves JAX as it is.
+"""
+
+import inspect
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+import jax
+from jax._src import core, dispatch, xla_bridge, xla_metadata
+from jax._src.custom_partitioning_sharding_rule import SdyShardingRule, sdy_sharding_rule_to_mlir
+from jax._src.interpreters import ad, batching, mlir, partial_eval
+from jax._src.lax import linalg
+from jax._src.lib import _jax
+
+Aval = core.ShapedArray
+Equation = core.JaxprEqn
+Jaxpr = core.Jaxpr
+Primitive = core.Primitive
+Context = mlir.LoweringRuleContext
+LoweringRule = Callable[..., Sequence[Any]]
+
+is_constant_shape = core.is_constant_shape
+lower_fun = mlir.lower_fun
+
+_default_lowerings = mlir._lowerings
+_platform_lowerings = mlir._platform_specific_lowerings
+
+
+def linalg_primitives() -> dict[str, Primitive]:
+  """JAX's linear algebra primitives by name."""
+  return {p.name: p for p in vars(linalg).values() if isinstance(p, Primitive)}
+
+
+def register_target(name: str, handler: Any, platform: str, api_version: int) -> None:
+  if platform == "cpu":
+    # `jax.ffi` defers this until the backend starts, where a refusal would stop JAX altogether.
+    _jax.register_custom_call_target(name, handler, platform, api_version)
+  else:
+    jax.ffi.register_ffi_target(name, handler, platform, api_version)
+
+
+def register_batch_partitionable(name: str) -> None:
+  jax.ffi.register_ffi_target_as_batch_partitionable(name)
+
+
+def placement(arrays: Sequence[Any]) -> tuple[str, int]:
+  """The platform on which a function of these arrays would run, and on how many devices."""
+  shardings = [getattr(a, "sharding", None) for a in arrays if not isinstance(a, core.Tracer)]
+  placed = [s.device_set for s in shardings if s is not None and s._is_concrete]
+  devices = max(placed, key=len, default={jax.devices()[0]})
+  return platform_of(next(iter(devices))), len(devices)
+
+
+def platform_of(device: Any) -> str:
+  """The name under which lowerings are registered: "cuda" or "rocm" where a device says "gpu"."""
+  return xla_bridge.canonicalize_platform(device.platform)
+
+
+# Lowering.
+
+
+def stock_lowering(primitive: Primitive, platform: str) -> LoweringRule | None:
+  entry = _platform_lowerings[platform].get(primitive) or _default_lowerings.get(primitive)
+  return entry.rule if entry else None
+
+
+def register_lowering(primitive: Primitive, rule: LoweringRule, platform: str | None) -> None:
+  mlir.register_lowering(primitive, rule, platform=platform)
+
+
+def is_for_export(ctx: Context) -> bool:
+  return ctx.module_context.lowering_parameters.for_export
+
+
+def partition_count(ctx: Context) -> int:
+  """Over how many devices the compiler may yet split the operands."""
+  return getattr(ctx.module_context.axis_context, "num_devices", 1)
+
+
+def custom_call(
+  ctx: Context, target: str, operands: Sequence[Any], batch_rank: int, flags: Mapping[str, bool]
+) -> Sequence[Any]:
+  """A row-major FFI call that XLA may split along its leading `batch_rank` axes."""
+  factors = (f"f{i}" for i in itertools.count())
+  batch = tuple(next(factors) for _ in range(batch_rank))
+
+  def mappings(avals: Sequence[Any]) -> tuple[tuple[str, ...], ...]:
+    return tuple((*batch, *(next(factors) for _ in a.shape[batch_rank:])) for a in avals)
+
+  def types(avals: Sequence[Any]) -> list[Any]:
+    return [mlir.ir.RankedTensorType.get(a.shape, mlir.dtype_to_ir_type(a.dtype)) for a in avals]
+
+  rule = SdyShardingRule(mappings(ctx.avals_in), mappings(ctx.avals_out))  # type: ignore[arg-type]
+  attributes = {
+    "mhlo.frontend_attributes": mlir.ir_attribute({"num_batch_dims": str(batch_rank)}),
+    "sdy.sharding_rule": sdy_sharding_rule_to_mlir(rule, types(ctx.avals_in), types(ctx.avals_out)),
+  }
+  return jax.ffi.ffi_lowering(target, extra_attributes=attributes)(ctx, *operands, **flags)
+
+
+# Marks on equations. They are part of jit's cache key, and stay on through every transformation.
+
+
+def marking(marks: Mapping[str, str]) -> AbstractContextManager[None]:
+  return xla_metadata.set_xla_metadata(**marks)
+
+
+def marks_of(source: Context | Equation) -> Mapping[str, Any]:
+  context = source.jaxpr_eqn_ctx if isinstance(source, Context) else source.ctx
+  return (context and context.xla_metadata) or {}
+
+
+# Jaxprs.
+
+
+def live_jaxpr(f: Callable[..., Any], *args: Any) -> Jaxpr:
+  """What is left of `f` for lowering, once dead code is gone."""
+  jaxpr = jax.make_jaxpr(f)(*args).jaxpr
+  return partial_eval.dce_jaxpr(jaxpr, [True] * len(jaxpr.outvars))[0]
+
+
+def lowered_subjaxprs(equation: Equation) -> Iterator[Jaxpr]:
+  if equation.primitive.name == "custom_linear_solve":  # Its others serve only derivatives.
+    return core.jaxprs_in_params({"solve": equation.params["jaxprs"].solve})
+  return core.jaxprs_in_params(equation.params)
+
+
+def on_dead_code(primitive: Primitive, rewrite: Callable[[list[bool], Equation], Equation]) -> None:
+  """Lets `rewrite(used outputs, equation)` replace each equation that survives elimination."""
+  stock = partial_eval.dce_rules.get(primitive, partial_eval._default_dce_rule)
+
+  # JAX 0.12 passes one more argument before the equation.
+  def rule(used_outputs: list[bool], *args: Any) -> Any:
+    used_inputs, equation = stock(used_outputs, *args)
+    if equation is not None and equation.primitive is primitive:
+      equation = rewrite(used_outputs, equation)
+    return used_inputs, equation
+
+  partial_eval.dce_rules[primitive] = rule
+
+
+def define_primitive(
+  name: str,
+  abstract_eval: Callable[..., Sequence[Any]],
+  expand: Callable[..., Sequence[Any]],
+) -> Primitive:
+  """A primitive of one batched operand that means `expand`, and is transformed as `expand` is."""
+  primitive = Primitive(name)
+  primitive.multiple_results = True
+  primitive.def_impl(lambda *args, **params: dispatch.apply_primitive(primitive, *args, **params))
+  primitive.def_abstract_eval(abstract_eval)
+
+  def jvp(primals: Sequence[Any], tangents: Sequence[Any], **params: Any) -> Any:
+    tangents = [ad.instantiate_zeros(t) for t in tangents]
+    return jax.jvp(lambda *args: expand(*args, **params), list(primals), tangents)
+
+  def batch(args: Sequence[Any], axes: Sequence[int], **params: Any) -> Any:
+    results = primitive.bind(jax.numpy.moveaxis(args[0], axes[0], 0), **params)
+    return results, [0] * len(results)
+
+  ad.primitive_jvps[primitive] = jvp
+  batching.primitive_batchers[primitive] = batch
+  register_lowering(primitive, lower_fun(expand, multiple_results=True), None)
+  return primitive
+
+
+def _check_internals() -> None:
+  """Fails now for what would otherwise fail in the middle of a user's program."""
+  fields = {
+    Context: {"avals_in", "avals_out", "jaxpr_eqn_ctx", "module_context", "replace"},
+    mlir.ModuleContext: {"axis_context", "lowering_parameters"},
+    mlir.LoweringParameters: {"for_export"},
+    mlir.LoweringRuleEntry: {"rule"},
+    Equation: {"ctx", "invars", "outvars", "params", "primitive", "replace"},
+    core.JaxprEqnContext: {"xla_metadata"},
+    core: {"jaxprs_in_params"},
+    mlir: {"dtype_to_ir_type", "ir", "ir_attribute", "register_lowering"},
+    xla_metadata: {"set_xla_metadata"},
+    partial_eval: {"dce_jaxpr", "dce_rules"},
+    ad: {"instantiate_zeros"},
+    dispatch: {"apply_primitive"},
+  }
+  for owner, wanted in fields.items():
+    if missing := wanted - {*dir(owner), *getattr(owner, "__annotations__", ())}:
+      raise ImportError(f"{owner.__name__} has no {', '.join(sorted(missing))}")  # type: ignore[attr-defined]
+  inspect.signature(sdy_sharding_rule_to_mlir).bind("rule", "operand types", "result types")
+  first, *_, last = inspect.signature(partial_eval._default_dce_rule).parameters
+  if (first, last) != ("used_outs", "eqn"):
+    raise ImportError("the rules for dead code elimination take other arguments")
+
+
+_check_internals()

@@ -1,0 +1,113 @@
+"""Tells users which of their calls the plugin serves."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import jax
+import numpy as np
+
+from jax_linalg import _platforms
+from jax_linalg._table import format_table
+from jax_linalg.ops import OPS, Unsupported
+
+if TYPE_CHECKING:
+  from jax_linalg._compat import Equation, Jaxpr
+
+
+@dataclasses.dataclass(frozen=True)
+class ExplainedCall:
+  """One linear algebra call. Either `kernel` or `reason` is None."""
+
+  op: str
+  shapes: tuple[tuple[int, ...], ...]  # Of its operands.
+  dtype: str
+  kernel: str | None  # The XLA target that serves it.
+  reason: str | None  # Why stock JAX serves it.
+
+
+class Explanation(list[ExplainedCall]):
+  """A list of calls that prints as a table."""
+
+  def __repr__(self) -> str:
+    if not self:
+      return "No linear algebra calls."
+    rows = [
+      (
+        call.op,
+        ", ".join(f"{call.dtype}{list(shape)}" for shape in call.shapes),
+        call.kernel or f"stock JAX: {call.reason}",
+      )
+      for call in self
+    ]
+    return format_table(("op", "operands", "served by"), rows)
+
+
+def explain(f: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Explanation:
+  """Lists each linear algebra call in `f(*args, **kwargs)`, and what would serve it under `jit`.
+
+  Nothing is compiled or run. Arrays, for which `jax.ShapeDtypeStruct` may stand in, are traced;
+  other arguments reach `f` as they are.
+
+  Returns:
+    A list that prints as a table. Its entries have the fields `op`, `shapes`, `dtype`, `kernel`
+    (None if stock JAX serves the call) and `reason` (None if a kernel does).
+
+  Example:
+    >>> jax_linalg.explain(jnp.linalg.cholesky, jnp.ones((1000, 4, 4)))
+    op        operands             served by
+    cholesky  float32[1000, 4, 4]  jax_linalg_cholesky
+  """
+  try:
+    from jax_linalg import _compat
+  except Exception as error:
+    raise RuntimeError(f"jax-linalg is off: {_platforms.problems.get('all', error)}") from error
+
+  leaves, tree = jax.tree.flatten((args, kwargs))
+  arrays = {i: leaf for i, leaf in enumerate(leaves) if _is_array(leaf)}
+
+  def traced(arrays: dict[int, Any]) -> Any:
+    args, kwargs = tree.unflatten([arrays.get(i, leaf) for i, leaf in enumerate(leaves)])
+    return f(*args, **kwargs)
+
+  platform, partitions = _compat.placement(list(arrays.values()))
+  return Explanation(_walk(_compat.live_jaxpr(traced, arrays), platform, partitions))
+
+
+def _is_array(leaf: Any) -> bool:
+  return isinstance(leaf, jax.Array | np.ndarray | jax.ShapeDtypeStruct)
+
+
+def _walk(jaxpr: Jaxpr, platform: str, partitions: int) -> Iterator[ExplainedCall]:
+  from jax_linalg import _compat
+
+  for equation in jaxpr.eqns:
+    if call := _explain_equation(equation, platform, partitions):
+      yield call
+    inner_partitions = 1 if equation.primitive.name == "shard_map" else partitions
+    for inner in _compat.lowered_subjaxprs(equation):
+      yield from _walk(inner, platform, inner_partitions)
+
+
+def _explain_equation(equation: Equation, platform: str, partitions: int) -> ExplainedCall | None:
+  from jax_linalg import _compat, _routing, _trimming
+
+  name, params = equation.primitive.name, equation.params
+  if equation.primitive is _trimming.trimmed_p:
+    name, params = params["trimmed"].op.name, dict(params["trimmed"].params)
+  elif name not in _compat.linalg_primitives():
+    return None
+
+  operands: list[Any] = [var.aval for var in equation.invars]
+  kernel, reason = None, _platforms.problems.get("all", "no kernel for this op")
+  if name in OPS and "all" not in _platforms.problems:
+    marks = _compat.marks_of(equation)
+    try:
+      _routing.kernel_flags(_routing.Call(OPS[name], operands, params, marks, platform, partitions))
+      kernel = OPS[name].target
+    except Unsupported as unsupported:
+      reason = str(unsupported)
+  shapes = tuple(operand.shape for operand in operands)
+  return ExplainedCall(name, shapes, operands[0].dtype.name, kernel, None if kernel else reason)

@@ -1,0 +1,66 @@
+"""Replaces the lowering of JAX's primitives, and keeps the stock rules to fall back on."""
+
+import contextlib
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+from jax_linalg import _compat, _platforms, _routing, _switch, _trimming
+from jax_linalg._compat import Context, LoweringRule
+from jax_linalg.ops import OPS, Op, Unsupported
+
+
+def install() -> None:
+  if not _platforms.loaded:
+    return
+  for name, primitive in _compat.linalg_primitives().items():
+    if op := OPS.get(name):
+      for platform in _platforms.loaded:
+        if stock := _compat.stock_lowering(primitive, platform):
+          rule = functools.partial(_lower, op, platform, stock)
+          _compat.register_lowering(primitive, rule, platform)
+      _trimming.watch(op, primitive)
+  for platform in _platforms.loaded:
+    rule = functools.partial(_lower_trimmed, platform)
+    _compat.register_lowering(_trimming.trimmed_p, rule, platform)
+
+
+def _lower(
+  op: Op, platform: str, stock: LoweringRule, ctx: Context, /, *operands: Any, **params: Any
+) -> Sequence[Any]:
+  call = _describe(op, platform, ctx, params)
+  try:
+    flags = _routing.kernel_flags(call)
+  except Unsupported:
+    flags = None
+  if flags is not None:
+    return _compat.custom_call(ctx, op.target, operands, call.batch_rank, flags)
+  # Stock rules are built of other primitives; an op that is off takes those along.
+  is_off = _switch.reason_off(op.name, call.marks)
+  with _switch.disabled() if is_off else contextlib.nullcontext():
+    return stock(ctx, *operands, **params)
+
+
+def _lower_trimmed(
+  platform: str, ctx: Context, /, *operands: Any, trimmed: _trimming.Trimmed
+) -> Sequence[Any]:
+  call = _describe(trimmed.op, platform, ctx, dict(trimmed.params))
+  try:
+    flags = _routing.kernel_flags(call) | dict.fromkeys(trimmed.cleared_flags, False)
+  except Unsupported:
+    flags = None
+  if flags is not None:
+    return _compat.custom_call(ctx, call.op.target, operands, call.batch_rank, flags)
+  return _compat.lower_fun(trimmed.expand, multiple_results=True)(ctx, *operands)
+
+
+def _describe(op: Op, platform: str, ctx: Context, params: dict[str, Any]) -> _routing.Call:
+  return _routing.Call(
+    op,
+    ctx.avals_in,
+    params,
+    _compat.marks_of(ctx),
+    platform,
+    _compat.partition_count(ctx),
+    _compat.is_for_export(ctx),
+  )

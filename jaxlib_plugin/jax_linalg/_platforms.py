@@ -1,0 +1,44 @@
+"""Where each platform's extension modules live, and what was found there."""
+
+import dataclasses
+import importlib
+import importlib.util
+from collections.abc import Iterator
+from types import ModuleType
+
+from jax_linalg._version import __version__
+
+# JAX's name for a platform, and the packages that may hold its modules, by preference.
+PACKAGES = {
+  "cpu": ("jax_linalg.cpu",),
+  "cuda": ("jax_linalg_cuda13_plugin", "jax_linalg_cuda12_plugin"),
+  "rocm": ("jax_linalg_rocm7_plugin", "jax_linalg_rocm60_plugin"),
+}
+_MODULES = ("_linalg", "_solver")
+
+
+@dataclasses.dataclass(frozen=True)
+class Platform:
+  """A platform whose kernels are registered with XLA."""
+
+  package: str
+  targets: frozenset[str]
+  instruction_set: str
+  vector_bytes: int
+
+
+# Filled in by the loader. A problem is the reason why a platform, or "all", is left to stock JAX.
+loaded: dict[str, Platform] = {}
+problems: dict[str, str] = {}
+
+
+def installed_packages(platform: str) -> Iterator[str]:
+  return (name for name in PACKAGES[platform] if importlib.util.find_spec(name))
+
+
+def import_modules(package: str) -> list[ModuleType]:
+  modules = [importlib.import_module(f"{package}.{name}") for name in _MODULES]
+  for module in modules:
+    if module.version != __version__:
+      raise ImportError(f"it is version {module.version}, but jax-linalg is {__version__}")
+  return modules

@@ -1,0 +1,83 @@
+"""Decides whether one of our kernels serves a call, or stock JAX does."""
+
+import dataclasses
+import inspect
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from jax_linalg import _compat, _platforms, _switch
+from jax_linalg.cpu import routes as cpu_routes
+from jax_linalg.ops import Op, Unsupported
+
+# For each platform: why stock JAX is faster for a call, or None.
+_STOCK_IS_FASTER = {"cpu": cpu_routes.stock_is_faster}
+
+_MAX_AXIS_SIZE = 2**24
+
+
+@dataclasses.dataclass(frozen=True)
+class Call:
+  """One use of a primitive, as far as routing needs to know it."""
+
+  op: Op
+  operands: Sequence[Any]  # Their shapes and dtypes.
+  params: Mapping[str, Any]
+  marks: Mapping[str, Any]
+  platform: str
+  partitions: int = 1
+  for_export: bool = False
+
+  @property
+  def batch_rank(self) -> int:
+    return self.operands[0].ndim - self.op.core_rank
+
+
+def kernel_flags(call: Call) -> dict[str, bool]:
+  """The attributes for the op's kernel.
+
+  Raises:
+    Unsupported: with the reason, if stock JAX is to serve the call.
+  """
+  op = call.op
+  platform = _platforms.loaded.get(call.platform)
+  if reason := _switch.reason_off(op.name, call.marks):
+    raise Unsupported(reason)
+  if platform is None or op.target not in platform.targets:
+    raise Unsupported(_platforms.problems.get(call.platform, f"no kernel for {call.platform}"))
+  if call.for_export:
+    raise Unsupported("lowered for export")
+  _check_operands(call)
+  flags = _translate_params(call)
+
+  batch = math.prod(call.operands[0].shape[: call.batch_rank])
+  shapes = [operand.shape[call.batch_rank :] for operand in call.operands]
+  if reason := _STOCK_IS_FASTER[call.platform](
+    op.name, shapes, call.operands[0].dtype, math.ceil(batch / call.partitions), platform
+  ):
+    raise Unsupported(reason)
+  return flags
+
+
+def _check_operands(call: Call) -> None:
+  first = call.operands[0]
+  for operand in call.operands:
+    if not _compat.is_constant_shape(operand.shape):
+      raise Unsupported("symbolic shape")
+    if operand.dtype.name not in call.op.dtypes or operand.dtype != first.dtype:
+      raise Unsupported(f"no kernel for {operand.dtype.name}")
+    if operand.size == 0:
+      raise Unsupported("empty operand")
+    if operand.shape[: call.batch_rank] != first.shape[: call.batch_rank]:
+      raise Unsupported("the operands' batch shapes differ")
+    if max(operand.shape[call.batch_rank :]) > _MAX_AXIS_SIZE:
+      raise Unsupported("too large")
+
+
+def _translate_params(call: Call) -> dict[str, bool]:
+  shapes = [operand.shape for operand in call.operands]
+  try:
+    inspect.signature(call.op.flags).bind(*shapes, **call.params)
+  except TypeError as error:
+    raise Unsupported(f"unfamiliar parameters: {error}") from None
+  return {name: bool(value) for name, value in call.op.flags(*shapes, **call.params).items()}

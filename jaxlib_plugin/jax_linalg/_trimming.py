@@ -1,0 +1,74 @@
+"""Spares kernels the outputs that nobody reads.
+
+`qr(mode="r")` and `eigvalsh` reach the lowering as the full op. When JAX eliminates dead code, we
+swap in a primitive that has only the outputs in use. It differentiates as the full op does.
+"""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+from jax_linalg import _compat, _platforms, _routing
+from jax_linalg._compat import Equation, Primitive
+from jax_linalg.ops import Op, Unsupported
+
+
+@dataclasses.dataclass(frozen=True)
+class Trimmed:
+  """A call of `primitive` of which only the outputs at `kept` are wanted."""
+
+  op: Op
+  primitive: Primitive
+  params: tuple[tuple[str, Any], ...]
+  kept: tuple[int, ...]
+  cleared_flags: tuple[str, ...]
+
+  def expand(self, *operands: Any) -> list[Any]:
+    results = self.primitive.bind(*operands, **dict(self.params))
+    return [results[i] for i in self.kept]
+
+  def __repr__(self) -> str:
+    return f"{self.op.name}{list(self.kept)}"
+
+
+def _abstract_eval(*operands: Any, trimmed: Trimmed) -> list[Any]:
+  results, _ = trimmed.primitive.abstract_eval(*operands, **dict(trimmed.params))
+  return [results[i] for i in trimmed.kept]
+
+
+trimmed_p = _compat.define_primitive(
+  "jax_linalg_trimmed", _abstract_eval, lambda *operands, trimmed: trimmed.expand(*operands)
+)
+
+
+def watch(op: Op, primitive: Primitive) -> None:
+  if op.optional_outputs:
+    _compat.on_dead_code(primitive, functools.partial(_trim, op))
+
+
+def _trim(op: Op, used: Sequence[bool], equation: Equation) -> Equation:
+  flags = None if all(used) else _flags_on_any_platform(op, equation)
+  if flags is None:
+    return equation
+  # The flag behind each output that the equation has.
+  sources = [flag for flag in op.optional_outputs if flag is None or flags[flag]]
+  sources += [None] * (len(used) - len(sources))
+  needed = {None, *(flag for flag, is_used in zip(sources, used, strict=True) if is_used)}
+  cleared = tuple(sorted(flag for flag in set(sources) - needed if flag))
+  if not cleared:
+    return equation
+  kept = tuple(i for i, flag in enumerate(sources) if flag in needed)
+  trimmed = Trimmed(op, equation.primitive, tuple(sorted(equation.params.items())), kept, cleared)
+  outvars = [equation.outvars[i] for i in kept]
+  return equation.replace(primitive=trimmed_p, params={"trimmed": trimmed}, outvars=outvars)
+
+
+def _flags_on_any_platform(op: Op, equation: Equation) -> dict[str, bool] | None:
+  operands, marks = [var.aval for var in equation.invars], _compat.marks_of(equation)
+  for platform in _platforms.loaded:
+    try:
+      return _routing.kernel_flags(_routing.Call(op, operands, equation.params, marks, platform))
+    except Unsupported:
+      continue
+  return None

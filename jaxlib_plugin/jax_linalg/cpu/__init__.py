@@ -1,0 +1,1 @@
+"""The CPU platform: its extension modules and routes. Internal to the plugin."""

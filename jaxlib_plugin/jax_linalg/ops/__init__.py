@@ -1,0 +1,21 @@
+"""The table of the primitives that we take over. Internal to the plugin."""
+
+from jax_linalg.ops import cholesky, lu, qr, triangular_solve, tridiagonal_solve
+from jax_linalg.ops.op import Op, Unsupported
+
+__all__ = ["OPS", "Op", "Unsupported"]
+
+OPS = {
+  op.name: op
+  for op in (
+    cholesky.CHOLESKY,
+    triangular_solve.TRIANGULAR_SOLVE,
+    lu.LU,
+    lu.LU_PIVOTS_TO_PERMUTATION,
+    qr.QR,
+    qr.GEQRF,
+    qr.HOUSEHOLDER_PRODUCT,
+    qr.ORMQR,
+    tridiagonal_solve.TRIDIAGONAL_SOLVE,
+  )
+}

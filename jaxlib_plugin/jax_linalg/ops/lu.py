@@ -1,0 +1,13 @@
+"""P A = L U."""
+
+from jax_linalg.ops.op import Op
+
+LU = Op("lu")
+
+# The kernel reads `permutation_size` from the shape of its result.
+LU_PIVOTS_TO_PERMUTATION = Op(
+  "lu_pivots_to_permutation",
+  flags=lambda pivots, *, permutation_size: {},
+  core_rank=1,
+  dtypes=("int32",),
+)

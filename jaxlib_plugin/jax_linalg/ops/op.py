@@ -1,0 +1,37 @@
+"""How a JAX primitive maps to a kernel."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import Any
+
+Shape = tuple[int, ...]
+
+
+class Unsupported(Exception):
+  """Stock JAX is to serve a call; the message says why."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Op:
+  """A primitive whose kernel takes the same operands and gives the same results.
+
+  Attributes:
+    name: the primitive's name.
+    flags: takes the operands' shapes and the primitive's parameters, and returns the kernel's
+      attributes. It raises `Unsupported` for a value that the kernel does not serve. A parameter
+      that it does not name sends the call to stock too.
+    core_rank: how many axes of the first operand follow the batch axes.
+    dtypes: the dtypes served.
+    optional_outputs: for the kernel's leading outputs, the flag that asks for each, or None. Such a
+      flag is cleared if its outputs are unused, so it must change no other output.
+  """
+
+  name: str
+  flags: Callable[..., Mapping[str, Any]] = lambda *shapes: {}
+  core_rank: int = 2
+  dtypes: tuple[str, ...] = ("float32", "float64", "complex64", "complex128")
+  optional_outputs: tuple[str | None, ...] = ()
+
+  @property
+  def target(self) -> str:
+    return f"jax_linalg_{self.name}"

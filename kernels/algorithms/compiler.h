@@ -1,0 +1,20 @@
+// What the algorithms ask of a compiler.
+#pragma once
+
+// Everything inline lives in namespace jax_linalg::JL_ISA. The same templates are compiled once
+// per instruction set, and a shared name would let the linker hand AVX-512 code to an older CPU.
+#ifndef JL_ISA
+#define JL_ISA portable
+#endif
+
+// `flatten` also inlines the lambdas that a function is given, so their tiles stay in registers.
+#define JL_INLINE [[gnu::always_inline, gnu::flatten]] inline
+
+// A building block too large to copy into each of its callers.
+#define JL_ROUTINE [[gnu::noinline, gnu::flatten]]
+
+#if defined(__clang__)
+#define JL_UNROLL _Pragma("unroll")
+#else
+#define JL_UNROLL _Pragma("GCC unroll 16")
+#endif

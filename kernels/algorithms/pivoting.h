@@ -1,0 +1,69 @@
+// Searching for pivots and exchanging rows, where each lane has its own choice.
+// A per-lane index is held in a `Real`, which is exact up to 2²⁴.
+#pragma once
+
+#include "kernels/algorithms/team.h"
+#include "kernels/algorithms/tile.h"
+
+namespace jax_linalg::JL_ISA {
+
+// The first index in [begin, end) at which `weight` is largest.
+template <class Weight>
+JL_INLINE auto IndexOfLargest(int begin, int end, const Weight& weight) {
+  using Real = decltype(weight(begin));
+  Real largest = weight(begin), index = begin, best = index;
+  for (int i = begin + 1; i < end; ++i) {
+    const Real candidate = weight(i);
+    index = index + 1;
+    best = Select(candidate > largest, index, best);
+    largest = Max(candidate, largest);
+  }
+  return best;
+}
+
+template <class Team, class Real>
+JL_INLINE void SetToIndices(Team team, Vector<Real> x) {
+  team.ForEach(0, x.size, [&](int i) { x[i] = i; });
+}
+
+// The exchange of row k with a row in [k, end) that each lane names in `partner`.
+template <class Real>
+class RowExchange {
+ public:
+  JL_INLINE RowExchange(int k, int end, Real partner) : k_(k) {
+    Real index = k;
+    for (int i = k + 1; i < end; ++i) {
+      index = index + 1;
+      // Written always and kept if wanted: a branch here would be a coin toss.
+      rows_[count_] = i;
+      masks_[count_] = partner == index;
+      count_ += Any(partner == index);
+    }
+  }
+
+  template <class Team, class Element>
+  JL_INLINE void Apply(Team team, Matrix<Element> a) const {
+    if (count_ == 0) return;
+    team.ForEachStrip(kStrip<Team, Element>, 0, a.cols, [&](int col, auto width) {
+      auto top = Tile<Element, 1, width>::Load(a.From(k_, col));
+      for (int p = 0; p < count_; ++p) {
+        const Vector<Element> row = a.Row(rows_[p]).From(col);
+        const MaskOf<Real> mask = masks_[p];
+        top.ForEachIndex([&](int, int j) {
+          const Element other = row[j];
+          row[j] = Select(mask, top(0, j), other);
+          top(0, j) = Select(mask, other, top(0, j));
+        });
+      }
+      top.Store(a.From(k_, col));
+    });
+  }
+
+ private:
+  // The distinct rows that some lane asked for, and which lanes did.
+  int k_, count_ = 0;
+  int rows_[kLanesOf<Real> + 1];
+  MaskOf<Real> masks_[kLanesOf<Real> + 1];
+};
+
+}  // namespace jax_linalg::JL_ISA

@@ -1,0 +1,52 @@
+// Arithmetic that neither overflows nor underflows on the way to a representable result.
+#pragma once
+
+#include "kernels/algorithms/complex.h"
+
+namespace jax_linalg::JL_ISA {
+
+// Exact factors that take numbers of a given magnitude to about one and back.
+template <class Real>
+struct Scale {
+  Real up, down;
+
+  JL_INLINE explicit Scale(Real magnitude)
+      : up(Min(Max(FloorPowerOfTwo(magnitude), Real(kTiny<Real>)), Real(1 / kTiny<Real>))),
+        down(InvertPowerOfTwo(up)) {}
+};
+
+// Divides many numbers by one, with multiplications only. The reciprocal is kept in two factors,
+// because that of a huge number is not a normal number.
+template <class Element>
+class Divisor {
+ public:
+  Divisor() = default;
+
+  JL_INLINE explicit Divisor(Element y) : down_(Scale(AbsMax(y)).down) {
+    const Element scaled = y * down_;
+    if constexpr (kIsComplex<Element>) {
+      const auto square = AddSquare(scaled, 0);
+      reciprocal_ = Select(square == kInfinity<Element>, Element(0), Conj(scaled) / square);
+    } else {
+      reciprocal_ = 1 / scaled;
+    }
+  }
+
+  JL_INLINE friend Element operator/(Element x, const Divisor& y) {
+    return (x * y.down_) * y.reciprocal_;
+  }
+
+ private:
+  RealOf<Element> down_;
+  Element reciprocal_;
+};
+
+template <class Element>
+JL_INLINE Element Divide(Element x, Element y) {
+  if constexpr (kIsComplex<Element>)
+    return x / Divisor(y);
+  else
+    return x / y;
+}
+
+}  // namespace jax_linalg::JL_ISA

@@ -1,0 +1,70 @@
+// Who shares the loops of an algorithm.
+//
+// Every member of a team runs the whole algorithm and may read anything. Writes to a matrix happen
+// only inside `ForEach`, `ForEachStrip` or `Once`, before and after which the team synchronises.
+// A team of one thread pays nothing for that.
+#pragma once
+
+#include <type_traits>
+
+#include "kernels/algorithms/complex.h"
+
+namespace jax_linalg::JL_ISA {
+
+template <int kValue>
+using Constant = std::integral_constant<int, kValue>;
+
+// Calls body(start, Constant<count>) for a count in [1, kMost], and does nothing for zero.
+template <int kMost, class Body>
+JL_INLINE void WithConstant(int start, int count, const Body& body) {
+  if constexpr (kMost > 0) {
+    if (count == kMost)
+      body(start, Constant<kMost>());
+    else
+      WithConstant<kMost - 1>(start, count, body);
+  }
+}
+
+// Covers [begin, end) in order with blocks of kSize and one remainder, each of a constant size.
+template <int kSize, class Body>
+JL_INLINE void ForEachBlock(int begin, int end, const Body& body) {
+  for (; begin + kSize <= end; begin += kSize) body(begin, Constant<kSize>());
+  WithConstant<kSize - 1>(begin, end - begin, body);
+}
+
+// One thread, with `kRegisters` vector registers.
+template <int kRegisters>
+struct SoloTeam {
+  // Half of the registers accumulate a tile; the rest feed it.
+  static constexpr int kTileRegisters = kRegisters / 2;
+
+  template <class Body>
+  JL_INLINE void Once(const Body& body) const {
+    body();
+  }
+
+  template <class Body>
+  JL_INLINE void ForEach(int begin, int end, const Body& body) const {
+    for (int i = begin; i < end; ++i) body(i);
+  }
+
+  // Calls body(start, Constant<width>) for independent strips of at most kWidth.
+  template <int kWidth, class Body>
+  JL_INLINE void ForEachStrip(Constant<kWidth>, int begin, int end, const Body& body) const {
+    ForEachBlock<kWidth>(begin, end, body);
+  }
+};
+
+template <class Team, class Element>
+inline constexpr int kTileElements = Max(Team::kTileRegisters / (kIsComplex<Element> ? 2 : 1), 1);
+
+// Blocked algorithms advance by a panel of this many rows or columns. Four real or two complex
+// ones do enough arithmetic on each load to keep two multiply-add units busy.
+template <class Team, class Element>
+inline constexpr int kPanel = Min(kTileElements<Team, Element>, kIsComplex<Element> ? 2 : 4);
+
+// The widest strip whose tile, with a panel of kHeight, fits in registers.
+template <class Team, class Element, int kHeight = 1>
+inline constexpr Constant<Max(Min(kTileElements<Team, Element> / kHeight, 4), 1)> kStrip;
+
+}  // namespace jax_linalg::JL_ISA

@@ -1,0 +1,35 @@
+// A compiled op, as the code that is shared by all instruction sets sees it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "kernels/ops/call.h"
+
+namespace jax_linalg::cpu {
+
+struct Plan {
+  int lanes;             // Matrices in a pack.
+  size_t scratch_bytes;  // For each thread.
+  double pack_cycles;    // A rough cost, to decide on threads.
+};
+
+struct TypedKernel {
+  Plan (*plan)(const Call&);
+  // Computes matrices [begin, end) of the batch.
+  void (*run)(const Call&, int64_t begin, int64_t end, void* scratch);
+};
+
+struct Kernel {
+  const Signature* signature;
+  TypedKernel by_dtype[4];  // In the order of `Dtype`.
+};
+
+inline constexpr int kMaxKernelsInTable = 12;
+
+struct KernelTable {
+  const Kernel* kernels;
+  int size;
+};
+
+}  // namespace jax_linalg::cpu

@@ -1,0 +1,9 @@
+#include "kernels/ops/factorisations.h"
+
+#include "kernels/cpu/simd/compile.h"
+
+namespace jax_linalg::JL_ISA {
+
+extern constexpr cpu::KernelTable kFactorisations = Compile(Factorisations());
+
+}  // namespace jax_linalg::JL_ISA

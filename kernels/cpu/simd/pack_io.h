@@ -1,0 +1,97 @@
+// The `Io` (see op.h) of one pack: it interleaves operands into scratch, and results out of it.
+#pragma once
+
+#include "kernels/cpu/simd/interleave.h"
+#include "kernels/ops/op.h"
+
+namespace jax_linalg::JL_ISA {
+
+// Views given to `Load` and `Store` have the buffer's shape and contiguous rows.
+template <class T>
+class PackIo {
+ public:
+  // For matrices [first, first + count) of the call.
+  JL_INLINE PackIo(const Call& call, int64_t first, int count)
+      : call_(call), first_(first), count_(count) {}
+
+  template <class Element>
+  JL_INLINE void Load(int input, Matrix<Element> a, Part part = Part::kAll) const {
+    LoadRows(static_cast<const T*>(call_.inputs[input]), AsRows(a), part, kParts<Element>);
+  }
+
+  template <class Element>
+  JL_INLINE void Store(int output, Matrix<Element> a) const {
+    StoreRows(static_cast<T*>(call_.outputs[output]), AsRows(a));
+  }
+
+  JL_ROUTINE void StoreIndices(int output, Vector<Pack<T>> x) const {
+    int32_t* indices = static_cast<int32_t*>(call_.outputs[output]) + first_ * x.size;
+    Interleaver<int32_t, kLanes>(indices, x.size, count_).Write(0, x.size, [&](int64_t i) {
+      return __builtin_convertvector(x.data[i].lanes, NativeVector<int32_t, kLanes>);
+    });
+  }
+
+  // Calls body(index in the batch) for each matrix of the pack.
+  template <class Body>
+  JL_INLINE void ForEachMatrix(const Body& body) const {
+    for (int lane = 0; lane < count_; ++lane) body(first_ + lane);
+  }
+
+ private:
+  static constexpr int kLanes = Pack<T>::kLanes;
+  template <class Element>
+  static constexpr int kParts = kIsComplex<Element> ? 2 : 1;
+
+  // A matrix as rows of packs, in which real and imaginary parts alternate as they do in a buffer.
+  struct Rows {
+    Pack<T>* data;
+    int64_t count, length, stride;
+
+    JL_INLINE Rows MergedIfContiguous() const {
+      return length == stride ? Rows{data, 1, count * length, 0} : *this;
+    }
+  };
+
+  template <class Element>
+  JL_INLINE static Rows AsRows(Matrix<Element> a) {
+    return {reinterpret_cast<Pack<T>*>(a.data), a.rows, int64_t{a.cols} * kParts<Element>,
+            a.row_stride * kParts<Element>};
+  }
+
+  JL_ROUTINE void LoadRows(const T* buffer, Rows rows, Part part, int parts) const {
+    const int64_t size = rows.count * rows.length;
+    const Interleaver<const T, kLanes> lanes(buffer + first_ * size, size, count_);
+    // Skipping the other triangle pays once a row is a few blocks long.
+    if (rows.length < 2 * kLanes) part = Part::kAll;
+    if (part == Part::kAll) rows = rows.MergedIfContiguous();
+    for (int64_t i = 0; i < rows.count; ++i) {
+      int64_t begin = 0, end = rows.length;
+      if (part == Part::kLower) end = Min(end, RoundUp((i + 1) * parts));
+      if (part == Part::kUpper) begin = Max<int64_t>(end - RoundUp(end - i * parts), 0);
+      Pack<T>* row = rows.data + i * rows.stride + begin;
+      lanes.Read(i * rows.length + begin, end - begin, [&](int64_t j, Pack<T> x) { row[j] = x; });
+    }
+  }
+
+  JL_ROUTINE void StoreRows(T* buffer, Rows rows) const {
+    const int64_t size = rows.count * rows.length;
+    const Interleaver<T, kLanes> lanes(buffer + first_ * size, size, count_);
+    rows = rows.MergedIfContiguous();
+    for (int64_t i = 0; i < rows.count; ++i) {
+      const Pack<T>* row = rows.data + i * rows.stride;
+      lanes.Write(i * rows.length, rows.length, [&](int64_t j) { return row[j].lanes; });
+    }
+  }
+
+  // To a whole number of 16-byte pieces.
+  JL_INLINE static int64_t RoundUp(int64_t length) {
+    constexpr int64_t kPiece = 16 / sizeof(T);
+    return (length + kPiece - 1) & -kPiece;
+  }
+
+  const Call& call_;
+  int64_t first_;
+  int count_;
+};
+
+}  // namespace jax_linalg::JL_ISA

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "kernels/algorithms/lu.h"
+#include "kernels/ops/op.h"
+
+namespace jax_linalg::JL_ISA {
+
+// a → lu, pivots, permutation. Indices count from zero.
+template <class Element>
+class LuOp {
+ public:
+  static constexpr Signature kSignature = {
+      .name = "lu",
+      .inputs = {{"mn"}},
+      .outputs = {{"mn"}, {"k", Holds::kIndices}, {"m", Holds::kIndices}},
+      .accepts = KIsTheLesserOfMAndN,
+      .requirement = "there must be min(m, n) pivots"};
+
+  JL_INLINE LuOp(const Call& call, Arena& arena)
+      : a_(arena.NewMatrix<Element>(call.size('m'), call.size('n'))),
+        pivots_(arena.NewVector<RealOf<Element>>(call.size('k'))),
+        permutation_(arena.NewVector<RealOf<Element>>(call.size('m'))) {}
+
+  JL_INLINE double Work() const { return Volume(a_.rows, a_.cols, pivots_.size); }
+
+  template <class Team, class Io>
+  JL_INLINE void Run(Team team, const Io& io) const {
+    io.Load(0, a_);
+    Lu(team, a_, pivots_, permutation_);
+    io.Store(0, a_);
+    io.StoreIndices(1, pivots_);
+    io.StoreIndices(2, permutation_);
+  }
+
+ private:
+  Matrix<Element> a_;
+  Vector<RealOf<Element>> pivots_, permutation_;
+};
+
+}  // namespace jax_linalg::JL_ISA

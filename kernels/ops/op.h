@@ -1,0 +1,63 @@
+// An op is the whole job for one matrix: load, compute, store. It is a class template over the
+// element type, and runs on any platform that gives it a team and an `Io`:
+//
+//   kSignature      its operands, results and flags
+//   constructor     takes the scratch it needs from an `Arena`
+//   Run(team, io)   io.Load(i, view) reads input i, and io.Store(i, view) writes output i
+//   Work()          roughly how many multiply-adds a matrix takes
+//
+// A call whose results are all empty never reaches `Run`.
+#pragma once
+
+#include <cstddef>
+
+#include "kernels/algorithms/matrix.h"
+#include "kernels/ops/call.h"
+
+namespace jax_linalg::JL_ISA {
+
+// The part of an operand that an op reads. A platform may load more.
+enum class Part { kAll, kLower, kUpper };
+
+// Hands out scratch. Without memory it only counts, which is how a platform learns the need.
+class Arena {
+ public:
+  JL_INLINE explicit Arena(void* memory = nullptr) : memory_(static_cast<char*>(memory)) {}
+
+  template <class Element>
+  JL_INLINE Matrix<Element> NewMatrix(int rows, int cols) {
+    // Long rows of a power-of-two size would put a whole column in a few cache sets.
+    const ptrdiff_t stride = cols % 16 == 0 && cols > 0 ? cols + 1 : cols;
+    return {Take<Element>(rows * stride), rows, cols, stride, 1};
+  }
+
+  template <class Element>
+  JL_INLINE Vector<Element> NewVector(int size) {
+    return {Take<Element>(size), size, 1};
+  }
+
+  JL_INLINE size_t bytes() const { return bytes_; }
+
+ private:
+  template <class Element>
+  JL_INLINE Element* Take(size_t count) {
+    char* start = memory_ ? memory_ + bytes_ : nullptr;
+    bytes_ += count * sizeof(Element);
+    return reinterpret_cast<Element*>(start);
+  }
+
+  char* memory_;
+  size_t bytes_ = 0;
+};
+
+template <template <class> class... Ops>
+struct OpList {};
+
+JL_INLINE bool KIsTheLesserOfMAndN(const Call& call) {
+  return call.size('k') == Min(call.size('m'), call.size('n'));
+}
+
+// rows × cols × depth, which may exceed any integer.
+JL_INLINE double Volume(int rows, int cols, int depth) { return 1.0 * rows * cols * depth; }
+
+}  // namespace jax_linalg::JL_ISA

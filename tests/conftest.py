@@ -1,0 +1,14 @@
+import jax
+import pytest
+
+jax.config.update("jax_enable_x64", True)
+jax.config.update("jax_num_cpu_devices", 8)
+pytest.register_assert_rewrite("serving")
+
+
+@pytest.fixture
+def unrouted(monkeypatch):
+  """Sends every size and batch to the kernels, even where stock JAX is faster."""
+  from jax_linalg import _routing
+
+  monkeypatch.setitem(_routing._STOCK_IS_FASTER, "cpu", lambda *args: None)

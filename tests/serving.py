@@ -1,0 +1,36 @@
+"""Running a function through our kernels, with proof that they served it, or through stock JAX."""
+
+import re
+
+import jax
+import numpy as np
+
+import jax_linalg
+
+DTYPES = (np.float32, np.float64, np.complex64, np.complex128)
+
+
+def served_ops(text):
+  """The ops whose kernels a StableHLO or HLO text calls."""
+  return set(re.findall(r'(?:custom_call @|custom_call_target=")jax_linalg_(\w+)', text))
+
+
+def lower(f, *args):
+  # A new function each time, so that no lowering is left over from other routes.
+  return jax.jit(lambda *args: f(*args)).lower(*args)
+
+
+def run_kernel(op, f, *args):
+  """`f(*args)` as NumPy arrays, having checked that it calls the kernel for `op` and no LAPACK."""
+  lowered = lower(f, *args)
+  text = lowered.as_text()
+  assert op in served_ops(text)
+  assert "@lapack_" not in text
+  return jax.tree.map(np.asarray, lowered.compile()(*args))
+
+
+def run_stock(f, *args):
+  with jax_linalg.disabled():
+    lowered = lower(f, *args)
+    assert not served_ops(lowered.as_text())
+    return jax.tree.map(np.asarray, lowered.compile()(*args))
