@@ -1,0 +1,1 @@
+"""`python -m jax_linalg`, and what it shares with the benchmarks. Loading the plugin skips this."""
