@@ -1,0 +1,112 @@
+"""Maps where each kernel beats stock JAX, to set and check jax_linalg/cpu/routes.py."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+
+import jax
+import numpy as np
+
+from benchmarks.looped import Duel, duel
+from jax_linalg._cli.cases import CASES, Case
+from jax_linalg._cli.inputs import Inputs
+from jax_linalg._cli.printing import LiveTable, figure
+from jax_linalg.ops import OPS
+
+SIZES = (4, 8, 16, 32, 64, 128, 250, 500)
+BATCHES = (1, 2, 3, 4, 8, 16, 64)
+
+# For each form: the rows, columns and right-hand sides at size n.
+FORMS = {
+  "square": lambda n: (n, n, 1),
+  "n-rhs": lambda n: (n, n, n),
+  "tall": lambda n: (n, max(1, n // 4), 1),
+  "wide": lambda n: (max(1, n // 4), n, 1),
+}
+
+_MAX_BYTES = 32 * 2**20
+_SLOWER = 1.1  # A kernel that takes more than this times stock's time is misrouted.
+_FASTER = 1.25  # One that is this much faster is worth a route.
+
+_LEGEND = """
+Each cell is the kernel's speed in times stock, inside a compiled loop. Tall is n by n/4.
+  (1.00)  the routes choose stock JAX      !  they choose a kernel that is over 10% slower
+  -       too large or too slow to measure +  they pass over a kernel that is 25% faster"""
+
+
+@dataclasses.dataclass(frozen=True)
+class Sweep:
+  sizes: Sequence[int]
+  batches: Sequence[int]
+  dtypes: Sequence[str]
+  forms: Sequence[str]
+  seconds: float  # For each cell.
+  longest_call: float  # Cells in which one call would take more seconds are left out.
+
+
+def run(names: Sequence[str], sweep: Sweep) -> int:
+  """Prints a grid for each op, form and dtype. Returns 1 if a route is slower than stock."""
+  grids = [
+    (case, form, dtype)
+    for case in [CASES[name] for name in names or _default_names()]
+    for form in _forms(case)
+    if form in sweep.forms
+    for dtype in [d for d in sweep.dtypes if d in OPS[case.op].dtypes] or OPS[case.op].dtypes
+  ]
+  print(_LEGEND)
+  slower = []
+  for count, (case, form, dtype) in enumerate(grids, 1):
+    title = f"{case.name}, {form}, {dtype}"
+    print(f"\n[{count}/{len(grids)}] {title}")
+    for n, batch, cell in _grid(case, form, dtype, sweep):
+      if _is_slower(cell):
+        times = f"{figure(cell.kernel * 1e6)} µs against {figure(cell.stock * 1e6)}"
+        slower.append(f"  {title}, n = {n}, batch {batch}: {times}")
+    jax.clear_caches()
+  print(f"\nRouted to a kernel that is over 10% slower than stock JAX: {len(slower)} cells")
+  print(*slower, sep="\n")
+  return 1 if slower else 0
+
+
+def _default_names() -> list[str]:
+  # Without vectors, `eigh` is in effect another kernel.
+  return [name for name in (*OPS, "eigvalsh") if name in CASES]
+
+
+def _forms(case: Case) -> list[str]:
+  def shapes(rhs: int) -> list[tuple[int, ...]]:
+    return [x.shape for x in case.operands(Inputs("float32", 1, 2, rhs=rhs))]
+
+  return [*case.aspects, *(["n-rhs"] if shapes(1) != shapes(2) else [])]
+
+
+def _grid(case: Case, form: str, dtype: str, sweep: Sweep) -> Iterator[tuple[int, int, Duel]]:
+  """Measures the cells and prints them, a size to a line."""
+  table = LiveTable(("n \\ batch", ">9"), *((f"{batch}  ", ">7") for batch in sweep.batches))
+  cubic_cost = dict.fromkeys(sweep.batches, 0.0)  # Seconds over n³, at the last size measured.
+  for n in sorted(sweep.sizes):
+    rows, columns, rhs = FORMS[form](n)
+    elements = rows * (columns if OPS[case.op].core_rank == 2 else rhs)
+    texts = []
+    for batch in sweep.batches:
+      too_large = batch * elements * np.dtype(dtype).itemsize > _MAX_BYTES
+      if too_large or cubic_cost[batch] * n**3 > sweep.longest_call:
+        texts.append("-  ")
+        continue
+      operands = case.operands(Inputs(dtype, batch, columns, rows, rhs))
+      cell = duel(case, operands, sweep.seconds)
+      if _is_slower(cell):  # Noise should not accuse a route.
+        cell = duel(case, operands, 3 * sweep.seconds)
+      cubic_cost[batch] = max(cell.stock, cell.kernel) / n**3
+      texts.append(_text(cell))
+      yield n, batch, cell
+    table.row(n, *texts)
+
+
+def _is_slower(cell: Duel) -> bool:
+  return not cell.routed_to_stock and cell.kernel > _SLOWER * cell.stock
+
+
+def _text(cell: Duel) -> str:
+  if cell.routed_to_stock:
+    return f"({figure(cell.speed_up)}){'+' if cell.speed_up > _FASTER else ' '}"
+  return f"{figure(cell.speed_up)} {'!' if _is_slower(cell) else ' '}"
