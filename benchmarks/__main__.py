@@ -61,7 +61,7 @@ def main() -> int:
   threads = len(os.sched_getaffinity(0))  # As many as XLA starts.
   instruction_set = _platforms.loaded["cpu"].instruction_set
   machine = f"{_processor()}, {instruction_set}, {threads} threads, jax {jax.__version__}"
-  print(machine)
+  print(f"{machine}; load average {os.getloadavg()[0]:.1f} (other work inflates the speed-ups)")
 
   dtypes = args.dtypes or grid.DTYPES
   if args.routes:

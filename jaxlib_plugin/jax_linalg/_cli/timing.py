@@ -1,7 +1,6 @@
 """Timing that stays fair on a noisy machine."""
 
 import functools
-import statistics
 from collections.abc import Callable, Mapping, Sequence
 from time import perf_counter
 from typing import Any
@@ -35,7 +34,8 @@ def race(contenders: Mapping[str, Contender], seconds: float) -> dict[str, float
   """Each contender's seconds per call, measured in about `seconds` altogether.
 
   They take turns, each round starting with the next, so that a slow spell hits them all. A turn
-  counts its fastest call, since noise only adds time; the median turn is then no lucky outlier.
+  counts its fastest call, since noise only adds time. The result is the lower quartile of the
+  turns: a long call escapes noise less often than a short one, so the median would flatter us.
   """
   names = list(contenders)
   turns: dict[str, list[float]] = {name: [] for name in names}
@@ -45,7 +45,7 @@ def race(contenders: Mapping[str, Contender], seconds: float) -> dict[str, float
       turns[name].append(_turn(contenders[name]))
     names.append(names.pop(0))
     rounds += 1
-  return {name: statistics.median(times) for name, times in turns.items()}
+  return {name: sorted(times)[len(times) // 4] for name, times in turns.items()}
 
 
 def time_call(contender: Contender) -> float:
