@@ -3,6 +3,7 @@
 Importing this module fails if the internals have moved; the loader then leaves JAX as it is.
 """
 
+import functools
 import inspect
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -10,9 +11,9 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 import jax
-from jax._src import core, dispatch, xla_bridge, xla_metadata
+from jax._src import core, dispatch, xla_bridge, xla_metadata, xla_metadata_lib
 from jax._src.custom_partitioning_sharding_rule import SdyShardingRule, sdy_sharding_rule_to_mlir
-from jax._src.interpreters import ad, batching, mlir, partial_eval
+from jax._src.interpreters import ad, batching, mlir, partial_eval, pxla
 from jax._src.lax import linalg
 from jax._src.lib import _jax
 
@@ -30,6 +31,7 @@ _default_lowerings = mlir._lowerings
 _platform_lowerings = mlir._platform_specific_lowerings
 
 
+@functools.cache
 def linalg_primitives() -> dict[str, Primitive]:
   """JAX's linear algebra primitives by name."""
   return {p.name: p for p in vars(linalg).values() if isinstance(p, Primitive)}
@@ -40,7 +42,8 @@ def register_target(name: str, handler: Any, platform: str, api_version: int) ->
     # `jax.ffi` defers this until the backend starts, where a refusal would stop JAX altogether.
     _jax.register_custom_call_target(name, handler, platform, api_version)
   else:
-    jax.ffi.register_ffi_target(name, handler, platform, api_version)
+    # GPU plugins collect the targets of "CUDA" and "ROCM", and no other spelling.
+    jax.ffi.register_ffi_target(name, handler, platform.upper(), api_version)
 
 
 def register_batch_partitionable(name: str) -> None:
@@ -49,10 +52,12 @@ def register_batch_partitionable(name: str) -> None:
 
 def placement(arrays: Sequence[Any]) -> tuple[str, int]:
   """The platform on which a function of these arrays would run, and on how many devices."""
-  shardings = [getattr(a, "sharding", None) for a in arrays if not isinstance(a, core.Tracer)]
-  placed = [s.device_set for s in shardings if s is not None and s._is_concrete]
-  devices = max(placed, key=len, default={jax.devices()[0]})
-  return platform_of(next(iter(devices))), len(devices)
+  # An array that is not committed goes wherever the others are.
+  placed = (a for a in arrays if not isinstance(a, core.Tracer) and getattr(a, "committed", True))
+  shardings = [s for a in placed if (s := getattr(a, "sharding", None)) is not None]
+  devices = (device for s in shardings if s._is_concrete for device in s.device_set)
+  counts = [jax.sharding.get_abstract_mesh().size, *(s.num_devices for s in shardings)]
+  return platform_of(next(devices, None) or pxla.get_default_device()), max(1, *counts)
 
 
 def platform_of(device: Any) -> str:
@@ -110,23 +115,43 @@ def marking(marks: Mapping[str, str]) -> AbstractContextManager[None]:
 
 
 def marks_of(source: Context | Equation) -> Mapping[str, Any]:
-  context = source.jaxpr_eqn_ctx if isinstance(source, Context) else source.ctx
-  return (context and context.xla_metadata) or {}
+  """An equation's own marks, and during lowering also those of the equations around it."""
+  if not isinstance(source, Context):
+    return source.ctx.xla_metadata or {}
+  # A jaxpr traced before `disabled()` and evaluated within it is marked on its top level only.
+  own = source.jaxpr_eqn_ctx and source.jaxpr_eqn_ctx.xla_metadata
+  return {**(xla_metadata_lib.current_xla_metadata() or {}), **(own or {})}
 
 
 # Jaxprs.
 
 
 def live_jaxpr(f: Callable[..., Any], *args: Any) -> Jaxpr:
-  """What is left of `f` for lowering, once dead code is gone."""
-  jaxpr = jax.make_jaxpr(f)(*args).jaxpr
+  """What is left of `f` for lowering, with high-level primitives expanded and dead code gone."""
+  jaxpr = jax.jit(f).trace(*args).lojax.jaxpr.jaxpr
   return partial_eval.dce_jaxpr(jaxpr, [True] * len(jaxpr.outvars))[0]
 
 
-def lowered_subjaxprs(equation: Equation) -> Iterator[Jaxpr]:
+def lowered_subjaxprs(equation: Equation, platform: str | None = None) -> Iterator[Jaxpr]:
+  params = equation.params
   if equation.primitive.name == "custom_linear_solve":  # Its others serve only derivatives.
-    return core.jaxprs_in_params({"solve": equation.params["jaxprs"].solve})
-  return core.jaxprs_in_params(equation.params)
+    params = {"solve": params["jaxprs"].solve}
+  elif platform and (owners := params.get("branches_platforms")):  # `lax.platform_dependent`.
+    index = next((i for i, names in enumerate(owners) if names and platform in names), -1)
+    params = {"branch": params["branches"][index]}
+  return core.jaxprs_in_params(params)
+
+
+def devices_named_in(jaxpr: Jaxpr) -> int:
+  """Over how many devices the shardings and meshes within a program spread it."""
+  counts = [1, *map(devices_named_in, core.subjaxprs(jaxpr))]
+  params = (param for equation in jaxpr.eqns for param in equation.params.values())
+  for value in (v for param in params for v in (param if type(param) is tuple else [param])):
+    if isinstance(value, jax.sharding.Sharding):
+      counts.append(value.num_devices)
+    elif isinstance(value, jax.sharding.Mesh | jax.sharding.AbstractMesh):
+      counts.append(value.size)
+  return max(counts)
 
 
 def on_dead_code(primitive: Primitive, rewrite: Callable[[list[bool], Equation], Equation]) -> None:
@@ -170,7 +195,7 @@ def define_primitive(
 
 def _check_internals() -> None:
   """Fails now for what would otherwise fail in the middle of a user's program."""
-  fields = {
+  fields: dict[Any, set[str]] = {
     Context: {"avals_in", "avals_out", "jaxpr_eqn_ctx", "module_context", "replace"},
     mlir.ModuleContext: {"axis_context", "lowering_parameters"},
     mlir.LoweringParameters: {"for_export"},
@@ -180,16 +205,17 @@ def _check_internals() -> None:
     core: {"jaxprs_in_params"},
     mlir: {"dtype_to_ir_type", "ir", "ir_attribute", "register_lowering"},
     xla_metadata: {"set_xla_metadata"},
+    xla_metadata_lib: {"current_xla_metadata"},
     partial_eval: {"dce_jaxpr", "dce_rules"},
     ad: {"instantiate_zeros"},
     dispatch: {"apply_primitive"},
   }
   for owner, wanted in fields.items():
     if missing := wanted - {*dir(owner), *getattr(owner, "__annotations__", ())}:
-      raise ImportError(f"{owner.__name__} has no {', '.join(sorted(missing))}")  # type: ignore[attr-defined]
+      raise ImportError(f"{owner.__name__} has no {', '.join(sorted(missing))}")
   inspect.signature(sdy_sharding_rule_to_mlir).bind("rule", "operand types", "result types")
-  first, *_, last = inspect.signature(partial_eval._default_dce_rule).parameters
-  if (first, last) != ("used_outs", "eqn"):
+  names = list(inspect.signature(partial_eval._default_dce_rule).parameters)
+  if names[:1] + names[-1:] != ["used_outs", "eqn"]:
     raise ImportError("the rules for dead code elimination take other arguments")
 
 

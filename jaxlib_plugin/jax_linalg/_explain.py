@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -49,7 +49,8 @@ def explain(f: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Explanation:
   """Lists each linear algebra call in `f(*args, **kwargs)`, and what would serve it under `jit`.
 
   Nothing is compiled or run. Arrays, for which `jax.ShapeDtypeStruct` may stand in, are traced;
-  other arguments reach `f` as they are.
+  other arguments reach `f` as they are. A call that is left to stock JAX for its size or
+  parameters may still use kernels for its parts, which are not listed.
 
   Returns:
     A list that prints as a table. Its entries have the fields `op`, `shapes`, `dtype`, `kernel`
@@ -69,29 +70,35 @@ def explain(f: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Explanation:
   arrays = {i: leaf for i, leaf in enumerate(leaves) if _is_array(leaf)}
 
   def traced(arrays: dict[int, Any]) -> Any:
-    args, kwargs = tree.unflatten([arrays.get(i, leaf) for i, leaf in enumerate(leaves)])
+    args, kwargs = jax.tree.unflatten(tree, [arrays.get(i, leaf) for i, leaf in enumerate(leaves)])
     return f(*args, **kwargs)
 
-  platform, partitions = _compat.placement(list(arrays.values()))
-  return Explanation(_walk(_compat.live_jaxpr(traced, arrays), platform, partitions))
+  jaxpr = _compat.live_jaxpr(traced, arrays)
+  platform, devices = _compat.placement(list(arrays.values()))
+  return Explanation(_walk(jaxpr, platform, max(devices, _compat.devices_named_in(jaxpr)), {}))
 
 
 def _is_array(leaf: Any) -> bool:
   return isinstance(leaf, jax.Array | np.ndarray | jax.ShapeDtypeStruct)
 
 
-def _walk(jaxpr: Jaxpr, platform: str, partitions: int) -> Iterator[ExplainedCall]:
+def _walk(
+  jaxpr: Jaxpr, platform: str, partitions: int, outer_marks: Mapping[str, Any]
+) -> Iterator[ExplainedCall]:
   from jax_linalg import _compat
 
   for equation in jaxpr.eqns:
-    if call := _explain_equation(equation, platform, partitions):
+    marks = {**outer_marks, **_compat.marks_of(equation)}
+    if call := _explain_equation(equation, platform, partitions, marks):
       yield call
     inner_partitions = 1 if equation.primitive.name == "shard_map" else partitions
-    for inner in _compat.lowered_subjaxprs(equation):
-      yield from _walk(inner, platform, inner_partitions)
+    for inner in _compat.lowered_subjaxprs(equation, platform):
+      yield from _walk(inner, platform, inner_partitions, marks)
 
 
-def _explain_equation(equation: Equation, platform: str, partitions: int) -> ExplainedCall | None:
+def _explain_equation(
+  equation: Equation, platform: str, partitions: int, marks: Mapping[str, Any]
+) -> ExplainedCall | None:
   from jax_linalg import _compat, _routing, _trimming
 
   name, params = equation.primitive.name, equation.params
@@ -102,10 +109,11 @@ def _explain_equation(equation: Equation, platform: str, partitions: int) -> Exp
 
   operands: list[Any] = [var.aval for var in equation.invars]
   kernel, reason = None, _platforms.problems.get("all", "no kernel for this op")
-  if name in OPS and "all" not in _platforms.problems:
-    marks = _compat.marks_of(equation)
+  if name in OPS:
+    results = [var.aval for var in equation.outvars]
+    call = _routing.Call(OPS[name], operands, params, marks, platform, partitions, results=results)
     try:
-      _routing.kernel_flags(_routing.Call(OPS[name], operands, params, marks, platform, partitions))
+      _routing.kernel_flags(call)
       kernel = OPS[name].target
     except Unsupported as unsupported:
       reason = str(unsupported)

@@ -5,7 +5,7 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-from jax_linalg import _compat, _platforms, _routing, _switch, _trimming
+from jax_linalg import _compat, _failure, _platforms, _routing, _switch, _trimming
 from jax_linalg._compat import Context, LoweringRule
 from jax_linalg.ops import OPS, Op, Unsupported
 
@@ -28,15 +28,13 @@ def install() -> None:
 def _lower(
   op: Op, platform: str, stock: LoweringRule, ctx: Context, /, *operands: Any, **params: Any
 ) -> Sequence[Any]:
-  call = _describe(op, platform, ctx, params)
-  try:
+  is_off = False
+  with _failure.contained(), contextlib.suppress(Unsupported):
+    call = _describe(op, platform, ctx, params)
+    is_off = _switch.reason_off(op.name, call.marks) is not None
     flags = _routing.kernel_flags(call)
-  except Unsupported:
-    flags = None
-  if flags is not None:
     return _compat.custom_call(ctx, op.target, operands, call.batch_rank, flags)
   # Stock rules are built of other primitives; an op that is off takes those along.
-  is_off = _switch.reason_off(op.name, call.marks)
   with _switch.disabled() if is_off else contextlib.nullcontext():
     return stock(ctx, *operands, **params)
 
@@ -44,12 +42,9 @@ def _lower(
 def _lower_trimmed(
   platform: str, ctx: Context, /, *operands: Any, trimmed: _trimming.Trimmed
 ) -> Sequence[Any]:
-  call = _describe(trimmed.op, platform, ctx, dict(trimmed.params))
-  try:
+  with _failure.contained(), contextlib.suppress(Unsupported):
+    call = _describe(trimmed.op, platform, ctx, dict(trimmed.params))
     flags = _routing.kernel_flags(call) | dict.fromkeys(trimmed.cleared_flags, False)
-  except Unsupported:
-    flags = None
-  if flags is not None:
     return _compat.custom_call(ctx, call.op.target, operands, call.batch_rank, flags)
   return _compat.lower_fun(trimmed.expand, multiple_results=True)(ctx, *operands)
 
@@ -63,4 +58,5 @@ def _describe(op: Op, platform: str, ctx: Context, params: dict[str, Any]) -> _r
     platform,
     _compat.partition_count(ctx),
     _compat.is_for_export(ctx),
+    ctx.avals_out,
   )

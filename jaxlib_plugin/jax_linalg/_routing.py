@@ -13,7 +13,7 @@ from jax_linalg.ops import Op, Unsupported
 # For each platform: why stock JAX is faster for a call, or None.
 _STOCK_IS_FASTER = {"cpu": cpu_routes.stock_is_faster}
 
-_MAX_AXIS_SIZE = 2**24
+_MAX_AXIS_SIZE = 2**24  # The handlers refuse longer matrix axes.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,6 +27,7 @@ class Call:
   platform: str
   partitions: int = 1
   for_export: bool = False
+  results: Sequence[Any] = ()  # A parameter can make one larger than any operand.
 
   @property
   def batch_rank(self) -> int:
@@ -41,10 +42,12 @@ def kernel_flags(call: Call) -> dict[str, bool]:
   """
   op = call.op
   platform = _platforms.loaded.get(call.platform)
-  if reason := _switch.reason_off(op.name, call.marks):
+  if reason := _platforms.problems.get("all") or _switch.reason_off(op.name, call.marks):
     raise Unsupported(reason)
   if platform is None or op.target not in platform.targets:
     raise Unsupported(_platforms.problems.get(call.platform, f"no kernel for {call.platform}"))
+  if call.platform not in _STOCK_IS_FASTER:
+    raise Unsupported(f"no routes for {call.platform}")
   if call.for_export:
     raise Unsupported("lowered for export")
   _check_operands(call)
@@ -61,17 +64,18 @@ def kernel_flags(call: Call) -> dict[str, bool]:
 
 def _check_operands(call: Call) -> None:
   first = call.operands[0]
-  for operand in call.operands:
-    if not _compat.is_constant_shape(operand.shape):
+  for array in (*call.operands, *call.results):
+    if not _compat.is_constant_shape(array.shape):
       raise Unsupported("symbolic shape")
+    if any(size > _MAX_AXIS_SIZE for size in array.shape[call.batch_rank :]):
+      raise Unsupported("too large")
+  for operand in call.operands:
     if operand.dtype.name not in call.op.dtypes or operand.dtype != first.dtype:
       raise Unsupported(f"no kernel for {operand.dtype.name}")
     if operand.size == 0:
       raise Unsupported("empty operand")
     if operand.shape[: call.batch_rank] != first.shape[: call.batch_rank]:
       raise Unsupported("the operands' batch shapes differ")
-    if max(operand.shape[call.batch_rank :]) > _MAX_AXIS_SIZE:
-      raise Unsupported("too large")
 
 
 def _translate_params(call: Call) -> dict[str, bool]:

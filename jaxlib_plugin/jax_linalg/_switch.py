@@ -1,5 +1,7 @@
 """Turning the plugin, or some of its ops, off."""
 
+from __future__ import annotations
+
 import contextlib
 import functools
 import os
@@ -12,8 +14,7 @@ from jax_linalg.ops import OPS
 _ALL = "all"
 
 
-@contextlib.contextmanager
-def disabled(*ops: str) -> Iterator[None]:
+def disabled(*ops: str) -> contextlib._GeneratorContextManager[None]:
   """Leaves the named ops, or all of them, to stock JAX within a `with` block.
 
   It works on functions that are already jitted, inside traced code, and as a decorator. It holds
@@ -26,14 +27,22 @@ def disabled(*ops: str) -> Iterator[None]:
     >>> with jax_linalg.disabled("lu"):
     ...   x = jnp.linalg.solve(jnp.eye(3), jnp.ones(3))
   """
+  # Checked here and not on entry, where a bare `@disabled` would never get.
+  if any(map(callable, ops)):
+    raise TypeError("as a decorator, write @jax_linalg.disabled() with parentheses")
   if unknown := unknown_names(ops):
     raise ValueError(unknown)
+  return _marking(ops or (_ALL,))
+
+
+@contextlib.contextmanager
+def _marking(ops: Iterable[str]) -> Iterator[None]:
   if not _platforms.loaded:
     yield
     return
   from jax_linalg import _compat
 
-  with _compat.marking({_mark(name): "true" for name in ops or (_ALL,)}):
+  with _compat.marking({_mark(name): "true" for name in ops}):
     yield
 
 

@@ -9,7 +9,7 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-from jax_linalg import _compat, _platforms, _routing
+from jax_linalg import _compat, _failure, _platforms, _routing
 from jax_linalg._compat import Equation, Primitive
 from jax_linalg.ops import Op, Unsupported
 
@@ -44,7 +44,13 @@ trimmed_p = _compat.define_primitive(
 
 def watch(op: Op, primitive: Primitive) -> None:
   if op.optional_outputs:
-    _compat.on_dead_code(primitive, functools.partial(_trim, op))
+    _compat.on_dead_code(primitive, functools.partial(_trim_if_possible, op))
+
+
+def _trim_if_possible(op: Op, used: Sequence[bool], equation: Equation) -> Equation:
+  with _failure.contained():
+    return _trim(op, used, equation)
+  return equation
 
 
 def _trim(op: Op, used: Sequence[bool], equation: Equation) -> Equation:
