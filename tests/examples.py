@@ -1,0 +1,100 @@
+"""One small call of each op, for the tests that loop over all of them."""
+
+import dataclasses
+from collections.abc import Callable
+from functools import partial
+
+import jax
+import numpy as np
+from jax.lax import linalg
+
+N = 4  # Small enough for the kernels at any batch size.
+
+
+def _normal(*shape):
+  return lambda rng, batch: rng.standard_normal((*batch, *shape))
+
+
+def _bounded(low, high, *shape):
+  return lambda rng, batch: rng.uniform(low, high, (*batch, *shape))
+
+
+def _well_conditioned(rng, batch):
+  """Singular values near 1, 2, ..., N, so that every factor has a tame derivative."""
+  u, v = np.linalg.qr(rng.standard_normal((2, *batch, N, N))).Q
+  return u * np.arange(1, N + 1) @ v
+
+
+def _positive_definite(rng, batch):
+  a = _well_conditioned(rng, batch)
+  return a @ a.mT / N
+
+
+def _pivots(rng, batch):
+  return rng.integers(np.arange(N), N, (*batch, N), dtype=np.int32)
+
+
+def _geqrf(a):
+  return jax._src.lax.linalg.geqrf(a)  # It has no public name.
+
+
+@dataclasses.dataclass(frozen=True)
+class Example:
+  """`f` calls one primitive, and its results are unique, so that they compare with stock's."""
+
+  f: Callable
+  makers: tuple[Callable, ...]
+  differentiable: bool = True
+
+  def args(self, *batch, dtype=np.float64):
+    rng = np.random.default_rng(0)
+    arrays = (make(rng, batch) for make in self.makers)
+    return tuple(a.astype(dtype) if a.dtype.kind == "f" else a for a in arrays)
+
+
+_square, _rhs, _taus = _well_conditioned, _normal(N, 8), _bounded(0, 1, N)
+_side, _diagonal = _bounded(-1, 1, N), _bounded(3, 4, N)
+_solve_lower = partial(linalg.triangular_solve, left_side=True, lower=True)
+_permutation = partial(linalg.lu_pivots_to_permutation, permutation_size=N)
+
+EXAMPLES = {
+  "cholesky": Example(linalg.cholesky, (_positive_definite,)),
+  "triangular_solve": Example(_solve_lower, (_positive_definite, _rhs)),
+  "lu": Example(linalg.lu, (_square,)),
+  "lu_pivots_to_permutation": Example(_permutation, (_pivots,), differentiable=False),
+  "qr": Example(partial(linalg.qr, full_matrices=False), (_square,)),
+  "geqrf": Example(_geqrf, (_square,), differentiable=False),
+  "householder_product": Example(linalg.householder_product, (_square, _taus), False),
+  "ormqr": Example(linalg.ormqr, (_square, _taus, _rhs), differentiable=False),
+  "tridiagonal_solve": Example(linalg.tridiagonal_solve, (_side, _diagonal, _side, _rhs)),
+}
+DIFFERENTIABLE = [op for op, example in EXAMPLES.items() if example.differentiable]
+
+
+def equation_of(op):
+  """The op's primitive, parameters and result types, as its example has them on a batch of 3."""
+  jaxpr = jax.make_jaxpr(EXAMPLES[op].f)(*EXAMPLES[op].args(3))
+  (equation,) = (e for e in jaxpr.eqns if e.primitive.name == op)
+  return equation
+
+
+def loss_of(f):
+  """A real number that depends on every inexact result of `f`."""
+
+  def loss(*args):
+    results = (x for x in jax.tree.leaves(f(*args)) if x.dtype.kind in "fc")
+    return sum(jax.numpy.sin(x.real).sum() for x in results)
+
+  return loss
+
+
+def assert_close(actual, expected):
+  """Equal up to the rounding of a few steps on these well-conditioned inputs."""
+  assert jax.tree.structure(actual) == jax.tree.structure(expected)
+  for a, e in zip(jax.tree.leaves(actual), jax.tree.leaves(expected), strict=True):
+    a, e = np.asarray(a), np.asarray(e)
+    assert (a.shape, a.dtype) == (e.shape, e.dtype)
+    if e.dtype.kind in "fc":
+      assert np.abs(a - e).max() <= 30 * N * np.finfo(e.dtype).eps * np.abs(e).max()
+    else:
+      np.testing.assert_array_equal(a, e)
