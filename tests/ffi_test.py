@@ -1,0 +1,139 @@
+"""Direct calls of the FFI targets: whatever they are given, they answer and never crash."""
+
+import re
+from functools import partial
+
+import jax
+import numpy as np
+import pytest
+
+from examples import EXAMPLES, assert_close, equation_of
+from fresh_process import run_python
+from jax_linalg.ops import OPS
+from serving import run_kernel
+
+Spec = jax.ShapeDtypeStruct
+
+
+def call(op, operands, results, **attributes):
+  f = jax.jit(lambda *args: jax.ffi.ffi_call(f"jax_linalg_{op}", results)(*args, **attributes))
+  return [np.asarray(result) for result in f(*operands)]
+
+
+def assert_refused(problem, op, operands, results, **attributes):
+  with pytest.raises(Exception, match=f"jax_linalg_{op}: .*{re.escape(problem)}"):
+    call(op, operands, results, **attributes)
+
+
+def f32(*shape):
+  return np.zeros(shape, np.float32)
+
+
+def i32(*shape):
+  return np.zeros(shape, np.int32)
+
+
+def specs(*arrays):
+  return [Spec(a.shape, a.dtype) for a in arrays]
+
+
+# Fewer pivots or reflectors are a valid call.
+MAY_BE_SHORTER = {("lu_pivots_to_permutation", 0), ("householder_product", 1), ("ormqr", 1)}
+
+
+@pytest.mark.parametrize("op", EXAMPLES)
+def test_each_op_checks_each_buffer(op):
+  args, equation = EXAMPLES[op].args(3), equation_of(op)
+  flags = OPS[op].flags(*(a.shape for a in args), **equation.params)
+  results = specs(*(var.aval for var in equation.outvars))
+  expected = run_kernel(op, partial(equation.primitive.bind, **equation.params), *args)
+  assert_close(call(op, args, results, **flags), jax.tree.leaves(expected))
+
+  buffers = [*args, *(np.zeros(r.shape, r.dtype) for r in results)]
+  for i, buffer in enumerate(buffers):
+    # An axis of 1 is too short for the other buffers, so unchecked it would be overrun.
+    wrong = [*buffers[:i], buffer[..., :1], *buffers[i + 1 :]]
+    if (op, i) not in MAY_BE_SHORTER:
+      assert_refused("", op, wrong[: len(args)], specs(*wrong[len(args) :]), **flags)
+
+
+A = f32(3, 4, 4)
+QR = {"compute_q": True, "pivoting": False}
+SOLVE = dict.fromkeys(("left_side", "lower", "transpose_a", "conjugate_a", "unit_diagonal"), True)
+
+
+@pytest.mark.parametrize(
+  "problem, op, operands, results, attributes",
+  [
+    ("takes 1 operands", "cholesky", [], [A], {}),
+    ("takes 1 operands", "cholesky", [A] * 6, [A], {}),
+    ("gives 1 results", "cholesky", [A], [A] * 6, {}),
+    ("gives 2 results", "qr", [A], [A], QR),
+    ("gives 1 results", "qr", [A], [A, A], {**QR, "compute_q": False}),
+    ("operand 0 has the wrong dtype", "cholesky", [A.astype(np.float16)], [A], {}),
+    ("operand 0 has the wrong dtype", "cholesky", [i32(4, 4)], [i32(4, 4)], {}),
+    ("operand 0 has the wrong dtype", "lu_pivots_to_permutation", [f32(4)], [i32(4)], {}),
+    ("operand 1 has the wrong dtype", "triangular_solve", [A.astype(float), A], [A], SOLVE),
+    ("result 0 has the wrong dtype", "cholesky", [A.astype(np.complex64)], [A], {}),
+    ("result 1 has the wrong dtype", "lu", [A], [A, f32(3, 4), i32(3, 4)], {}),
+    ("operand 0 has too few axes", "cholesky", [f32()], [A], {}),
+    ("result 0 has too few axes", "cholesky", [A], [f32(4)], {}),
+    ("operand 0 has the wrong shape", "cholesky", [f32(4, 3)], [f32(4, 3)], {}),
+    ("result 0 has the wrong batch shape", "cholesky", [A], [f32(4, 4)], {}),
+    ("result 0 has the wrong batch shape", "cholesky", [f32(0, 4, 4)], [A], {}),
+    ("operand 1 has the wrong batch shape", "triangular_solve", [A, A[:2]], [A], SOLVE),
+    ("longer than 2^24", "geqrf", [f32(2**32 + 4, 0)], [A, f32(3, 4)], {}),
+    ("b must match a", "triangular_solve", [A, f32(3, 2, 4)], [f32(3, 2, 4)], SOLVE),
+    ("number of taus", "householder_product", [A, f32(3, 5)], [A], {}),
+    ("attribute pivoting", "qr", [A], [A, A], {"compute_q": True}),
+    ("attribute pivoting", "qr", [A], [A, A], {**QR, "pivoting": np.int32(0)}),
+    ("attribute pivoting", "qr", [A], [A, A], {**QR, "pivoting": "no"}),
+    ("attribute pivoting", "qr", [A], [A, A], {**QR, "pivoting": i32(2)}),
+  ],
+)
+def test_malformed_call_is_refused(problem, op, operands, results, attributes):
+  assert_refused(problem, op, operands, specs(*results), **attributes)
+
+
+def test_empty_operands_give_identities():
+  assert call("cholesky", [f32(0, 4, 4)], specs(f32(0, 4, 4)))[0].shape == (0, 4, 4)
+  a = f32(3, 4, 0)
+  _, _, permutation = call("lu", [a], specs(a, i32(3, 0), i32(3, 4)))
+  assert (permutation == np.arange(4)).all()
+  q, _ = call("qr", [a], specs(A, a), **QR)
+  assert (q == np.eye(4)).all()
+  (q,) = call("householder_product", [A, f32(3, 0)], specs(A))
+  assert (q == np.eye(4)).all()
+
+
+def test_pivots_out_of_range_stay_in_their_row():
+  pivots = np.array([[0, 1, 2], [2**31 - 1, -(2**31), 3], [-1, -4, 4], [0, 1, 2]], np.int32)
+  (permutation,) = call("lu_pivots_to_permutation", [pivots], specs(pivots))
+  assert ((permutation >= 0) & (permutation < 3)).all()
+  assert (permutation[[0, -1]] == np.arange(3)).all()
+
+
+def test_failed_scratch_allocation_is_an_error():
+  script = """
+    import resource, jax, numpy as np
+
+    def factor(a):
+      return jax.ffi.ffi_call("jax_linalg_cholesky", jax.ShapeDtypeStruct(a.shape, a.dtype))(a)
+
+    small, large = (jax.device_put(np.eye(n, dtype=np.float32)) for n in (4, 4096))
+    factor_small, factor_large = (jax.jit(factor).lower(a).compile() for a in (small, large))
+    factor_small(small).block_until_ready()
+
+    # Room for the result of 64 MiB, but not for a pack of four or more such matrices.
+    with open("/proc/self/statm") as statm:
+      in_use = int(statm.read().split()[0]) * resource.getpagesize()
+    limits = resource.getrlimit(resource.RLIMIT_AS)
+    resource.setrlimit(resource.RLIMIT_AS, (in_use + (224 << 20), limits[1]))
+    try:
+      factor_large(large).block_until_ready()
+    except Exception as error:
+      print(error)
+    assert (np.asarray(factor_small(small)) == np.eye(4)).all()
+  """
+  stdout, _ = run_python(script, MALLOC_ARENA_MAX="1")
+  assert re.search(r"RESOURCE_EXHAUSTED.*jax_linalg_cholesky: cannot allocate \d+ bytes", stdout)
