@@ -1,0 +1,92 @@
+"""The checks that the accuracy tests of all ops share.
+
+Each runs all of its cases in one program, since compiling takes longer than computing.
+"""
+
+import dataclasses
+import math
+from collections.abc import Callable, Sequence
+
+import jax
+import numpy as np
+
+import ratios
+from serving import run_kernel, run_stock
+
+
+@dataclasses.dataclass
+class Case:
+  """`f(*operands)` on a batch of these `kinds`. `ratio(results)` measures each matrix's error."""
+
+  name: object
+  f: Callable
+  operands: Sequence[np.ndarray]
+  kinds: np.ndarray
+  ratio: Callable
+
+
+def each(f):
+  """`f` for each of several first arguments."""
+  return lambda arguments: [f(argument) for argument in arguments]
+
+
+def _program(cases):
+  def f(operands):
+    return [case.f(*given) for case, given in zip(cases, operands, strict=True)]
+
+  return f, [case.operands for case in cases]
+
+
+def assert_accurate(op, cases):
+  """Holds every matrix to LAPACK's threshold, and random ones to 2 or four times stock's worst.
+
+  Returns each case's results.
+  """
+  results = run_kernel(op, *_program(cases))
+  doubtful, worst, worst_random = [], 0, 0
+  for case, result in zip(cases, results, strict=True):
+    ratio = case.ratio(result)
+    failed = ~(ratio < ratios.THRESHOLD)
+    assert not failed.any(), f"{case.name}: {case.kinds[failed]} have ratios {ratio[failed]}"
+    on_random = ratio[case.kinds == "random"].max()
+    if on_random >= 2:
+      doubtful.append((case, on_random))
+    worst, worst_random = max(worst, ratio.max()), max(worst_random, on_random)
+  print(f"{op}: worst ratio {worst:.2f}, on random matrices {worst_random:.2f}")  # See -rP.
+
+  if doubtful:
+    stock_results = run_stock(*_program([case for case, _ in doubtful]))
+    for (case, ours), result in zip(doubtful, stock_results, strict=True):
+      stock = case.ratio(result)[case.kinds == "random"].max()
+      assert ours <= 4 * stock, f"{case.name}: ratio {ours} on random matrices; stock has {stock}"
+  return results
+
+
+def assert_same_bits(actual, expected, message=""):
+  for x, y in zip(jax.tree.leaves(actual), jax.tree.leaves(expected), strict=True):
+    x_bits, y_bits = (np.ascontiguousarray(z).view(np.uint32) for z in (x, y))
+    assert x.dtype == y.dtype, message
+    np.testing.assert_array_equal(x_bits, y_bits, err_msg=message, strict=True)
+
+
+def assert_close(actual, expected, tolerance, message=""):
+  """Integers are equal, and other numbers within `tolerance` times the largest of their array."""
+  for x, y in zip(jax.tree.leaves(actual), jax.tree.leaves(expected), strict=True):
+    if np.issubdtype(y.dtype, np.integer):
+      np.testing.assert_array_equal(x, y, err_msg=message, strict=True)
+    else:
+      atol = tolerance * abs(y[np.isfinite(y)]).max(initial=0)
+      np.testing.assert_allclose(x, y, rtol=0, atol=atol, err_msg=message, strict=True)
+
+
+def assert_any_batch_shape_works(op, f, *operands):
+  """Ranks 0 to 3, in full and partly filled packs, give the bits that one flat batch does."""
+  shapes = [(), (1,), (2,), (7,), (4, 4), (17, 1), (2, 3, 3)]
+
+  def regroup(tree, shape):
+    return jax.tree.map(lambda x: x[: math.prod(shape)].reshape(shape + x.shape[1:]), tree)
+
+  batches = [operands, *(regroup(operands, shape) for shape in shapes)]
+  flat, *results = run_kernel(op, each(lambda batch: f(*batch)), batches)
+  for shape, result in zip(shapes, results, strict=True):
+    assert_same_bits(result, regroup(flat, shape), f"batch shape {shape}")
