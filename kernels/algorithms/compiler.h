@@ -10,7 +10,8 @@
 // `flatten` also inlines the lambdas that a function is given, so their tiles stay in registers.
 #define JL_INLINE [[gnu::always_inline, gnu::flatten]] inline
 
-// A building block too large to copy into each of its callers.
+// A building block too large to copy into each of its callers. Views reach it by reference: a copy
+// made just after they are written stalls on store forwarding.
 #define JL_ROUTINE [[gnu::noinline, gnu::flatten]]
 
 #if defined(__clang__)

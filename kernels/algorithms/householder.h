@@ -102,8 +102,8 @@ JL_INLINE void ApplyPanel(Team team, Matrix<Element> v, Vector<Element> taus, Ma
 
 // `ApplyPanel` for a full panel, compiled once.
 template <Apply kApply, class Team, class Element>
-JL_ROUTINE void ApplyFullPanel(Team team, Matrix<Element> v, Vector<Element> taus,
-                               Matrix<Element> c) {
+JL_ROUTINE void ApplyFullPanel(Team team, const Matrix<Element>& v, const Vector<Element>& taus,
+                               const Matrix<Element>& c) {
   ApplyPanel<kPanel<Team, Element>, kApply>(team, v, taus, c);
 }
 
@@ -144,7 +144,7 @@ JL_INLINE void MultiplyByQ(Team team, Matrix<Element> v, Vector<Element> taus, M
 
 // Writes the leading columns of Q to `q`, which has at least one for each reflector.
 template <class Team, class Element>
-JL_ROUTINE void FormQ(Team team, Matrix<Element> v, Vector<Element> taus, Matrix<Element> q) {
+JL_INLINE void FormQ(Team team, Matrix<Element> v, Vector<Element> taus, Matrix<Element> q) {
   SetIdentity(team, q);
   MultiplyByQ(team, v, taus, q, /*upper_triangular=*/true);
 }

@@ -31,13 +31,14 @@ template <class Real>
 class RowExchange {
  public:
   JL_INLINE RowExchange(int k, int end, Real partner) : k_(k) {
+    const bool few = end - k <= Min(4, kLanesOf<Real>);  // Each is likely to be wanted.
     Real index = k;
     for (int i = k + 1; i < end; ++i) {
       index = index + 1;
       // Written always and kept if wanted: a branch here would be a coin toss.
       rows_[count_] = i;
       masks_[count_] = partner == index;
-      count_ += Any(partner == index);
+      count_ += few || Any(partner == index);
     }
   }
 

@@ -18,7 +18,7 @@ JL_INLINE void QrStep(Team team, Matrix<Element> a, Vector<Element> taus, int k,
 
 // A = Q R
 template <class Team, class Element>
-JL_ROUTINE void Qr(Team team, Matrix<Element> a, Vector<Element> taus) {
+JL_INLINE void Qr(Team team, Matrix<Element> a, Vector<Element> taus) {
   constexpr int kWidth = kPanel<Team, Element>;
   for (int begin = 0; begin < taus.size; begin += kWidth) {
     // A panel pays only if it is full and has several columns to its right.

@@ -11,6 +11,7 @@ class CholeskyOp {
  public:
   static constexpr Signature kSignature = {
       .name = "cholesky", .inputs = {{"nn"}}, .outputs = {{"nn"}}};
+  static constexpr TinyShapes kTinyShapes = TinyShapes::kSquare;
 
   JL_INLINE CholeskyOp(const Call& call, Arena& arena)
       : a_(arena.NewMatrix<Element>(call.size('n'), call.size('n'))) {}

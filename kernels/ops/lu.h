@@ -15,6 +15,7 @@ class LuOp {
       .outputs = {{"mn"}, {"k", Holds::kIndices}, {"m", Holds::kIndices}},
       .accepts = KIsTheLesserOfMAndN,
       .requirement = "there must be min(m, n) pivots"};
+  static constexpr TinyShapes kTinyShapes = TinyShapes::kSquare;
 
   JL_INLINE LuOp(const Call& call, Arena& arena)
       : a_(arena.NewMatrix<Element>(call.size('m'), call.size('n'))),

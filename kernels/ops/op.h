@@ -13,6 +13,7 @@
 
 #include "kernels/algorithms/matrix.h"
 #include "kernels/ops/call.h"
+#include "kernels/ops/tiny.h"
 
 namespace jax_linalg::JL_ISA {
 

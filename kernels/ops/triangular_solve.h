@@ -21,6 +21,7 @@ class TriangularSolveOp {
             return call.size('n') == call.size(call.flags[kLeftSide] ? 'p' : 'q');
           },
       .requirement = "b must match a on the side that is solved for"};
+  static constexpr TinyShapes kTinyShapes = TinyShapes::kSquareOrOneColumn;
 
   JL_INLINE TriangularSolveOp(const Call& call, Arena& arena)
       : flags_(call.flags),

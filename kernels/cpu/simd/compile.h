@@ -18,11 +18,29 @@ struct PackKernel {
   }
 
   static void Run(const Call& call, int64_t begin, int64_t end, void* scratch) {
+    bool done = false;
+    ForEachTinyShape<Op<Element>>([&]<int kOrder, int kColumns>() {
+      if (done || !HasTinyShape(call, kOrder, kColumns)) return;
+      RunTiny<kOrder, kColumns>(call, begin, end);
+      done = true;
+    });
+    if (!done) RunPacks</*kTiny=*/false>(call, begin, end, scratch);
+  }
+
+  // With constant sizes and local scratch, the loops unroll and the matrix stays in registers.
+  template <int kOrder, int kColumns>
+  JL_ROUTINE static void RunTiny(const Call& call, int64_t begin, int64_t end) {
+    Element scratch[kTinyScratchElements];
+    RunPacks</*kTiny=*/true>(WithTinyShape(call, kOrder, kColumns), begin, end, scratch);
+  }
+
+  template <bool kTiny>
+  JL_INLINE static void RunPacks(const Call& call, int64_t begin, int64_t end, void* scratch) {
     Arena arena(scratch);
     const Op<Element> op(call, arena);
     for (int64_t first = begin; first < end; first += kLanes) {
       const int count = static_cast<int>(Min<int64_t>(end - first, kLanes));
-      op.Run(SoloTeam<kVectorRegisters>(), PackIo<ScalarOf<Element>>(call, first, count));
+      op.Run(SoloTeam<kVectorRegisters>(), PackIo<ScalarOf<Element>, kTiny>(call, first, count));
     }
   }
 

@@ -6,8 +6,9 @@
 
 namespace jax_linalg::JL_ISA {
 
-// Views given to `Load` and `Store` have the buffer's shape and contiguous rows.
-template <class T>
+// Views given to `Load` and `Store` have the buffer's shape and contiguous rows. With `kTiny`,
+// their shapes are constants and the copies are inlined.
+template <class T, bool kTiny>
 class PackIo {
  public:
   // For matrices [first, first + count) of the call.
@@ -16,19 +17,17 @@ class PackIo {
 
   template <class Element>
   JL_INLINE void Load(int input, Matrix<Element> a, Part part = Part::kAll) const {
-    LoadRows(static_cast<const T*>(call_.inputs[input]), AsRows(a), part, kParts<Element>);
+    const T* buffer = static_cast<const T*>(call_.inputs[input]);
+    Invoke<&PackIo::LoadRows>(buffer, AsRows(a), kTiny ? Part::kAll : part, kParts<Element>);
   }
 
   template <class Element>
   JL_INLINE void Store(int output, Matrix<Element> a) const {
-    StoreRows(static_cast<T*>(call_.outputs[output]), AsRows(a));
+    Invoke<&PackIo::StoreRows>(static_cast<T*>(call_.outputs[output]), AsRows(a));
   }
 
-  JL_ROUTINE void StoreIndices(int output, Vector<Pack<T>> x) const {
-    int32_t* indices = static_cast<int32_t*>(call_.outputs[output]) + first_ * x.size;
-    Interleaver<int32_t, kLanes>(indices, x.size, count_).Write(0, x.size, [&](int64_t i) {
-      return __builtin_convertvector(x.data[i].lanes, NativeVector<int32_t, kLanes>);
-    });
+  JL_INLINE void StoreIndices(int output, Vector<Pack<T>> x) const {
+    Invoke<&PackIo::StoreAsIntegers>(static_cast<int32_t*>(call_.outputs[output]), x.data, x.size);
   }
 
   // Calls body(index in the batch) for each matrix of the pack.
@@ -58,7 +57,7 @@ class PackIo {
             a.row_stride * kParts<Element>};
   }
 
-  JL_ROUTINE void LoadRows(const T* buffer, Rows rows, Part part, int parts) const {
+  JL_INLINE void LoadRows(const T* buffer, Rows rows, Part part, int parts) const {
     const int64_t size = rows.count * rows.length;
     const Interleaver<const T, kLanes> lanes(buffer + first_ * size, size, count_);
     // Skipping the other triangle pays once a row is a few blocks long.
@@ -73,7 +72,7 @@ class PackIo {
     }
   }
 
-  JL_ROUTINE void StoreRows(T* buffer, Rows rows) const {
+  JL_INLINE void StoreRows(T* buffer, Rows rows) const {
     const int64_t size = rows.count * rows.length;
     const Interleaver<T, kLanes> lanes(buffer + first_ * size, size, count_);
     rows = rows.MergedIfContiguous();
@@ -81,6 +80,25 @@ class PackIo {
       const Pack<T>* row = rows.data + i * rows.stride;
       lanes.Write(i * rows.length, rows.length, [&](int64_t j) { return row[j].lanes; });
     }
+  }
+
+  JL_INLINE void StoreAsIntegers(int32_t* buffer, const Pack<T>* x, int size) const {
+    Interleaver<int32_t, kLanes>(buffer + first_ * size, size, count_)
+        .Write(0, size, [&](int64_t i) {
+          return __builtin_convertvector(x[i].lanes, NativeVector<int32_t, kLanes>);
+        });
+  }
+
+  template <auto kCopy, class... Args>
+  JL_INLINE void Invoke(const Args&... args) const {
+    if constexpr (kTiny)
+      (this->*kCopy)(args...);
+    else
+      InvokeShared<kCopy>(args...);
+  }
+  template <auto kCopy, class... Args>
+  JL_ROUTINE void InvokeShared(const Args&... args) const {
+    (this->*kCopy)(args...);
   }
 
   // To a whole number of 16-byte pieces.
