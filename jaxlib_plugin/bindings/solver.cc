@@ -1,5 +1,6 @@
 #include "jaxlib_plugin/bindings/module.h"
 
 PYBIND11_MODULE(_solver, module) {
-  jax_linalg::DefineModule<jax_linalg::cpu::Factorisations>(module);
+  using namespace jax_linalg;
+  DefineModule<cpu::Factorisations, cpu::Spectra, cpu::SchurForms>(module);
 }

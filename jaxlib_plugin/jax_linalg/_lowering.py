@@ -5,6 +5,8 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
+import jax.numpy as jnp
+
 from jax_linalg import _compat, _failure, _platforms, _routing, _switch, _trimming
 from jax_linalg._compat import Context, LoweringRule
 from jax_linalg.ops import OPS, Op, Unsupported
@@ -28,15 +30,30 @@ def install() -> None:
 def _lower(
   op: Op, platform: str, stock: LoweringRule, ctx: Context, /, *operands: Any, **params: Any
 ) -> Sequence[Any]:
-  is_off = False
+  is_off = needs_guard = False
   with _failure.contained(), contextlib.suppress(Unsupported):
     call = _describe(op, platform, ctx, params)
     is_off = _switch.reason_off(op.name, call.marks) is not None
+    needs_guard = op.stock_needs_finite and not is_off and not call.for_export
     flags = _routing.kernel_flags(call)
     return _compat.custom_call(ctx, op.target, operands, call.batch_rank, flags)
+  if needs_guard:
+    return _compat.lower_fun(functools.partial(_stock_on_finite, op))(ctx, *operands, **params)
   # Stock rules are built of other primitives; an op that is off takes those along.
   with _switch.disabled() if is_off else contextlib.nullcontext():
     return stock(ctx, *operands, **params)
+
+
+def _stock_on_finite(op: Op, a: Any, **params: Any) -> list[Any]:
+  """Stock JAX's results, but NaN for each matrix that holds NaN or Inf, which it never sees."""
+  finite = jnp.isfinite(a).all(axis=(-2, -1))
+
+  def where_finite(x: Any, otherwise: complex) -> Any:
+    return jnp.where(jnp.expand_dims(finite, range(finite.ndim, x.ndim)), x, otherwise)
+
+  with _switch.disabled(op.name):
+    results = _compat.linalg_primitives()[op.name].bind(where_finite(a, 0), **params)
+  return [where_finite(x, jnp.nan * (1j if jnp.iscomplexobj(x) else 1)) for x in results]
 
 
 def _lower_trimmed(

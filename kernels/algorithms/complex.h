@@ -120,4 +120,10 @@ JL_INLINE MaskOf<Element> IsZero(Element x) {
   return Abs1(x) == 0;
 }
 
+// x, negated if `sign` is negative. Unlike `CopySign`, it takes both zeros as positive.
+template <class Real>
+JL_INLINE Real TimesSignOf(Real x, Real sign) {
+  return Select(sign < 0, -x, x);
+}
+
 }  // namespace jax_linalg::JL_ISA

@@ -8,6 +8,9 @@
 
 namespace jax_linalg::JL_ISA {
 
+// A triangle includes the diagonal.
+enum class Part { kAll, kLower, kUpper };
+
 template <class Element>
 struct Vector {
   Element* data;
@@ -40,6 +43,7 @@ struct Matrix {
   JL_INLINE Matrix RowsReversed() const {
     return {At(rows - 1, 0), rows, cols, -row_stride, col_stride};
   }
+  JL_INLINE Matrix ColumnsReversed() const { return Transposed().RowsReversed().Transposed(); }
   // Both axes reversed, which turns an upper triangle into a lower one.
   JL_INLINE Matrix Reversed() const {
     return {At(rows - 1, cols - 1), rows, cols, -row_stride, -col_stride};
@@ -56,6 +60,13 @@ JL_INLINE Matrix<Element> AsRow(Vector<Element> x) {
 template <class Element>
 JL_INLINE Matrix<Element> AsColumn(Vector<Element> x) {
   return AsRow(x).Transposed();
+}
+
+template <class Element>
+JL_INLINE Matrix<RealOf<Element>> RealParts(Matrix<Element> a) {
+  constexpr int kParts = kIsComplex<Element> ? 2 : 1;
+  return {reinterpret_cast<RealOf<Element>*>(a.data), a.rows, a.cols, kParts * a.row_stride,
+          kParts * a.col_stride};
 }
 
 }  // namespace jax_linalg::JL_ISA

@@ -1,4 +1,4 @@
-// Searching for pivots and exchanging rows, where each lane has its own choice.
+// Searching for pivots, exchanging rows and sorting, where each lane has its own choice.
 // A per-lane index is held in a `Real`, which is exact up to 2²⁴.
 #pragma once
 
@@ -66,5 +66,18 @@ class RowExchange {
   int rows_[kLanesOf<Real> + 1];
   MaskOf<Real> masks_[kLanesOf<Real> + 1];
 };
+
+enum class Order { kAscending, kDescending };
+
+// Sorts by selection, and calls also(exchange) for each exchange that it makes.
+template <Order kOrder, class Team, class Real, class Also>
+JL_INLINE void Sort(Team team, Vector<Real> x, const Also& also) {
+  for (int k = 0; k + 1 < x.size; ++k) {
+    const auto weight = [&](int i) { return kOrder == Order::kAscending ? -x[i] : x[i]; };
+    const RowExchange exchange(k, x.size, IndexOfLargest(k, x.size, weight));
+    exchange.Apply(team, AsColumn(x));
+    also(exchange);
+  }
+}
 
 }  // namespace jax_linalg::JL_ISA

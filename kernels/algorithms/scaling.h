@@ -15,6 +15,13 @@ struct Scale {
         down(InvertPowerOfTwo(up)) {}
 };
 
+// √(x² + y²)
+template <class Real>
+JL_INLINE Real Hypot(Real x, Real y) {
+  const Scale scale(Max(Abs(x), Abs(y)));
+  return Sqrt(AddSquare(Complex<Real>(x, y) * scale.down, 0)) * scale.up;
+}
+
 // Divides many numbers by one, with multiplications only. The reciprocal is kept in two factors,
 // because that of a huge number is not a normal number.
 template <class Element>
@@ -41,12 +48,21 @@ class Divisor {
   Element reciprocal_;
 };
 
+// One quotient. Unlike with a `Divisor`, c / c is exactly one for real c, so that elimination can
+// end in an exact zero. The complex form is Smith's.
 template <class Element>
 JL_INLINE Element Divide(Element x, Element y) {
-  if constexpr (kIsComplex<Element>)
-    return x / Divisor(y);
-  else
+  if constexpr (kIsComplex<Element>) {
+    const auto down = Scale(AbsMax(y)).down;
+    x = x * down, y = y * down;
+    const auto turn = Abs(y.im) > Abs(y.re);  // Multiply both by -i.
+    x = Select(turn, Element(x.im, -x.re), x), y = Select(turn, Element(y.im, -y.re), y);
+    const auto ratio = y.im / y.re;
+    return Element(MulAdd(x.im, ratio, x.re), MulSub(x.re, ratio, x.im)) /
+           MulAdd(y.im, ratio, y.re);
+  } else {
     return x / y;
+  }
 }
 
 }  // namespace jax_linalg::JL_ISA

@@ -23,6 +23,8 @@ namespace {
 constexpr KernelTable (*kTables[])(Isa) = {
     Solves,
     Factorisations,
+    Spectra,
+    SchurForms,
 };
 
 // Both sides of the panels, the interleaving blocks and the padded rows.

@@ -29,6 +29,8 @@
 
 JL_TABLE(Solves)
 JL_TABLE(Factorisations)
+JL_TABLE(Spectra)
+JL_TABLE(SchurForms)
 
 #undef JL_TABLE
 #undef JL_PICK_TABLE

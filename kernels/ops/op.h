@@ -3,7 +3,8 @@
 //
 //   kSignature      its operands, results and flags
 //   constructor     takes the scratch it needs from an `Arena`
-//   Run(team, io)   io.Load(i, view) reads input i, and io.Store(i, view) writes output i
+//   Run(team, io)   io.Load(i, view) reads input i, and io.Store(i, view) writes output i;
+//                   a `Part` given to Load says that the rest is not read
 //   Work()          roughly how many multiply-adds a matrix takes
 //
 // A call whose results are all empty never reaches `Run`.
@@ -16,9 +17,6 @@
 #include "kernels/ops/tiny.h"
 
 namespace jax_linalg::JL_ISA {
-
-// The part of an operand that an op reads. A platform may load more.
-enum class Part { kAll, kLower, kUpper };
 
 // Hands out scratch. Without memory it only counts, which is how a platform learns the need.
 class Arena {
@@ -57,6 +55,8 @@ struct OpList {};
 JL_INLINE bool KIsTheLesserOfMAndN(const Call& call) {
   return call.size('k') == Min(call.size('m'), call.size('n'));
 }
+
+JL_INLINE bool LIsOneLessThanN(const Call& call) { return call.size('l') == call.size('n') - 1; }
 
 // rows × cols × depth, which may exceed any integer.
 JL_INLINE double Volume(int rows, int cols, int depth) { return 1.0 * rows * cols * depth; }

@@ -1,6 +1,6 @@
 """The table of the primitives that we take over. Internal to the plugin."""
 
-from jax_linalg.ops import cholesky, lu, qr, triangular_solve, tridiagonal_solve
+from jax_linalg.ops import cholesky, eig, eigh, lu, qr, svd, triangular_solve, tridiagonal_solve
 from jax_linalg.ops.op import Op, Unsupported
 
 __all__ = ["OPS", "Op", "Unsupported"]
@@ -17,5 +17,11 @@ OPS = {
     qr.HOUSEHOLDER_PRODUCT,
     qr.ORMQR,
     tridiagonal_solve.TRIDIAGONAL_SOLVE,
+    eigh.EIGH,
+    eigh.TRIDIAGONAL,
+    svd.SVD,
+    eig.HESSENBERG,
+    eig.SCHUR,
+    eig.EIG,
   )
 }

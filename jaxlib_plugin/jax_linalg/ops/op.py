@@ -24,6 +24,7 @@ class Op:
     dtypes: the dtypes served.
     optional_outputs: for the kernel's leading outputs, the flag that asks for each, or None. Such a
       flag is cleared if its outputs are unused, so it must change no other output.
+    stock_needs_finite: whether stock JAX may hang on NaN or Inf, which it is then spared.
   """
 
   name: str
@@ -31,7 +32,16 @@ class Op:
   core_rank: int = 2
   dtypes: tuple[str, ...] = ("float32", "float64", "complex64", "complex128")
   optional_outputs: tuple[str | None, ...] = ()
+  stock_needs_finite: bool = False
 
   @property
   def target(self) -> str:
     return f"jax_linalg_{self.name}"
+
+
+def check_default_method(method: Any, subset: tuple[int, int] | None = None, size: int = 0) -> None:
+  """Leaves to stock JAX a method that the user named, or a proper subset of `size` values."""
+  if method is not None and getattr(method, "name", None) != "DEFAULT":
+    raise Unsupported(f"{method} was asked for")
+  if subset not in (None, (0, size)):
+    raise Unsupported("a subset of the values was asked for")

@@ -1,0 +1,22 @@
+"""A = V Λ Vᴴ for Hermitian A, and the reduction A = Q T Qᴴ to tridiagonal form."""
+
+from typing import Any
+
+from jax_linalg.ops.op import Op, Shape, check_default_method
+
+
+def _eigh_flags(
+  a: Shape,
+  *,
+  lower: bool,
+  sort_eigenvalues: bool,
+  subset_by_index: tuple[int, int] | None,
+  algorithm: Any = None,
+) -> dict[str, bool]:
+  # The values are always sorted, as stock JAX's are on CPU and GPU.
+  check_default_method(algorithm, subset_by_index, a[-1])
+  return {"lower": lower, "compute_vectors": True}
+
+
+EIGH = Op("eigh", _eigh_flags, optional_outputs=("compute_vectors",))
+TRIDIAGONAL = Op("tridiagonal", lambda a, *, lower: {"lower": lower})

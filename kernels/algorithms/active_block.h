@@ -1,0 +1,55 @@
+// QR iterations across lanes. Each lane sweeps its own unreduced block with its own shift, and the
+// loops run over the union of the blocks. Lanes never wait for each other to deflate.
+#pragma once
+
+#include "kernels/algorithms/complex.h"
+
+namespace jax_linalg::JL_ISA {
+
+// The bound on sweeps. A matrix of order n takes about 2 n; a defective one, several times that.
+JL_INLINE int MostSweeps(int n) { return 300 + 40 * n; }
+
+// The last block of at least `kLeastSize` rows that is coupled by nonzero off-diagonal entries.
+template <class Real, int kLeastSize = 2>
+class ActiveBlock {
+ public:
+  Real first = -1, last = -1;  // Its rows in each lane, or -1.
+  int end = 0;                 // The largest `last`.
+
+  // To be called for k = 0, 1, … with whether row k is coupled to row k + 1. Returns the lanes in
+  // which the block now ends at row k + 1.
+  JL_INLINE MaskOf<Real> Extend(int k, MaskOf<Real> coupled) {
+    row_ = row_ + 1;
+    start_ = Select(coupled, start_, row_);
+    const auto found = kLeastSize == 2 ? coupled : row_ - start_ >= kLeastSize - 1;
+    first = Select(found, start_, first);
+    last = Select(found, row_, last);
+    end = Any(found) ? k + 1 : end;
+    return found;
+  }
+
+  JL_INLINE MaskOf<Real> Exists() const { return last > 0; }
+
+  // The smallest `first`.
+  JL_INLINE int Begin() const {
+    int k = 0;
+    while (k < end && !Any(first == k)) ++k;
+    return k;
+  }
+
+ private:
+  Real row_ = 0, start_ = 0;
+};
+
+// How many sweeps each lane has made since its block last lost a row at the bottom.
+template <class Real>
+struct Stalls {
+  Real count = 0, last_row = kInfinity<Real>;
+
+  JL_INLINE void Record(Real last) {
+    count = Select(last == last_row, count + 1, Real(0));
+    last_row = last;
+  }
+};
+
+}  // namespace jax_linalg::JL_ISA

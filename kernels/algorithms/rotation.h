@@ -1,0 +1,55 @@
+// Plane rotations (Golub & Van Loan, §5.1.8).
+#pragma once
+
+#include "kernels/algorithms/matrix.h"
+
+namespace jax_linalg::JL_ISA {
+
+// Maps (x, y) to (c x + s y, c y - conj(s) x).
+template <class Sine>
+struct Rotation {
+  RealOf<Sine> c;
+  Sine s;
+
+  template <class Team, class Element>
+  JL_INLINE void Apply(Team team, Vector<Element> x, Vector<Element> y) const {
+    const Rotation by = *this;  // A copy cannot be aliased by the stores.
+    team.ForEach(0, x.size, [&](int i) {
+      const Element first = x[i], second = y[i];
+      x[i] = MulAdd(by.s, second, by.c * first);
+      y[i] = MulSub(Conj(by.s), first, by.c * second);
+    });
+  }
+
+  // On columns k and k + 1.
+  template <class Team, class Element>
+  JL_INLINE void ApplyToColumns(Team team, Matrix<Element> a, int k) const {
+    Apply(team, a.Column(k), a.Column(k + 1));
+  }
+
+  // T ← Gᴴ T G for quasi-triangular T, but for the 2 × 2 block at (k, k), which the caller sets.
+  template <class Team, class Element>
+  JL_INLINE void ApplyAroundBlock(Team team, Matrix<Element> t, int k) const {
+    ApplyToColumns(team, t.Block(0, 0, k, t.cols), k);
+    Rotation{c, Conj(s)}.Apply(team, t.Row(k).From(k + 2), t.Row(k + 1).From(k + 2));
+  }
+};
+
+// The rotation that maps (x, y) to (r, 0), for numbers whose squares do not overflow.
+//
+// For y = 0 it is exactly the identity, so a lane with no bulge to chase needs no mask. It is the
+// identity too if the squares underflow, and y, far below negligible, is then dropped.
+template <class Real>
+struct Givens : Rotation<Real> {
+  Real r;
+
+  JL_INLINE Givens(Real x, Real y) {
+    const Real square = MulAdd(x, x, y * y), length = Sqrt(square);
+    const auto usable = square > 8 * kTiny<Real> / kEpsilon<Real>;
+    this->c = Select(usable, Abs(x) / length, Real(1));
+    this->s = Select(usable, TimesSignOf(y, x) / length, Real(0));
+    r = Select(usable, TimesSignOf(length, x), x);
+  }
+};
+
+}  // namespace jax_linalg::JL_ISA

@@ -1,0 +1,63 @@
+// Eigenvalues of a symmetric tridiagonal matrix by the implicit QR algorithm with Wilkinson's shift
+// (Golub & Van Loan, §8.3.5).
+#pragma once
+
+#include "kernels/algorithms/active_block.h"
+#include "kernels/algorithms/rotation.h"
+#include "kernels/algorithms/working_range.h"
+
+namespace jax_linalg::JL_ISA {
+
+// Overwrites the diagonal `d` with the eigenvalues, unsorted, and destroys the off-diagonal `e`.
+// Calls rotate(k, G) for each rotation of columns k and k + 1. The matrix is in the working range.
+// Returns which matrices did not converge.
+template <class Team, class Real, class Rotate>
+JL_INLINE MaskOf<Real> TridiagonalQr(Team team, Vector<Real> d, Vector<Real> e,
+                                     const Rotate& rotate) {
+  constexpr auto kTolerance = kEpsilon<Real> * kEpsilon<Real> / 4;
+  for (int sweep = 0, end = e.size;; ++sweep) {
+    // Deflate, by a test that respects small eigenvalues, and find each block's trailing 2 × 2.
+    ActiveBlock<Real> block;
+    Real above = 0, corner = 0, coupling = 1;
+    for (int k = 0; k < e.size; ++k) {
+      if (k == end) break;
+      const Real entry = e[k];
+      const auto coupled = entry * entry > MulAdd(Abs(d[k] * d[k + 1]), Real(kTolerance),
+                                                  Real(kNegligible<Real> * kNegligible<Real>));
+      team.Once([&] { e[k] = Select(coupled, entry, Real(0)); });
+      block.Extend(k, coupled);
+      above = Select(coupled, d[k], above);
+      corner = Select(coupled, d[k + 1], corner);
+      coupling = Select(coupled, entry, coupling);
+    }
+    end = block.end;
+    if (end == 0 || sweep == MostSweeps(d.size)) return block.Exists();
+
+    // The shift is corner - offset.
+    const Real half_gap = (above - corner) * Real(0.5), square = coupling * coupling;
+    const Real offset =
+        square / (half_gap + TimesSignOf(Sqrt(MulAdd(half_gap, half_gap, square)), half_gap));
+    const auto is_pair = block.last == block.first + 1;  // The shift is exact, so one step ends it.
+
+    const int begin = block.Begin();
+    Rotation<Real> previous = {1, 0};
+    Real beside = 0;  // The entry to the left of row k, above the bulge.
+    for (int k = 0; k < e.size; ++k) {
+      if (k < begin) continue;
+      if (k == end) break;
+      const auto starts = block.first == k;
+      const Real upper = d[k], lower = d[k + 1], off = previous.c * e[k];
+      const Givens<Real> g(Select(starts, (upper - corner) + offset, beside),
+                           Select(starts, Real(1), previous.s) * e[k]);
+      const Real t = MulAdd(lower - upper, g.s, g.c * (off + off)), moved = g.s * t;
+      beside = Select(starts & is_pair, Real(0), MulAdd(g.c, t, -off));
+      team.Once([&] {
+        if (k > begin) e[k - 1] = Select(starts, Real(0), g.r);
+        d[k] = upper + moved, d[k + 1] = lower - moved, e[k] = beside;
+      });
+      rotate(k, previous = g);
+    }
+  }
+}
+
+}  // namespace jax_linalg::JL_ISA

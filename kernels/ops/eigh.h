@@ -1,0 +1,56 @@
+#pragma once
+
+#include "kernels/algorithms/eigh.h"
+#include "kernels/ops/op.h"
+
+namespace jax_linalg::JL_ISA {
+
+// a → [vectors], values. Reads one triangle.
+template <class Element>
+class EighOp {
+ public:
+  enum Flag { kLower, kComputeVectors };
+  static constexpr Signature kSignature = {
+      .name = "eigh",
+      .flags = {"lower", "compute_vectors"},
+      .inputs = {{"nn"}},
+      .outputs = {{"nn", Holds::kValues, kComputeVectors}, {"n", Holds::kReals}}};
+  static constexpr TinyShapes kTinyShapes = TinyShapes::kSquare;
+
+  JL_INLINE EighOp(const Call& call, Arena& arena)
+      : lower_(call.flags[kLower]),
+        compute_vectors_(call.flags[kComputeVectors]),
+        n_(call.size('n')),
+        a_(arena.NewMatrix<Element>(n_, n_)),
+        values_(arena.NewVector<RealOf<Element>>(n_)),
+        work_{arena.NewVector<RealOf<Element>>(n_ - 1), arena.NewVector<Element>(n_ - 1),
+              arena.NewMatrix<Element>(2, n_)},
+        vectors_(arena.NewMatrix<Element>(n_, n_)) {}
+
+  JL_INLINE double Work() const {
+    return Volume(n_, n_, 50 + (compute_vectors_ ? 3 * n_ : n_ / 2));
+  }
+
+  template <class Team, class Io>
+  JL_INLINE void Run(Team team, const Io& io) const {
+    io.Load(0, a_, lower_ ? Part::kLower : Part::kUpper);
+    if (!lower_) {
+      team.ForEach(1, n_, [&](int i) {
+        for (int j = 0; j < i; ++j) a_(i, j) = Conj(a_(j, i));
+      });
+    }
+    Eigh(team, a_, values_, compute_vectors_, vectors_, work_);
+    if (compute_vectors_) io.Store(0, vectors_);
+    io.Store(1, AsRow(values_));
+  }
+
+ private:
+  bool lower_, compute_vectors_;
+  int n_;
+  Matrix<Element> a_;
+  Vector<RealOf<Element>> values_;
+  EighWork<Element> work_;
+  Matrix<Element> vectors_;
+};
+
+}  // namespace jax_linalg::JL_ISA
