@@ -11,7 +11,7 @@ import jax
 import numpy as np
 
 import ratios
-from serving import run_kernel, run_stock
+from serving import lower, run_kernel, run_stock, served_ops
 
 
 @dataclasses.dataclass
@@ -23,6 +23,12 @@ class Case:
   operands: Sequence[np.ndarray]
   kinds: np.ndarray
   ratio: Callable
+
+
+def spectral_case(name, f, check, a, kinds, operand=None):
+  """A case that a function of `spectral_checks` judges. `f` is given `operand`, or else `a`."""
+  operands = [a if operand is None else operand]
+  return Case(name, f, operands, kinds, lambda results: check(a, results).checked_ratio())
 
 
 def each(f):
@@ -90,3 +96,24 @@ def assert_any_batch_shape_works(op, f, *operands):
   flat, *results = run_kernel(op, each(lambda batch: f(*batch)), batches)
   for shape, result in zip(shapes, results, strict=True):
     assert_same_bits(result, regroup(flat, shape), f"batch shape {shape}")
+
+
+def assert_batch_size_changes_no_choice(op, f, a):
+  """With the real routes, signs and order are the same alone, in a small batch and in a large one.
+
+  The spectra must be well separated, so that rounding cannot be taken for another choice.
+  """
+  batches = [a[0], a[:1], a[:3], a, np.concatenate([a] * 8)]
+  # Stock JAX may serve some sizes, as long as this cannot be told from the results.
+  lone, *results = jax.tree.map(np.asarray, lower(each(f), batches).compile()(batches))
+  tolerance = np.finfo(a.dtype).eps ** 0.5 * 10
+  for result in results:
+    assert_close(jax.tree.map(lambda x: x[0], result), lone, tolerance, f"{op} of {a.shape}")
+  assert_close(jax.tree.map(lambda x: x[: len(a)], results[-1]), results[-2], tolerance)
+  if max(a.shape[1:]) <= 32:
+    assert op in served_ops(lower(f, batches[-1]).as_text())
+
+
+def assert_left_to_stock(f, *args):
+  text = lower(f, *args).as_text()
+  assert "@lapack_" in text and not served_ops(text)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax.lax import linalg
 
@@ -30,12 +31,47 @@ def _positive_definite(rng, batch):
   return a @ a.mT / N
 
 
+def _separated_eigenvalues(rng, batch):
+  """Not normal, with eigenvalues 1, 2, ..., N."""
+  q = np.linalg.qr(rng.standard_normal((*batch, N, N))).Q
+  t = np.diag(np.arange(1, N + 1)) + np.triu(rng.uniform(-0.5, 0.5, (*batch, N, N)), 1)
+  return q @ t @ q.mT
+
+
 def _pivots(rng, batch):
   return rng.integers(np.arange(N), N, (*batch, N), dtype=np.int32)
 
 
 def _geqrf(a):
   return jax._src.lax.linalg.geqrf(a)  # It has no public name.
+
+
+# The signs of vectors and the order of `schur` and `eig` are free, so these cancel them.
+
+
+def _eigh(a):
+  v, w = linalg.eigh(a)
+  return v * v[..., :1, :], w
+
+
+def _svd(a):
+  u, s, vh = linalg.svd(a, full_matrices=False)
+  return u * u[..., :1, :], s, vh * u[..., 0, :, None]
+
+
+def _times_transpose(x, y):
+  return (x[..., :, None, :] * y[..., None, :, :]).sum(-1)
+
+
+def _schur(a):
+  t, z = linalg.schur(a)
+  values = (t * np.eye(N, dtype=t.dtype)).sum(-1)
+  return jnp.sort(values), _times_transpose(z, _times_transpose(z, t))
+
+
+def _eig(a):
+  w, *sides = (x.real for x in linalg.eig(a, enable_eigvec_derivs=True))
+  return [_times_transpose(v * w[..., None, :], v) for v in sides]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,6 +103,12 @@ EXAMPLES = {
   "householder_product": Example(linalg.householder_product, (_square, _taus), False),
   "ormqr": Example(linalg.ormqr, (_square, _taus, _rhs), differentiable=False),
   "tridiagonal_solve": Example(linalg.tridiagonal_solve, (_side, _diagonal, _side, _rhs)),
+  "eigh": Example(_eigh, (_positive_definite,)),
+  "tridiagonal": Example(linalg.tridiagonal, (_positive_definite,), differentiable=False),
+  "svd": Example(_svd, (_square,)),
+  "hessenberg": Example(linalg.hessenberg, (_square,), differentiable=False),
+  "schur": Example(_schur, (_separated_eigenvalues,), differentiable=False),
+  "eig": Example(_eig, (_separated_eigenvalues,)),
 }
 DIFFERENTIABLE = [op for op, example in EXAMPLES.items() if example.differentiable]
 
@@ -78,12 +120,18 @@ def equation_of(op):
   return equation
 
 
+def primitive_of(op):
+  """The op's example without what it does before and after the primitive."""
+  equation = equation_of(op)
+  return partial(equation.primitive.bind, **equation.params)
+
+
 def loss_of(f):
   """A real number that depends on every inexact result of `f`."""
 
   def loss(*args):
     results = (x for x in jax.tree.leaves(f(*args)) if x.dtype.kind in "fc")
-    return sum(jax.numpy.sin(x.real).sum() for x in results)
+    return sum(jnp.sin(x.real).sum() for x in results)
 
   return loss
 

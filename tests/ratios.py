@@ -22,31 +22,32 @@ def norm(a):
   return abs(a).sum(axis=-2).max(axis=-1)
 
 
-def _ratio(error, size, dtype):
+def in_roundings(error, size, dtype):
   # LAPACK's ε is the unit roundoff. No error at all passes, even for a zero matrix.
   with np.errstate(divide="ignore", invalid="ignore"):
     return np.where(error == 0, 0, error / size / (eps(dtype) / 2)).astype(np.float64)
 
 
 def product(a, left, right):
-  """‖A - left right‖ / (n ε ‖A‖), where n is the longer side of A."""
-  error = norm(widen(a) - widen(left) @ widen(right))
-  return _ratio(error, max(a.shape[-2:]) * norm(widen(a)), a.dtype)
+  """‖A - left right‖ / (n ε ‖A‖), where n is the longer side of A. `left` may be wide."""
+  wide = widen(a)
+  error = norm(wide - left.astype(wide.dtype, copy=False) @ widen(right))
+  return in_roundings(error, max(a.shape[-2:]) * norm(wide), a.dtype)
 
 
 def orthogonality(q):
   """‖I - Qᴴ Q‖ / (m ε)"""
   m, n = q.shape[-2:]
-  return _ratio(norm(np.eye(n) - adjoint(widen(q)) @ widen(q)), m, q.dtype)
+  return in_roundings(norm(np.eye(n) - adjoint(widen(q)) @ widen(q)), m, q.dtype)
 
 
 def difference(result, exact, n):
   """‖result - exact‖ / (n ε ‖exact‖), where `exact` is already wide."""
-  return _ratio(norm(widen(result) - exact), n * norm(exact), result.dtype)
+  return in_roundings(norm(widen(result) - exact), n * norm(exact), result.dtype)
 
 
 def _worst_column(residual, size, x):
-  columns = _ratio(abs(residual).sum(-2), size[..., None] * abs(widen(x)).sum(-2), x.dtype)
+  columns = in_roundings(abs(residual).sum(-2), size[..., None] * abs(widen(x)).sum(-2), x.dtype)
   return columns.max(axis=-1)
 
 

@@ -44,6 +44,11 @@ def _bench(args: list[str]) -> None:
   _exec_with_package(environments.benchmarking(), "-m", "benchmarks", *args)
 
 
+def _stress(args: list[str]) -> None:
+  """stress [OP...] [--count N]: check the spectral ops on millions of hard matrices"""
+  _python([str(ROOT / "tests/stress.py"), *args])
+
+
 def _wheel(args: list[str]) -> None:
   """wheel [PLATFORM...]: build wheels into dist/ (platforms: cpu)"""
   if unknown := [platform for platform in args if platform != "cpu"]:
@@ -72,6 +77,7 @@ _COMMANDS: dict[str, Callable[[list[str]], None]] = {
   "test": _test,
   "lint": _lint,
   "bench": _bench,
+  "stress": _stress,
   "wheel": _wheel,
   "check-install": _check_install,
   "python": _python,

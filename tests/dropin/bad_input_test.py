@@ -11,6 +11,7 @@ from jax._src.lax.linalg import geqrf
 
 import accuracy
 import matrices
+import spectral_matrices
 from ratios import THRESHOLD
 from serving import DTYPES, run_kernel, run_stock
 
@@ -19,6 +20,7 @@ every_dtype = pytest.mark.parametrize("dtype", DTYPES)
 
 N = 6
 cholesky = lax.linalg.cholesky_p.bind
+eigh = functools.partial(lax.linalg.eigh, symmetrize_input=False)
 pivoted_qr = functools.partial(lax.linalg.qr, pivoting=True)
 solve_lower = functools.partial(lax.linalg.triangular_solve, left_side=True, lower=True)
 
@@ -38,7 +40,18 @@ CALLS = {
     functools.partial(lax.linalg.tridiagonal_solve, perturb_singular=True),
     [(N,), (N,), (N, 3)],
   ),
+  "eigh": ("eigh", eigh, []),
+  "upper eigh": ("eigh", functools.partial(eigh, lower=False), []),
+  "eigvalsh": ("eigh", lambda a: eigh(a)[1], []),
+  "tridiagonal": ("tridiagonal", lax.linalg.tridiagonal, []),
+  "svd": ("svd", lax.linalg.svd, []),
+  "svdvals": ("svd", jnp.linalg.svdvals, []),
+  "hessenberg": ("hessenberg", lax.linalg.hessenberg, []),
+  "schur": ("schur", lax.linalg.schur, []),
+  "eig": ("eig", lax.linalg.eig, []),
+  "eigvals": ("eig", jnp.linalg.eigvals, []),
 }
+ITERATIVE = [name for name, (op, *_) in CALLS.items() if op in ("eigh", "svd", "schur", "eig")]
 
 
 def positive_definite(batch, dtype):
@@ -97,6 +110,35 @@ def test_no_bit_depends_on_other_matrices_on_the_place_or_on_the_thread(name, dt
 
 
 @every_dtype
+@pytest.mark.parametrize("name", ITERATIVE)
+def test_a_matrix_that_has_converged_keeps_its_bits_while_others_iterate(name, dtype):
+  family = spectral_matrices.HERMITIAN if CALLS[name][0] == "eigh" else spectral_matrices.SQUARE
+  batches = [spectral_matrices.mixed(family, (n, n), dtype, each=8)[0] for n in (2, 3, 4, 9)]
+  # Repeated, a matrix has whole packs to itself.
+  results = run_call(name, [[x] for a in batches for x in (a, a.repeat(16, axis=0))])
+  accuracy.assert_same_bits(results[::2], take(results[1::2], slice(None, None, 16)))
+
+
+@every_dtype
+@pytest.mark.parametrize("name", ITERATIVE)
+def test_nan_or_inf_in_an_iteration_gives_nan_for_that_matrix_alone(name, dtype):
+  values = [np.nan, np.inf, -np.inf, *[complex(1, np.inf)] * matrices.is_complex(dtype)]
+  batches = []
+  for n in 1, 3, N:
+    is_read = np.tri(n) if CALLS[name][0] == "eigh" else np.ones((n, n))
+    entries = np.argwhere(is_read.T if name == "upper eigh" else is_read)
+    # The diagonal of a Hermitian matrix is taken to be real.
+    spoils = [(i, j, x) for i, j in entries for x in (values[:3] if i == j else values)]
+    a = matrices.random((2 * len(spoils), n, n), dtype)
+    for matrix, (i, j, x) in zip(a[1::2], spoils, strict=True):
+      matrix[i, j] = x
+    batches.append([a])
+  for x in jax.tree.leaves(run_call(name, batches)):
+    assert np.isfinite(x[::2]).all()
+    assert np.isnan(x[1::2]).all()
+
+
+@every_dtype
 @pytest.mark.parametrize("name", ["lu", "pivoted qr"])
 def test_permutations_stay_valid_whatever_the_input(name, dtype):
   (results,) = run_call(name, [[spoil_odd_matrices(*good_operands(name, 21, dtype))]])
@@ -105,11 +147,14 @@ def test_permutations_stay_valid_whatever_the_input(name, dtype):
 
 @every_dtype
 @pytest.mark.parametrize(
-  "name", ["cholesky", "triangular_solve", "lu", "qr", "pivoted qr", "geqrf"]
+  "name",
+  ["cholesky", "triangular_solve", "lu", "qr", "pivoted qr", "geqrf", "tridiagonal", "hessenberg"],
 )
 def test_nan_in_any_entry_that_is_read_shows_in_the_result(name, dtype):
   # How far it spreads varies with the BLAS, so stock is no reference for that.
-  entries = np.ones((N, N)) if name not in ("cholesky", "triangular_solve") else np.tri(N)
+  entries = (
+    np.tri(N) if name in ("cholesky", "triangular_solve", "tridiagonal") else np.ones((N, N))
+  )
   rows, cols = np.nonzero(entries)
   operands = good_operands(name, len(rows), dtype)
   operands[0][np.arange(len(rows)), rows, cols] = np.nan
@@ -240,6 +285,10 @@ def test_empty_shapes_give_what_stock_gives(shape):
       pivoted_qr(a, full_matrices=False),
       jnp.linalg.qr(a, mode="r"),
       lax.linalg.tridiagonal_solve(band, 4 * band, band, a),
+      lax.linalg.svd(a),
+      jnp.linalg.svdvals(a),
+      [eigh(a), lax.linalg.schur(a), lax.linalg.eig(a)] if m == n else None,
+      [lax.linalg.tridiagonal(a), lax.linalg.hessenberg(a)] if m == n > 0 else None,
     )
 
   operands = [np.ones(s, np.float32) for s in (shape, (*batch, m, m), (*batch, m))]

@@ -12,13 +12,14 @@ SETUP = """
   from concurrent.futures import ThreadPoolExecutor
   import jax, numpy as np
   jax.config.update("jax_num_cpu_devices", {devices})
-  from examples import EXAMPLES
+  from examples import EXAMPLES, primitive_of
   from serving import lower, run_kernel, served_ops
 
   # A batch of 7 runs inline. Repeated, it is worth several threads and ends in a partial pack.
   repeat = lambda tree: jax.tree.map(lambda a: np.concatenate([a] * 5001), tree)
   small = {{op: example.args(7, dtype=np.float32) for op, example in EXAMPLES.items()}}
-  call_all = lambda args: {{op: EXAMPLES[op].f(*args[op]) for op in args}}
+  # The bare primitives, since XLA's own sums round differently in a larger batch.
+  call_all = lambda args: {{op: primitive_of(op)(*args[op]) for op in args}}
   args, expected = repeat(small), repeat(run_kernel("lu", call_all, small))
 
   def check(results):

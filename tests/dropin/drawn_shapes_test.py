@@ -1,6 +1,7 @@
-"""Shapes and parameters that nobody picked, against SciPy."""
+"""Shapes and parameters that nobody picked, against SciPy or by their residuals."""
 
 import functools
+import math
 
 import hypothesis
 import numpy as np
@@ -11,6 +12,7 @@ from jax import lax
 
 import accuracy
 import matrices
+import spectral_checks
 from ratios import THRESHOLD
 from serving import DTYPES, run_kernel
 
@@ -75,15 +77,19 @@ def tridiagonal_solve(draw, rng, batch, m, n, dtype):
   return f, reference, [dl, d + 2, du, b]
 
 
-@pytest.mark.parametrize("problem", [cholesky, lu, qr, triangular_solve, tridiagonal_solve])
-@hypothesis.settings(max_examples=20, derandomize=True, deadline=None)
-@hypothesis.given(
+settings = hypothesis.settings(max_examples=20, derandomize=True, deadline=None)
+drawn = hypothesis.given(
   data=st.data(),
   batch=st.lists(st.integers(1, 5), max_size=3),
   m=st.integers(1, 40),
   n=st.integers(1, 40),
   dtype=st.sampled_from(DTYPES),
 )
+
+
+@pytest.mark.parametrize("problem", [cholesky, lu, qr, triangular_solve, tridiagonal_solve])
+@settings
+@drawn
 def test_results_are_those_of_scipy(problem, data, batch, m, n, dtype):
   f, reference, operands = problem(data.draw, matrices.generator(m, n), batch, m, n, dtype)
   results = run_kernel(problem.__name__, f, *operands)
@@ -91,3 +97,20 @@ def test_results_are_those_of_scipy(problem, data, batch, m, n, dtype):
   for index in np.ndindex(*batch):
     expected = reference(*(x[index] for x in operands))
     accuracy.assert_close([x[index] for x in results], expected, THRESHOLD * matrices.eps(dtype))
+
+
+@pytest.mark.parametrize("op", ["eigh", "tridiagonal", "svd", "hessenberg", "schur", "eig"])
+@settings
+@drawn
+def test_spectral_results_reproduce_their_input(op, data, batch, m, n, dtype):
+  a = matrices.random((*batch, m if op == "svd" else n, n), dtype)
+  f, check = getattr(lax.linalg, op), getattr(spectral_checks, op)
+  if op in ("eigh", "tridiagonal"):
+    a, lower = a + matrices.adjoint(a), data.draw(st.booleans())
+    f = functools.partial(f, lower=lower)
+    check = functools.partial(check, lower=lower) if op == "tridiagonal" else check
+  elif op == "svd":
+    f = functools.partial(f, full_matrices=data.draw(st.booleans()))
+  results = run_kernel(op, f, a)
+  a, *results = (x.reshape(math.prod(batch), *x.shape[len(batch) :]) for x in (a, *results))
+  assert check(a, results).checked_ratio().max() < THRESHOLD

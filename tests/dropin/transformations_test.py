@@ -1,7 +1,6 @@
 """Every op under JAX's transformations, and the calls that must be left to stock."""
 
 import warnings
-from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +10,7 @@ from jax import lax
 from jax.sharding import Mesh
 from jax.sharding import PartitionSpec as P
 
-from examples import DIFFERENTIABLE, EXAMPLES, assert_close, equation_of, loss_of
+from examples import DIFFERENTIABLE, EXAMPLES, assert_close, equation_of, loss_of, primitive_of
 from jax_linalg import _compat, _lowering, disabled
 from jax_linalg.ops import OPS
 from serving import lower, run_kernel, run_stock, served_ops
@@ -101,8 +100,7 @@ def outcome(f, *args):
 
 @pytest.mark.parametrize("op", EXAMPLES)
 def test_other_dtypes_behave_as_stock(op):
-  equation = equation_of(op)
-  f = partial(equation.primitive.bind, **equation.params)
+  f = primitive_of(op)
   for dtype in (jnp.float16, jnp.bfloat16, jnp.float8_e4m3fn, jnp.int64, jnp.bool):
     args = [jax.ShapeDtypeStruct(a.shape, dtype) for a in EXAMPLES[op].args(3)]
     with disabled():
@@ -116,7 +114,7 @@ def test_half_precision_solve_is_stocks():
 
 
 @pytest.mark.parametrize("op", EXAMPLES)
-def test_unknown_parameter_reaches_the_stock_rule(op):
+def test_unknown_parameter_reaches_the_stock_rule(op, monkeypatch):
   # The primitive as a future JAX might have it, with a stock rule that knows the new parameter.
   args, equation = EXAMPLES[op].args(3), equation_of(op)
   seen = []
@@ -126,7 +124,9 @@ def test_unknown_parameter_reaches_the_stock_rule(op):
     return operands[:1]
 
   future = _compat.Primitive(op)
-  future.def_abstract_eval(lambda first, *others, **params: first)
+  future.multiple_results = True
+  future.def_abstract_eval(lambda first, *others, **params: [first])
+  monkeypatch.setattr(_compat, "linalg_primitives", lambda: {op: future})
   _compat.register_lowering(
     future, lambda *args, **params: _lowering._lower(OPS[op], "cpu", stock, *args, **params), "cpu"
   )

@@ -44,6 +44,47 @@ def test_q_is_computed_only_if_it_is_read():
   assert computes_q(jnp.linalg.qr) == ["true"]
 
 
+SPECTRAL = {
+  "eigvalsh": ("eigh", jnp.linalg.eigvalsh, set()),
+  "eigh": ("eigh", lambda a: jnp.linalg.eigh(a)[1], {"vectors"}),
+  "svdvals": ("svd", jnp.linalg.svdvals, set()),
+  "s of svd": ("svd", lambda a: jnp.linalg.svd(a).S, set()),
+  "u of svd": ("svd", lambda a: jnp.linalg.svd(a).U, {"uv"}),
+  "vh of svd": ("svd", lambda a: jnp.linalg.svd(a).Vh, {"uv"}),
+  "t of schur": ("schur", lambda a: lax.linalg.schur(a)[0], set()),
+  "z of schur": ("schur", lambda a: lax.linalg.schur(a)[1], {"vectors"}),
+  "eigvals": ("eig", jnp.linalg.eigvals, set()),
+  "values of eig": ("eig", lambda a: lax.linalg.eig(a)[0], set()),
+  "left of eig": ("eig", lambda a: lax.linalg.eig(a)[1], {"left"}),
+  "right of eig": ("eig", lambda a: lax.linalg.eig(a)[2], {"right"}),
+  "values of right eig": ("eig", lambda a: jnp.linalg.eig(a)[0], set()),
+}
+
+
+@pytest.mark.parametrize("name", SPECTRAL)
+def test_vectors_are_computed_only_if_they_are_read(name):
+  op, f, computed = SPECTRAL[name]
+  text = lower(f, A).as_text()
+  assert served_ops(text) == {op}
+  assert set(re.findall(r"compute_(\w+) = true", text)) == computed
+
+
+@pytest.mark.parametrize("kept", [(0,), (1,), (2,), (0, 1), (0, 2), (1, 2)])
+def test_each_part_of_eig_keeps_its_place_and_every_bit(kept):
+  actual = run_kernel("eig", lambda a: [lax.linalg.eig(a)[i] for i in kept], A)
+  expected = run_kernel("eig", lax.linalg.eig, A)
+  jax.tree.map(np.testing.assert_array_equal, actual, [expected[i] for i in kept])
+
+
+@pytest.mark.parametrize(
+  "op, f",
+  [("eigh", jnp.linalg.eigvalsh), ("svd", lambda a: jnp.linalg.svd(a, full_matrices=False).S)],
+)
+def test_trimmed_values_map_and_differentiate(op, f):
+  for transform in jax.vmap, NEED_Q["grad"]:
+    assert_close(run_kernel(op, transform(pruned(f)), A), run_stock(transform(f), A))
+
+
 @pytest.mark.parametrize("shape", [(4, 2), (2, 4)])
 @pytest.mark.parametrize("full_matrices", [False, True])
 @pytest.mark.parametrize("pivoting", [False, True])

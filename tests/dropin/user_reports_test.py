@@ -3,7 +3,6 @@
 import faulthandler
 import sys
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -11,10 +10,18 @@ from jax import lax
 
 import matrices
 import ratios
+import spectral_checks
+import spectral_matrices
+from fresh_process import run_python
 from ratios import THRESHOLD
 from serving import DTYPES, run_kernel
 
 pytestmark = pytest.mark.usefixtures("unrouted")
+
+
+def assert_spectral_op_is_accurate(op, a, **parameters):
+  results = run_kernel(op, lambda a: getattr(lax.linalg, op)(a, **parameters), a)
+  assert getattr(spectral_checks, op)(a, results).checked_ratio().max() < THRESHOLD
 
 
 def test_many_3x3_systems_are_solved_with_pivoting():
@@ -57,13 +64,63 @@ def test_every_factorisation_survives_entries_whose_squares_are_out_of_range(sca
   assert ratios.solve(a, inverse, np.eye(4, dtype=a.dtype)).max() < THRESHOLD
 
 
-def test_independent_batched_inverses_in_one_program_finish():
+@pytest.mark.parametrize("scale", [1e-30, 1e30])
+@pytest.mark.parametrize("op", ["eigh", "tridiagonal", "svd", "hessenberg", "schur", "eig"])
+def test_every_spectral_op_survives_entries_whose_squares_are_out_of_range(op, scale):
+  a = matrices.ordinary(matrices.positive_definite, (4, 4), np.float32) * np.float32(scale)
+  assert_spectral_op_is_accurate(op, a)
+
+
+@pytest.mark.parametrize("op", ["schur", "eig"])
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_cyclic_shifts_and_skew_symmetric_matrices_do_not_stall(op, dtype):
+  for n in 3, 4, 8, 15:
+    shifts = [np.roll(np.eye(n, dtype=dtype), k, axis=0) for k in range(1, n)]
+    skew = [
+      spectral_matrices.of_kind(spectral_matrices.SQUARE, kind, (n, n), dtype, 50)
+      for kind in ("skew-symmetric", "skew tridiagonal")
+    ]
+    assert_spectral_op_is_accurate(op, np.concatenate([shifts, *skew]))
+
+
+@pytest.mark.parametrize("op, shape", [("svd", (1000, 60, 3)), ("eig", (512, 3, 3))])
+def test_many_small_spectra_are_right(op, shape):
+  parameters = {"full_matrices": False} if op == "svd" else {}
+  assert_spectral_op_is_accurate(op, matrices.random(shape, np.float32), **parameters)
+
+
+def test_svd_of_a_matrix_with_an_infinity_is_nan_at_once_whoever_serves_it():
+  # In a process of its own, with the real routes, since LAPACK cannot be interrupted.
+  script = """
+    import functools, jax, numpy as np
+    import matrices
+    from serving import lower, served_ops
+
+    qr = jax.lax.linalg.SvdAlgorithm.QR
+    for n, options in (3, {}), (3, {"algorithm": qr}), (300, {}), (300, {"compute_uv": False}):
+      a = matrices.ordinary(matrices.positive_definite, (n, n), np.float32, 2)
+      a[0, 0, 0] = np.inf
+      lowered = lower(functools.partial(jax.lax.linalg.svd, **options), a)
+      for x in jax.tree.leaves(lowered.compile()(a)):
+        assert np.isnan(x[0]).all() and np.isfinite(x[1]).all(), (n, options)
+      print("kernel" if "svd" in served_ops(lowered.as_text()) else "stock")
+  """
+  assert run_python(script, timeout=60)[0].split() == ["kernel", "stock", "stock", "stock"]
+
+
+def test_independent_batched_inverses_and_eigenproblems_in_one_program_finish():
   # Calls that wait for XLA's pool from inside it deadlock once they outnumber its threads.
   batches = [matrices.random((2000, 12, 12), np.float32, seed) for seed in range(4)]
+  batches = [a + a.mT for a in batches]
+
+  def f(batches):
+    return [(jnp.linalg.inv(a), lax.linalg.eigh(a)) for a in batches]
+
   faulthandler.dump_traceback_later(300, exit=True, file=sys.__stderr__)
   try:
-    inverses = run_kernel("lu", lambda batches: jax.tree.map(jnp.linalg.inv, batches), batches)
+    results = run_kernel("eigh", f, batches)
   finally:
     faulthandler.cancel_dump_traceback_later()
-  for a, inverse in zip(batches, inverses, strict=True):
+  for a, (inverse, eigh) in zip(batches, results, strict=True):
     assert ratios.solve(a, inverse, np.eye(12, dtype=a.dtype)).max() < THRESHOLD
+    assert spectral_checks.eigh(a, eigh).passed().all()
