@@ -16,6 +16,7 @@ import jax_linalg
 from jax_linalg import _routing
 from jax_linalg._cli import timing
 from jax_linalg._cli.cases import Case
+from jax_linalg.ops import Problem
 
 _LOOP_SECONDS = 0.002  # Dispatch is then about a hundredth of a loop's time.
 
@@ -81,9 +82,9 @@ def _unrouted(op: str) -> Iterator[list[str | None]]:
   """Sends every call to its kernel, and collects what the routes say of the op meanwhile."""
   routes, verdicts = _routing._STOCK_IS_FASTER["cpu"], []
 
-  def overrule(name: str, *args: Any) -> None:
-    if name == op:
-      verdicts.append(routes(name, *args))
+  def overrule(problem: Problem, platform: Any) -> None:
+    if problem.op == op:
+      verdicts.append(routes(problem, platform))
 
   with mock.patch.dict(_routing._STOCK_IS_FASTER, cpu=overrule):
     yield verdicts

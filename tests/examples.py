@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.lax import linalg
 
-N = 4  # Small enough for the kernels at any batch size.
+N = 4
 
 
 def _normal(*shape):

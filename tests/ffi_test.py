@@ -12,6 +12,8 @@ from fresh_process import run_python
 from jax_linalg.ops import OPS
 from serving import run_kernel
 
+pytestmark = pytest.mark.usefixtures("unrouted")
+
 Spec = jax.ShapeDtypeStruct
 
 

@@ -24,7 +24,6 @@ _SANITIZED_COPTS = _SANITIZERS + [
     "-fno-omit-frame-pointer",
     "-UNDEBUG",
     "-U_FORTIFY_SOURCE",
-    "-Wno-pass-failed",  # Instrumented loops need not unroll.
 ]
 
 def _on_x86(values):

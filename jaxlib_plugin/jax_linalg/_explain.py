@@ -101,9 +101,10 @@ def _explain_equation(
 ) -> ExplainedCall | None:
   from jax_linalg import _compat, _routing, _trimming
 
-  name, params = equation.primitive.name, equation.params
+  name, params, cleared = equation.primitive.name, equation.params, ()
   if equation.primitive is _trimming.trimmed_p:
-    name, params = params["trimmed"].op.name, dict(params["trimmed"].params)
+    trimmed = params["trimmed"]
+    name, params, cleared = trimmed.op.name, dict(trimmed.params), trimmed.cleared_flags
   elif name not in _compat.linalg_primitives():
     return None
 
@@ -111,7 +112,16 @@ def _explain_equation(
   kernel, reason = None, _platforms.problems.get("all", "no kernel for this op")
   if name in OPS:
     results = [var.aval for var in equation.outvars]
-    call = _routing.Call(OPS[name], operands, params, marks, platform, partitions, results=results)
+    call = _routing.Call(
+      OPS[name],
+      operands,
+      params,
+      marks,
+      platform,
+      partitions,
+      results=results,
+      cleared_flags=cleared,
+    )
     try:
       _routing.kernel_flags(call)
       kernel = OPS[name].target

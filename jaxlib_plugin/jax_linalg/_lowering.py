@@ -1,6 +1,7 @@
 """Replaces the lowering of JAX's primitives, and keeps the stock rules to fall back on."""
 
 import contextlib
+import dataclasses
 import functools
 from collections.abc import Sequence
 from typing import Any
@@ -61,7 +62,7 @@ def _lower_trimmed(
 ) -> Sequence[Any]:
   with _failure.contained(), contextlib.suppress(Unsupported):
     call = _describe(trimmed.op, platform, ctx, dict(trimmed.params))
-    flags = _routing.kernel_flags(call) | dict.fromkeys(trimmed.cleared_flags, False)
+    flags = _routing.kernel_flags(dataclasses.replace(call, cleared_flags=trimmed.cleared_flags))
     return _compat.custom_call(ctx, call.op.target, operands, call.batch_rank, flags)
   return _compat.lower_fun(trimmed.expand, multiple_results=True)(ctx, *operands)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from jax_linalg import _compat, _platforms, _switch
 from jax_linalg.cpu import routes as cpu_routes
-from jax_linalg.ops import Op, Unsupported
+from jax_linalg.ops import Op, Problem, Unsupported
 
 # For each platform: why stock JAX is faster for a call, or None.
 _STOCK_IS_FASTER = {"cpu": cpu_routes.stock_is_faster}
@@ -28,6 +28,7 @@ class Call:
   partitions: int = 1
   for_export: bool = False
   results: Sequence[Any] = ()  # A parameter can make one larger than any operand.
+  cleared_flags: Sequence[str] = ()  # Those of outputs that nobody reads.
 
   @property
   def batch_rank(self) -> int:
@@ -51,13 +52,13 @@ def kernel_flags(call: Call) -> dict[str, bool]:
   if call.for_export:
     raise Unsupported("lowered for export")
   _check_operands(call)
-  flags = _translate_params(call)
+  flags = translate_params(call) | dict.fromkeys(call.cleared_flags, False)
 
   batch = math.prod(call.operands[0].shape[: call.batch_rank])
   shapes = [operand.shape[call.batch_rank :] for operand in call.operands]
-  if reason := _STOCK_IS_FASTER[call.platform](
-    op.name, shapes, call.operands[0].dtype, math.ceil(batch / call.partitions), platform
-  ):
+  share = math.ceil(batch / call.partitions)
+  problem = Problem(op.name, shapes, call.operands[0].dtype, share, flags)
+  if reason := _STOCK_IS_FASTER[call.platform](problem, platform):
     raise Unsupported(reason)
   return flags
 
@@ -78,7 +79,8 @@ def _check_operands(call: Call) -> None:
       raise Unsupported("the operands' batch shapes differ")
 
 
-def _translate_params(call: Call) -> dict[str, bool]:
+def translate_params(call: Call) -> dict[str, bool]:
+  """The flags that the primitive's parameters stand for; raises `Unsupported` if none do."""
   shapes = [operand.shape for operand in call.operands]
   try:
     inspect.signature(call.op.flags).bind(*shapes, **call.params)

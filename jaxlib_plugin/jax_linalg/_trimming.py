@@ -4,6 +4,7 @@
 swap in a primitive that has only the outputs in use. It differentiates as the full op does.
 """
 
+import contextlib
 import dataclasses
 import functools
 from collections.abc import Sequence
@@ -48,21 +49,23 @@ def watch(op: Op, primitive: Primitive) -> None:
 
 
 def _trim_if_possible(op: Op, used: Sequence[bool], equation: Equation) -> Equation:
-  with _failure.contained():
+  with _failure.contained(), contextlib.suppress(Unsupported):
     return _trim(op, used, equation)
   return equation
 
 
 def _trim(op: Op, used: Sequence[bool], equation: Equation) -> Equation:
-  flags = None if all(used) else _flags_on_any_platform(op, equation)
-  if flags is None:
+  if all(used):
     return equation
+  operands = [var.aval for var in equation.invars]
+  call = _routing.Call(op, operands, equation.params, _compat.marks_of(equation), platform="")
+  flags = _routing.translate_params(call)
   # The flag behind each output that the equation has.
   sources = [flag for flag in op.optional_outputs if flag is None or flags[flag]]
   sources += [None] * (len(used) - len(sources))
   needed = {None, *(flag for flag, is_used in zip(sources, used, strict=True) if is_used)}
   cleared = tuple(sorted(flag for flag in set(sources) - needed if flag))
-  if not cleared:
+  if not cleared or not _is_served_anywhere(dataclasses.replace(call, cleared_flags=cleared)):
     return equation
   kept = tuple(i for i, flag in enumerate(sources) if flag in needed)
   trimmed = Trimmed(op, equation.primitive, tuple(sorted(equation.params.items())), kept, cleared)
@@ -70,11 +73,9 @@ def _trim(op: Op, used: Sequence[bool], equation: Equation) -> Equation:
   return equation.replace(primitive=trimmed_p, params={"trimmed": trimmed}, outvars=outvars)
 
 
-def _flags_on_any_platform(op: Op, equation: Equation) -> dict[str, bool] | None:
-  operands, marks = [var.aval for var in equation.invars], _compat.marks_of(equation)
+def _is_served_anywhere(call: _routing.Call) -> bool:
   for platform in _platforms.loaded:
-    try:
-      return _routing.kernel_flags(_routing.Call(op, operands, equation.params, marks, platform))
-    except Unsupported:
-      continue
-  return None
+    with contextlib.suppress(Unsupported):
+      _routing.kernel_flags(dataclasses.replace(call, platform=platform))
+      return True
+  return False

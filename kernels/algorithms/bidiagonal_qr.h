@@ -57,7 +57,7 @@ JL_INLINE MaskOf<Real> BidiagonalQr(Team team, Vector<Real> d, Vector<Real> e,
     for (int k = 0; k < e.size; ++k) {
       if (k < begin) continue;
       if (k == end) break;
-      const auto starts = block.first == k, unshifted = singular & (block.first <= k);
+      const MaskOf<Real> starts = block.first == k, unshifted = singular & (block.first <= k);
       const Real upper = d[k], lower = d[k + 1], next_off = k + 1 < e.size ? e[k + 1] : Real(0);
       if (k == begin) off = e[k];
       if (Any(starts)) {

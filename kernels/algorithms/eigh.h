@@ -23,8 +23,7 @@ JL_INLINE void Eigh(Team team, Matrix<Element> a, Vector<Real> values, bool want
   const WorkingScale<Real> scale(team, a, Part::kLower);
   Tridiagonalise(team, a, values, work.e, work.taus, work.rows);
 
-  // The eigenvectors of T are real, which halves the cost of the rotations for complex A.
-  const Matrix<Real> z = RealParts(vectors);
+  const Matrix<Real> z = RealColumns(team, vectors);  // The eigenvectors of T.
   if (want_vectors) SetIdentity(team, vectors);
   failed = failed | TridiagonalQr(team, values, work.e, [&](int k, Rotation<Real> rotation) {
              if (want_vectors) rotation.ApplyToColumns(team, z, k);

@@ -77,7 +77,7 @@ JL_INLINE void ReflectColumns(Team team, Matrix<Element> c, const Element* v, El
 template <int kSize, class Team, class Element, class Block, class Real>
 JL_INLINE void ChaseBulge(Team team, Matrix<Element> h, Matrix<Element> z, int k,
                           const Block& block, Complex<Real> shift, int top, int right) {
-  const auto starts = block.first == k, chases = (block.first < k) & (block.last > k);
+  const MaskOf<Real> starts = block.first == k, chases = (block.first < k) & (block.last > k);
   Element x[kBulge<Element>] = {};
   if constexpr (kSize == kBulge<Element>) {
     if (Any(starts)) StartBulge(h, k, shift, x);

@@ -62,11 +62,15 @@ JL_INLINE Matrix<Element> AsColumn(Vector<Element> x) {
   return AsRow(x).Transposed();
 }
 
-template <class Element>
-JL_INLINE Matrix<RealOf<Element>> RealParts(Matrix<Element> a) {
+// A real view for work on the columns of a matrix whose imaginary parts are still zero. Leaving
+// those out halves the work, unless the team is faster on contiguous numbers.
+template <class Team, class Element>
+JL_INLINE Matrix<RealOf<Element>> RealColumns(Team, Matrix<Element> a) {
   constexpr int kParts = kIsComplex<Element> ? 2 : 1;
-  return {reinterpret_cast<RealOf<Element>*>(a.data), a.rows, a.cols, kParts * a.row_stride,
-          kParts * a.col_stride};
+  auto* data = reinterpret_cast<RealOf<Element>*>(a.data);
+  if (Team::kVectorisesLoops && a.row_stride == 1)
+    return {data, kParts * a.rows, a.cols, 1, kParts * a.col_stride};
+  return {data, a.rows, a.cols, kParts * a.row_stride, kParts * a.col_stride};
 }
 
 }  // namespace jax_linalg::JL_ISA

@@ -37,7 +37,7 @@ JL_INLINE void Svd(Team team, Matrix<Element> a, Vector<Real> values, bool want_
   team.ForEach(0, n, [&](int i) { values[i] = Re(a(i, i)); });
   team.ForEach(0, n - 1, [&](int i) { work.e[i] = Re(a(i, i + 1)); });
 
-  const Matrix<Real> x = RealParts(left).Block(0, 0, n, n), y = RealParts(right);
+  const Matrix<Real> x = RealColumns(team, left.Block(0, 0, n, n)), y = RealColumns(team, right);
   if (want_vectors) SetIdentity(team, left), SetIdentity(team, right);
   failed =
       failed | BidiagonalQr(team, values, work.e, [&](int k, Rotation<Real> l, Rotation<Real> r) {

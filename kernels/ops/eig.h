@@ -17,6 +17,7 @@ class EigOp {
                                            .outputs = {{"n", Holds::kComplexes},
                                                        {"nn", Holds::kComplexes, kComputeLeft},
                                                        {"nn", Holds::kComplexes, kComputeRight}}};
+  static constexpr bool kIterative = true;
 
   JL_INLINE EigOp(const Call& call, Arena& arena)
       : flags_(call.flags),
@@ -27,7 +28,7 @@ class EigOp {
         vectors_(arena.NewMatrix<Complex<Real>>(vector_rows_, n_)),
         work_{NewSchurWork<Element>(n_, arena),
               arena.NewVector<Real>(n_),
-              arena.NewMatrix<Element>(vector_rows_, n_),
+              arena.NewColumns<Element>(vector_rows_, n_),
               arena.NewMatrix<Complex<Real>>(vector_rows_, n_),
               arena.NewMatrix<Complex<Real>>(kIsComplex<Element> ? 0 : vector_rows_, n_),
               arena.NewMatrix<Complex<Real>>(kIsComplex<Element> ? 0 : vector_rows_, n_)} {}

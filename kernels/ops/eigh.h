@@ -16,6 +16,7 @@ class EighOp {
       .inputs = {{"nn"}},
       .outputs = {{"nn", Holds::kValues, kComputeVectors}, {"n", Holds::kReals}}};
   static constexpr TinyShapes kTinyShapes = TinyShapes::kSquare;
+  static constexpr bool kIterative = true;
 
   JL_INLINE EighOp(const Call& call, Arena& arena)
       : lower_(call.flags[kLower]),
@@ -25,7 +26,7 @@ class EighOp {
         values_(arena.NewVector<RealOf<Element>>(n_)),
         work_{arena.NewVector<RealOf<Element>>(n_ - 1), arena.NewVector<Element>(n_ - 1),
               arena.NewMatrix<Element>(2, n_)},
-        vectors_(arena.NewMatrix<Element>(n_, n_)) {}
+        vectors_(arena.NewColumns<Element>(n_, n_)) {}
 
   JL_INLINE double Work() const {
     return Volume(n_, n_, 50 + (compute_vectors_ ? 3 * n_ : n_ / 2));

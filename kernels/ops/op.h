@@ -6,6 +6,7 @@
 //   Run(team, io)   io.Load(i, view) reads input i, and io.Store(i, view) writes output i;
 //                   a `Part` given to Load says that the rest is not read
 //   Work()          roughly how many multiply-adds a matrix takes
+//   kIterative      present if it has several valid results, and so must serve any batch well
 //
 // A call whose results are all empty never reaches `Run`.
 #pragma once
@@ -28,6 +29,13 @@ class Arena {
     // Long rows of a power-of-two size would put a whole column in a few cache sets.
     const ptrdiff_t stride = cols % 16 == 0 && cols > 0 ? cols + 1 : cols;
     return {Take<Element>(rows * stride), rows, cols, stride, 1};
+  }
+
+  // A matrix whose columns are rotated. Those of scalars are contiguous, so that they vectorise.
+  template <class Element>
+  JL_INLINE Matrix<Element> NewColumns(int rows, int cols) {
+    if constexpr (kLanesOf<Element> == 1) return NewMatrix<Element>(cols, rows).Transposed();
+    return NewMatrix<Element>(rows, cols);
   }
 
   template <class Element>

@@ -21,10 +21,11 @@ class SchurOp {
       .flags = {"compute_vectors"},
       .inputs = {{"nn"}},
       .outputs = {{"nn"}, {"nn", Holds::kValues, kComputeVectors}}};
+  static constexpr bool kIterative = true;
 
   JL_INLINE SchurOp(const Call& call, Arena& arena)
       : a_(arena.NewMatrix<Element>(call.size('n'), call.size('n'))),
-        z_(arena.NewMatrix<Element>(call.flags[kComputeVectors] ? a_.rows : 0, a_.cols)),
+        z_(arena.NewColumns<Element>(call.flags[kComputeVectors] ? a_.rows : 0, a_.cols)),
         work_(NewSchurWork<Element>(a_.rows, arena)) {}
 
   JL_INLINE double Work() const { return 4 * Volume(a_.rows, a_.rows, a_.rows + z_.rows + 40); }

@@ -27,6 +27,7 @@ class SvdOp {
           },
       .requirement = "there must be min(m, n) > 0 values, and u and vh both thin or both full"};
   static constexpr TinyShapes kTinyShapes = TinyShapes::kSquare;
+  static constexpr bool kIterative = true;
 
   JL_INLINE SvdOp(const Call& call, Arena& arena)
       : compute_uv_(call.flags[kComputeUv]),
@@ -35,7 +36,7 @@ class SvdOp {
         values_(arena.NewVector<RealOf<Element>>(k_)),
         work_{arena.NewVector<RealOf<Element>>(k_ - 1), arena.NewVector<Element>(k_),
               arena.NewVector<Element>(k_ - 1)},
-        u_(arena.NewMatrix<Element>(a_.rows, Max(call.size('p'), 0))),
+        u_(arena.NewColumns<Element>(a_.rows, Max(call.size('p'), 0))),
         vh_(arena.NewMatrix<Element>(Max(call.size('q'), 0), a_.cols)) {}
 
   JL_INLINE double Work() const {

@@ -17,6 +17,7 @@ class TridiagonalOp {
       .outputs = {{"nn"}, {"n", Holds::kReals}, {"l", Holds::kReals}, {"l"}},
       .accepts = LIsOneLessThanN,
       .requirement = "e and taus must have n - 1 entries"};
+  static constexpr TinyShapes kTinyShapes = TinyShapes::kSquare;
 
   JL_INLINE TridiagonalOp(const Call& call, Arena& arena)
       : lower_(call.flags[kLower]),

@@ -14,6 +14,8 @@ from examples import EXAMPLES, loss_of
 from jax_linalg import _routing, disabled, explain
 from serving import lower, served_ops
 
+pytestmark = pytest.mark.usefixtures("unrouted")
+
 (A,) = EXAMPLES["cholesky"].args(8)
 MESH = Mesh(np.array(jax.devices()), ("x",))
 SPLIT = NamedSharding(MESH, P("x"))
@@ -74,8 +76,8 @@ def test_agrees_with_lowering(name):
 def only_whole_batch(monkeypatch):
   """Routes that serve A on one device, but not a shard of it."""
 
-  def routes(op, shapes, dtype, batch, platform):
-    return None if batch == len(A) else "too few"
+  def routes(problem, platform):
+    return None if problem.batch == len(A) else "too few"
 
   monkeypatch.setitem(_routing._STOCK_IS_FASTER, "cpu", routes)
 

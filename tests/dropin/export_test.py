@@ -12,6 +12,8 @@ from examples import EXAMPLES, Example, assert_close, loss_of
 from jax_linalg import disabled
 from serving import run_kernel, run_stock, served_ops
 
+pytestmark = pytest.mark.usefixtures("unrouted")
+
 CASES = {**EXAMPLES, "trimmed": Example(partial(jnp.linalg.qr, mode="r"), EXAMPLES["qr"].makers)}
 
 

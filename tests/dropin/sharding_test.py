@@ -14,6 +14,8 @@ from examples import DIFFERENTIABLE, EXAMPLES, assert_close, loss_of
 from jax_linalg import disabled
 from serving import lower, run_kernel, served_ops
 
+pytestmark = pytest.mark.usefixtures("unrouted")
+
 COLLECTIVE = r" (all-gather|all-reduce|all-to-all|collective-\w+|reduce-scatter)(?:-start)?\("
 
 

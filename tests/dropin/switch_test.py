@@ -15,6 +15,8 @@ from fresh_process import run_python
 from jax_linalg import _compat, disabled
 from serving import lower, served_ops
 
+pytestmark = pytest.mark.usefixtures("unrouted")
+
 (A,) = EXAMPLES["cholesky"].args(3)
 ALL = {"cholesky", "lu", "qr"}
 

@@ -15,6 +15,8 @@ from jax_linalg import _compat, _lowering, disabled
 from jax_linalg.ops import OPS
 from serving import lower, run_kernel, run_stock, served_ops
 
+pytestmark = pytest.mark.usefixtures("unrouted")
+
 
 @pytest.mark.parametrize("op", EXAMPLES)
 def test_every_way_of_mapping_gives_the_batched_result(op):

@@ -15,6 +15,8 @@ from examples import EXAMPLES, assert_close, loss_of
 from jax_linalg import _compat, disabled
 from serving import lower, run_kernel, run_stock, served_ops
 
+pytestmark = pytest.mark.usefixtures("unrouted")
+
 (A,) = EXAMPLES["qr"].args(8)
 MESH = Mesh(np.array(jax.devices()), ("x",))
 

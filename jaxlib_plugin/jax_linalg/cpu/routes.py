@@ -1,17 +1,77 @@
-"""Where stock JAX is faster on CPU."""
+"""Where stock JAX is faster on CPU. `build/run bench --routes` checks these against a machine."""
 
-from collections.abc import Sequence
-
-import numpy as np
+import math
+from collections.abc import Callable
 
 from jax_linalg._platforms import Platform
+from jax_linalg.ops import Problem
+
+# These ops have several valid results when they give vectors, or a Schur form, or an order. The
+# batch must then not choose between ours and stock's, so we serve them as far as we are level
+# with stock on a single matrix. Largest orders, real and complex:
+_LARGEST_ORDER = {"eigh": (64, 32), "svd": (56, 32), "schur": (96, 64), "eig": (96, 64)}
+_LONGEST_SVD_SIDE = 128
+
+# A pack takes as long as stock JAX does for `base + order / step` float32 matrices.
+_PACK_COST = {
+  "cholesky": (0.9, 60),
+  "triangular_solve": (1.5, 60),
+  "lu": (0.8, 60),
+  "qr": (0.4, 60),
+  "geqrf": (0.7, 60),
+  "householder_product": (0.7, 60),
+  "ormqr": (0.7, 60),
+  "tridiagonal_solve": (1.1, math.inf),
+  "tridiagonal": (0.6, 50),
+  "hessenberg": (0.6, 20),
+  "eigh": (0.3, 80),
+  "svd": (0.3, 60),
+}
+_SPILLED_BYTES_PER_MATRIX = 640_000  # It takes one more for this much that leaves the cache.
 
 
-def stock_is_faster(
-  op: str, shapes: Sequence[tuple[int, ...]], dtype: np.dtype, batch: int, platform: Platform
-) -> str | None:
-  """The reason to leave `batch` operands of these shapes to stock JAX, if there is one."""
-  n = max(shapes[0])
-  if op != "tridiagonal_solve" and op != "lu_pivots_to_permutation" and n > min(12 * batch, 128):
-    return "faster at this size and batch"
-  return None
+def stock_is_faster(problem: Problem, platform: Platform) -> str | None:
+  """The reason to leave a problem to stock JAX, if there is one."""
+  if problem.op in _LARGEST_ORDER and not _is_values_only(problem):
+    return None if _is_small(problem) else "faster at this size"
+  wins = _SPECIAL_CASES.get(problem.op, _packs_win)
+  return None if wins(problem, platform) else "faster at this size and batch"
+
+
+def _is_values_only(problem: Problem) -> bool:
+  flag = {"eigh": "compute_vectors", "svd": "compute_uv"}.get(problem.op)
+  return flag is not None and not problem.flags[flag]
+
+
+def _is_small(problem: Problem) -> bool:
+  rows, columns = problem.shapes[0]
+  order = _LARGEST_ORDER[problem.op][problem.dtype.kind == "c"]
+  return rows * columns <= order**2 and max(rows, columns) <= _LONGEST_SVD_SIDE
+
+
+def _packs_win(problem: Problem, platform: Platform) -> bool:
+  if problem.op in _LARGEST_ORDER and _is_small(problem):
+    return True
+  parts = 2 if problem.dtype.kind == "c" else 1
+  scalar_bytes = problem.dtype.itemsize // parts
+  base, step = _PACK_COST[problem.op]
+  order = min(min(shape) for shape in problem.shapes if len(shape) == 2)
+  pack_bytes = max(map(math.prod, problem.shapes)) * parts * platform.vector_bytes
+  cost = base + parts * order / step + pack_bytes / _SPILLED_BYTES_PER_MATRIX
+  if len(first := problem.shapes[0]) == 2:
+    # LAPACK fills its own vectors from a long column.
+    aspect = max(first) / min(first) if problem.op == "svd" else first[0] / first[1]
+    cost += 0.8 * math.log2(max(aspect / 2, 1))
+  if scalar_bytes == 8:
+    cost = base + 0.75 * (cost - base)  # A pack takes as long, and stock longer.
+  packs = math.ceil(problem.batch * scalar_bytes / platform.vector_bytes)
+  return problem.batch >= packs * cost
+
+
+def _permutation_wins(problem: Problem, platform: Platform) -> bool:
+  return problem.batch * problem.shapes[0][0] >= 32  # XLA unrolls a few exchanges.
+
+
+_SPECIAL_CASES: dict[str, Callable[[Problem, Platform], bool]] = {
+  "lu_pivots_to_permutation": _permutation_wins,
+}

@@ -1,9 +1,9 @@
 """The table of the primitives that we take over. Internal to the plugin."""
 
 from jax_linalg.ops import cholesky, eig, eigh, lu, qr, svd, triangular_solve, tridiagonal_solve
-from jax_linalg.ops.op import Op, Unsupported
+from jax_linalg.ops.op import Op, Problem, Unsupported
 
-__all__ = ["OPS", "Op", "Unsupported"]
+__all__ = ["OPS", "Op", "Problem", "Unsupported"]
 
 OPS = {
   op.name: op

@@ -1,8 +1,10 @@
 """How a JAX primitive maps to a kernel."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 Shape = tuple[int, ...]
 
@@ -37,6 +39,17 @@ class Op:
   @property
   def target(self) -> str:
     return f"jax_linalg_{self.name}"
+
+
+@dataclasses.dataclass(frozen=True)
+class Problem:
+  """What a kernel would be given on one device. A platform's routes decide on this."""
+
+  op: str
+  shapes: Sequence[Shape]  # Of the operands, without the batch.
+  dtype: np.dtype
+  batch: int
+  flags: Mapping[str, bool]
 
 
 def check_default_method(method: Any, subset: tuple[int, int] | None = None, size: int = 0) -> None:

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/cpu/kernel.h"
+#include "kernels/cpu/simd/lone.h"
 #include "kernels/cpu/simd/pack_io.h"
 
 namespace jax_linalg::JL_ISA {
@@ -10,14 +11,39 @@ template <template <class> class Op, class Element>
 struct PackKernel {
   static constexpr int kLanes = kLanesOf<Element>;
 
-  static cpu::Plan MakePlan(const Call& call) {
+  using Scalar = ScalarOf<Element>;
+  using Lone = std::conditional_t<kIsComplex<Element>, Complex<Scalar>, Scalar>;
+  static constexpr bool kHasLone = requires { Op<Element>::kIterative; };
+
+  template <class E>
+  JL_INLINE static cpu::Plan PlanFor(const Call& call) {
     Arena arena;
-    const double work = Op<Element>(call, arena).Work() * (kIsComplex<Element> ? 4 : 1);
+    const double work = Op<E>(call, arena).Work() * (kIsComplex<E> ? 4 : 1);
     // Moving a byte through memory costs about a quarter of a cycle.
-    return {kLanes, arena.bytes(), 100 + work + static_cast<double>(arena.bytes()) / 4};
+    return {kLanesOf<E>, arena.bytes(), 100 + work + static_cast<double>(arena.bytes()) / 4};
+  }
+
+  // A pack that fits the first-level cache costs little more than one matrix. The further it
+  // spills, the more matrices are better done one by one.
+  JL_INLINE static bool GoesOneByOne(const Call& call) {
+    return call.batch < kLanes && static_cast<size_t>(call.batch * call.batch * call.batch) << 15 <
+                                      PlanFor<Element>(call).scratch_bytes;
+  }
+
+  static cpu::Plan MakePlan(const Call& call) {
+    return kHasLone && GoesOneByOne(call) ? PlanFor<Lone>(call) : PlanFor<Element>(call);
+  }
+
+  JL_ROUTINE static void RunOneByOne(const Call& call, int64_t begin, int64_t end, void* scratch) {
+    Arena arena(scratch);
+    const Op<Lone> op(call, arena);
+    for (int64_t i = begin; i < end; ++i) op.Run(LoneTeam<kVectorRegisters>(), LoneIo(call, i));
   }
 
   static void Run(const Call& call, int64_t begin, int64_t end, void* scratch) {
+    if constexpr (kHasLone) {
+      if (GoesOneByOne(call)) return RunOneByOne(call, begin, end, scratch);
+    }
     bool done = false;
     ForEachTinyShape<Op<Element>>([&]<int kOrder, int kColumns>() {
       if (done || !HasTinyShape(call, kOrder, kColumns)) return;
@@ -40,7 +66,7 @@ struct PackKernel {
     const Op<Element> op(call, arena);
     for (int64_t first = begin; first < end; first += kLanes) {
       const int count = static_cast<int>(Min<int64_t>(end - first, kLanes));
-      op.Run(SoloTeam<kVectorRegisters>(), PackIo<ScalarOf<Element>, kTiny>(call, first, count));
+      op.Run(SoloTeam<kVectorRegisters>(), PackIo<Scalar, kTiny>(call, first, count));
     }
   }
 

@@ -1,0 +1,57 @@
+// Running an op on one matrix at a time, with scalars for elements. It does the arithmetic of one
+// lane of a pack, and so gives the same bits, but its matrix takes a fraction of the cache.
+#pragma once
+
+#include "kernels/algorithms/team.h"
+#include "kernels/ops/op.h"
+
+namespace jax_linalg::JL_ISA {
+
+// One thread, whose SIMD lanes share the independent steps of a loop.
+template <int kRegisters>
+struct LoneTeam : SoloTeam<kRegisters> {
+  static constexpr bool kVectorisesLoops = true;
+
+  template <class Body>
+  JL_INLINE void ForEach(int begin, int end, const Body& body) const {
+#if defined(__clang__)
+#pragma clang loop vectorize(assume_safety) interleave_count(1)
+#else
+#pragma GCC ivdep
+#endif
+    for (int i = begin; i < end; ++i) body(i);
+  }
+};
+
+// The `Io` (see op.h) of matrix `index` of a call.
+class LoneIo {
+ public:
+  JL_INLINE LoneIo(const Call& call, int64_t index) : call_(call), index_(index) {}
+
+  template <class Element>
+  JL_INLINE void Load(int input, Matrix<Element> a, Part = Part::kAll) const {
+    const Element* entry = static_cast<const Element*>(call_.inputs[input]) + Offset(a);
+    for (int i = 0; i < a.rows; ++i) {
+      for (int j = 0; j < a.cols; ++j) a(i, j) = *entry++;
+    }
+  }
+
+  template <class Element>
+  JL_INLINE void Store(int output, Matrix<Element> a) const {
+    Element* entry = static_cast<Element*>(call_.outputs[output]) + Offset(a);
+    for (int i = 0; i < a.rows; ++i) {
+      for (int j = 0; j < a.cols; ++j) *entry++ = a(i, j);
+    }
+  }
+
+ private:
+  template <class Element>
+  JL_INLINE int64_t Offset(Matrix<Element> a) const {
+    return index_ * a.rows * a.cols;
+  }
+
+  const Call& call_;
+  int64_t index_;
+};
+
+}  // namespace jax_linalg::JL_ISA

@@ -1,0 +1,42 @@
+"""Which sizes and batches the CPU kernels serve, with the real routes."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jax_linalg
+from serving import DTYPES
+
+pytestmark = pytest.mark.parametrize("dtype", DTYPES)
+
+DIRECT = (jnp.linalg.cholesky, jnp.linalg.inv, jnp.linalg.qr, jax.lax.linalg.hessenberg)
+ITERATIVE = (jnp.linalg.eigh, jnp.linalg.svd, jax.lax.linalg.schur, jnp.linalg.eig)
+
+
+def is_served(f, batch, n, dtype):
+  calls = jax_linalg.explain(f, jax.ShapeDtypeStruct((batch, n, n), dtype))
+  (verdict,) = {call.kernel is not None for call in calls}
+  return verdict
+
+
+def test_batches_of_small_matrices_are_served(dtype):
+  for f in (*DIRECT, *ITERATIVE):
+    assert all(is_served(f, batch, n, dtype) for batch in (17, 10**6) for n in (2, 7, 16))
+    assert is_served(f, 1024, 32, dtype)
+
+
+def test_one_large_matrix_is_left_to_stock(dtype):
+  assert not any(is_served(f, 1, 500, dtype) for f in (*DIRECT, *ITERATIVE))
+
+
+def test_the_batch_never_chooses_among_valid_answers(dtype):
+  for f in ITERATIVE:
+    for n in np.geomspace(2, 200, 9).astype(int):
+      assert is_served(f, 1, n, dtype) == is_served(f, 4096, n, dtype)
+
+
+def test_values_alone_are_served_beyond_the_limit_for_vectors(dtype):
+  assert not is_served(jnp.linalg.eigh, 1024, 72, dtype)
+  assert is_served(jnp.linalg.eigvalsh, 1024, 72, dtype)
+  assert is_served(jnp.linalg.svdvals, 1024, 60, dtype)
