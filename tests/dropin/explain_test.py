@@ -73,7 +73,7 @@ def test_agrees_with_lowering(name):
 
 
 @pytest.fixture
-def only_whole_batch(monkeypatch):
+def only_whole_batch(unrouted, monkeypatch):
   """Routes that serve A on one device, but not a shard of it."""
 
   def routes(problem, platform):
@@ -127,7 +127,6 @@ def shaped(*shape, dtype=np.float32):
 @pytest.mark.parametrize(
   "f, args, reason",
   [
-    (cholesky, [shaped(500, 500)], "faster"),
     (cholesky, [shaped(0, 4, 4)], "empty"),
     (lax.linalg.triangular_solve, [shaped(4, 4, dtype=np.float16)] * 2, "no kernel for float16"),
     (cholesky, [shaped(*jax.export.symbolic_shape("b, 4, 4"))], "symbolic shape"),

@@ -16,6 +16,7 @@ ITERATIVE = (jnp.linalg.eigh, jnp.linalg.svd, jax.lax.linalg.schur, jnp.linalg.e
 
 def is_served(f, batch, n, dtype):
   calls = jax_linalg.explain(f, jax.ShapeDtypeStruct((batch, n, n), dtype))
+  assert all(call.kernel or "faster" in call.reason for call in calls)
   (verdict,) = {call.kernel is not None for call in calls}
   return verdict
 
