@@ -65,6 +65,12 @@ def platform_of(device: Any) -> str:
   return xla_bridge.canonicalize_platform(device.platform)
 
 
+def gpu_architectures(platform: str) -> set[str]:
+  """What the local "cuda" or "rocm" devices are ("9.0", "gfx942"). Never starts a backend."""
+  backend = xla_bridge._backends.get(platform)
+  return {d.compute_capability for d in backend.local_devices()} if backend else set()
+
+
 # Lowering.
 
 
