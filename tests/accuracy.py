@@ -5,12 +5,14 @@ Each runs all of its cases in one program, since compiling takes longer than com
 
 import dataclasses
 import math
+import re
 from collections.abc import Callable, Sequence
 
 import jax
 import numpy as np
 
 import ratios
+from jax_linalg import explain
 from serving import lower, run_kernel, run_stock, served_ops
 
 
@@ -43,12 +45,24 @@ def _program(cases):
   return f, [case.operands for case in cases]
 
 
+def _run_cases(op, cases):
+  """Each case's results. LAPACK does those that a GPU would hand to its vendor's library."""
+  reasons = ({call.reason for call in explain(case.f, *case.operands)} for case in cases)
+  fits = ["too large for shared memory" not in found for found in reasons]
+  ours, others = (
+    [c for c, fit in zip(cases, fits, strict=True) if fit == x] for x in (True, False)
+  )
+  results = run_kernel(op, *_program(ours))
+  other_results = run_stock(*_program(others)) if others else []
+  return [(results if fit else other_results).pop(0) for fit in fits]
+
+
 def assert_accurate(op, cases):
   """Holds every matrix to LAPACK's threshold, and random ones to 2 or four times stock's worst.
 
   Returns each case's results.
   """
-  results = run_kernel(op, *_program(cases))
+  results = _run_cases(op, cases)
   doubtful, worst, worst_random = [], 0, 0
   for case, result in zip(cases, results, strict=True):
     ratio = case.ratio(result)
@@ -116,4 +130,4 @@ def assert_batch_size_changes_no_choice(op, f, a):
 
 def assert_left_to_stock(f, *args):
   text = lower(f, *args).as_text()
-  assert "@lapack_" in text and not served_ops(text)
+  assert re.search(r"custom_call @(lapack_|cu|hip)", text) and not served_ops(text)

@@ -9,6 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax.lax import linalg
 
+from jax_features import has
+
 N = 4
 
 
@@ -70,7 +72,8 @@ def _schur(a):
 
 
 def _eig(a):
-  w, *sides = (x.real for x in linalg.eig(a, enable_eigvec_derivs=True))
+  options = {"enable_eigvec_derivs": True} if has("enable_eigvec_derivs") else {}
+  w, *sides = (x.real for x in linalg.eig(a, **options))
   return [_times_transpose(v * w[..., None, :], v) for v in sides]
 
 
@@ -101,15 +104,17 @@ EXAMPLES = {
   "qr": Example(partial(linalg.qr, full_matrices=False), (_square,)),
   "geqrf": Example(_geqrf, (_square,), differentiable=False),
   "householder_product": Example(linalg.householder_product, (_square, _taus), False),
-  "ormqr": Example(linalg.ormqr, (_square, _taus, _rhs), differentiable=False),
+  "ormqr": Example(lambda *args: linalg.ormqr(*args), (_square, _taus, _rhs), differentiable=False),
   "tridiagonal_solve": Example(linalg.tridiagonal_solve, (_side, _diagonal, _side, _rhs)),
   "eigh": Example(_eigh, (_positive_definite,)),
   "tridiagonal": Example(linalg.tridiagonal, (_positive_definite,), differentiable=False),
   "svd": Example(_svd, (_square,)),
   "hessenberg": Example(linalg.hessenberg, (_square,), differentiable=False),
   "schur": Example(_schur, (_separated_eigenvalues,), differentiable=False),
-  "eig": Example(_eig, (_separated_eigenvalues,)),
+  "eig": Example(_eig, (_separated_eigenvalues,), has("enable_eigvec_derivs")),
 }
+if not has("ormqr"):
+  del EXAMPLES["ormqr"]
 DIFFERENTIABLE = [op for op, example in EXAMPLES.items() if example.differentiable]
 
 

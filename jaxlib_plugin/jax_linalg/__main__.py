@@ -28,8 +28,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     return demo.run()
   if unknown := [name for name in args.ops if name not in CASES]:
     checking.error(f"no op is called {', '.join(unknown)}; the ops are {', '.join(CASES)}")
-  with jax.enable_x64(True):
-    return check.run(args.ops)
+  jax.config.update("jax_enable_x64", True)
+  return check.run(args.ops)
 
 
 if __name__ == "__main__":

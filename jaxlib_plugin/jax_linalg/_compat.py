@@ -6,16 +6,25 @@ Importing this module fails if the internals have moved; the loader then leaves 
 import functools
 import inspect
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, cast
 
 import jax
-from jax._src import core, dispatch, xla_bridge, xla_metadata, xla_metadata_lib
+from jax._src import core, dispatch, lib, mesh, xla_bridge, xla_metadata
 from jax._src.custom_partitioning_sharding_rule import SdyShardingRule, sdy_sharding_rule_to_mlir
 from jax._src.interpreters import ad, batching, mlir, partial_eval, pxla
 from jax._src.lax import linalg
-from jax._src.lib import _jax
+
+# What JAX has renamed since 0.5.0, the last version with a ROCm 6 runtime.
+_jaxlib = vars(lib).get("_jax") or vars(lib)["xla_extension"]
+_metadata_state = vars(jax._src).get("xla_metadata_lib", xla_metadata)
+
+# Whether XLA can split our calls along the batch. If not, it gathers their operands.
+CAN_PARTITION = hasattr(jax.ffi, "register_ffi_target_as_batch_partitionable")
+# Without that, stock JAX splits only these, which are plain HLO on some platform.
+_SPLIT_BY_STOCK = ("cholesky", "triangular_solve", "lu_pivots_to_permutation")
 
 Aval = core.ShapedArray
 Equation = core.JaxprEqn
@@ -40,14 +49,28 @@ def linalg_primitives() -> dict[str, Primitive]:
 def register_target(name: str, handler: Any, platform: str, api_version: int) -> None:
   if platform == "cpu":
     # `jax.ffi` defers this until the backend starts, where a refusal would stop JAX altogether.
-    _jax.register_custom_call_target(name, handler, platform, api_version)
+    _jaxlib.register_custom_call_target(name, handler, platform, api_version)
   else:
     # GPU plugins collect the targets of "CUDA" and "ROCM", and no other spelling.
     jax.ffi.register_ffi_target(name, handler, platform.upper(), api_version)
 
 
 def register_batch_partitionable(name: str) -> None:
-  jax.ffi.register_ffi_target_as_batch_partitionable(name)
+  if CAN_PARTITION:
+    jax.ffi.register_ffi_target_as_batch_partitionable(name)
+
+
+def partitioning_obstacle(op: str, partitions: int) -> str | None:
+  """Why a kernel would cost more communication than stock JAX, if it would."""
+  if not CAN_PARTITION and partitions > 1 and op in _SPLIT_BY_STOCK:
+    return "several devices need shard_map or a newer JAX"
+  return None
+
+
+def limitations(ops: Iterable[str]) -> list[str]:
+  """What the plugin could do with a newer JAX."""
+  missing = [op for op in ops if op not in linalg_primitives()]
+  return missing if CAN_PARTITION else [*missing, "sharded batches outside shard_map"]
 
 
 def placement(arrays: Sequence[Any]) -> tuple[str, int]:
@@ -55,8 +78,10 @@ def placement(arrays: Sequence[Any]) -> tuple[str, int]:
   # An array that is not committed goes wherever the others are.
   placed = (a for a in arrays if not isinstance(a, core.Tracer) and getattr(a, "committed", True))
   shardings = [s for a in placed if (s := getattr(a, "sharding", None)) is not None]
-  devices = (device for s in shardings if s._is_concrete for device in s.device_set)
-  counts = [jax.sharding.get_abstract_mesh().size, *(s.num_devices for s in shardings)]
+  concrete = (s for s in shardings if not isinstance(getattr(s, "mesh", None), mesh.AbstractMesh))
+  devices = (device for s in concrete for device in s.device_set)
+  # Where there is no mesh, JAX 0.5.0 has an empty tuple.
+  counts = [getattr(mesh.get_abstract_mesh(), "size", 1), *(s.num_devices for s in shardings)]
   return platform_of(next(devices, None) or pxla.get_default_device()), max(1, *counts)
 
 
@@ -75,8 +100,23 @@ def gpu_architectures(platform: str) -> set[str]:
 
 
 def stock_lowering(primitive: Primitive, platform: str) -> LoweringRule | None:
-  entry = _platform_lowerings[platform].get(primitive) or _default_lowerings.get(primitive)
-  return entry.rule if entry else None
+  entry = _platform_lowerings[platform].get(primitive)
+  if entry is None and primitive in (linalg.schur_p, linalg.hessenberg_p):
+    return functools.partial(_without_stock_rule, primitive, platform)
+  entry = entry or _default_lowerings.get(primitive)
+  return cast(LoweringRule | None, getattr(entry, "rule", entry))  # Once it was the bare rule.
+
+
+def _without_stock_rule(
+  primitive: Primitive, platform: str, ctx: Context, *operands: Any, **params: Any
+) -> Sequence[Any]:
+  """Stands in where JAX has no rule for a platform, or in old versions one that only raises."""
+  if all(is_constant_shape(aval.shape) and 0 in aval.shape for aval in ctx.avals_out):
+    return [mlir.full_like_aval(ctx, 0, aval) for aval in ctx.avals_out]
+  raise NotImplementedError(
+    f"stock JAX has no {primitive.name} on {platform}, and jax-linalg does not serve this call"
+    " (see jax_linalg.explain)"
+  )
 
 
 def register_lowering(primitive: Primitive, rule: LoweringRule, platform: str | None) -> None:
@@ -89,13 +129,39 @@ def is_for_export(ctx: Context) -> bool:
 
 def partition_count(ctx: Context) -> int:
   """Over how many devices the compiler may yet split the operands."""
-  return getattr(ctx.module_context.axis_context, "num_devices", 1)
+  axes: Any = ctx.module_context.axis_context
+  if not CAN_PARTITION and hasattr(axes, "manual_axes"):
+    return math.prod(n for axis, n in axes.mesh.shape.items() if axis not in axes.manual_axes)
+  return getattr(axes, "num_devices", 1)
+
+
+def partition_count_within(equation: Equation, outside: int) -> int:
+  """What `partition_count` will be in the equation's subjaxprs."""
+  if equation.primitive.name != "shard_map":
+    return outside
+  automatic = () if CAN_PARTITION else equation.params["auto"]
+  return math.prod(equation.params["mesh"].shape[axis] for axis in automatic)
 
 
 def custom_call(
-  ctx: Context, target: str, operands: Sequence[Any], batch_rank: int, flags: Mapping[str, bool]
+  ctx: Context, target: str, operands: Sequence[Any], batch_rank: int, flags: Mapping[str, int]
 ) -> Sequence[Any]:
   """A row-major FFI call that XLA may split along its leading `batch_rank` axes."""
+  if _has_info_result(ctx):
+    *results, info = ctx.avals_out
+    values = custom_call(ctx.replace(avals_out=results), target, operands, batch_rank, flags)
+    return [*values, mlir.full_like_aval(ctx, 0, info)]
+  attributes = _partitioning_attributes(ctx, batch_rank) if CAN_PARTITION else {}
+  return jax.ffi.ffi_lowering(target, extra_attributes=attributes)(ctx, *operands, **flags)
+
+
+def _has_info_result(ctx: Context) -> bool:
+  """In JAX 0.5.0 `tridiagonal` also returns LAPACK's status, which is zero for any valid call."""
+  is_tridiagonal = ctx.primitive is linalg.tridiagonal_p
+  return is_tridiagonal and [aval.dtype.name for aval in ctx.avals_out[4:]] == ["int32"]
+
+
+def _partitioning_attributes(ctx: Context, batch_rank: int) -> dict[str, Any]:
   factors = (f"f{i}" for i in itertools.count())
   batch = tuple(next(factors) for _ in range(batch_rank))
 
@@ -106,11 +172,10 @@ def custom_call(
     return [mlir.ir.RankedTensorType.get(a.shape, mlir.dtype_to_ir_type(a.dtype)) for a in avals]
 
   rule = SdyShardingRule(mappings(ctx.avals_in), mappings(ctx.avals_out))  # type: ignore[arg-type]
-  attributes = {
+  return {
     "mhlo.frontend_attributes": mlir.ir_attribute({"num_batch_dims": str(batch_rank)}),
     "sdy.sharding_rule": sdy_sharding_rule_to_mlir(rule, types(ctx.avals_in), types(ctx.avals_out)),
   }
-  return jax.ffi.ffi_lowering(target, extra_attributes=attributes)(ctx, *operands, **flags)
 
 
 # Marks on equations. They are part of jit's cache key, and stay on through every transformation.
@@ -126,7 +191,7 @@ def marks_of(source: Context | Equation) -> Mapping[str, Any]:
     return source.ctx.xla_metadata or {}
   # A jaxpr traced before `disabled()` and evaluated within it is marked on its top level only.
   own = source.jaxpr_eqn_ctx and source.jaxpr_eqn_ctx.xla_metadata
-  return {**(xla_metadata_lib.current_xla_metadata() or {}), **(own or {})}
+  return {**(_metadata_state.current_xla_metadata() or {}), **(own or {})}
 
 
 # Jaxprs.
@@ -134,7 +199,8 @@ def marks_of(source: Context | Equation) -> Mapping[str, Any]:
 
 def live_jaxpr(f: Callable[..., Any], *args: Any) -> Jaxpr:
   """What is left of `f` for lowering, with high-level primitives expanded and dead code gone."""
-  jaxpr = jax.jit(f).trace(*args).lojax.jaxpr.jaxpr
+  traced = jax.jit(f).trace(*args)
+  jaxpr = (traced.lojax if hasattr(type(traced), "lojax") else traced).jaxpr.jaxpr
   return partial_eval.dce_jaxpr(jaxpr, [True] * len(jaxpr.outvars))[0]
 
 
@@ -202,24 +268,27 @@ def define_primitive(
 def _check_internals() -> None:
   """Fails now for what would otherwise fail in the middle of a user's program."""
   fields: dict[Any, set[str]] = {
-    Context: {"avals_in", "avals_out", "jaxpr_eqn_ctx", "module_context", "replace"},
+    Context: {"avals_in", "avals_out", "jaxpr_eqn_ctx", "module_context", "primitive", "replace"},
     mlir.ModuleContext: {"axis_context", "lowering_parameters"},
     mlir.LoweringParameters: {"for_export"},
-    mlir.LoweringRuleEntry: {"rule"},
     Equation: {"ctx", "invars", "outvars", "params", "primitive", "replace"},
     core.JaxprEqnContext: {"xla_metadata"},
     core: {"jaxprs_in_params"},
-    mlir: {"dtype_to_ir_type", "ir", "ir_attribute", "register_lowering"},
+    mlir: {"dtype_to_ir_type", "full_like_aval", "ir", "ir_attribute", "register_lowering"},
     xla_metadata: {"set_xla_metadata"},
-    xla_metadata_lib: {"current_xla_metadata"},
+    _metadata_state: {"current_xla_metadata"},
     partial_eval: {"dce_jaxpr", "dce_rules"},
     ad: {"instantiate_zeros"},
     dispatch: {"apply_primitive"},
   }
   for owner, wanted in fields.items():
-    if missing := wanted - {*dir(owner), *getattr(owner, "__annotations__", ())}:
+    arguments = inspect.signature(owner).parameters if isinstance(owner, type) else ()
+    if missing := wanted - {*dir(owner), *getattr(owner, "__annotations__", ()), *arguments}:
       raise ImportError(f"{owner.__name__} has no {', '.join(sorted(missing))}")
-  inspect.signature(sdy_sharding_rule_to_mlir).bind("rule", "operand types", "result types")
+  if not callable(stock_lowering(linalg.lu_p, "cpu")):
+    raise ImportError("lowering rules are stored in another way")
+  if CAN_PARTITION:
+    inspect.signature(sdy_sharding_rule_to_mlir).bind("rule", "operand types", "result types")
   names = list(inspect.signature(partial_eval._default_dce_rule).parameters)
   if names[:1] + names[-1:] != ["used_outs", "eqn"]:
     raise ImportError("the rules for dead code elimination take other arguments")

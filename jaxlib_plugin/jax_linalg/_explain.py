@@ -91,7 +91,7 @@ def _walk(
     marks = {**outer_marks, **_compat.marks_of(equation)}
     if call := _explain_equation(equation, platform, partitions, marks):
       yield call
-    inner_partitions = 1 if equation.primitive.name == "shard_map" else partitions
+    inner_partitions = _compat.partition_count_within(equation, partitions)
     for inner in _compat.lowered_subjaxprs(equation, platform):
       yield from _walk(inner, platform, inner_partitions, marks)
 

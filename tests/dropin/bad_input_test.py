@@ -12,6 +12,7 @@ from jax._src.lax.linalg import geqrf
 import accuracy
 import matrices
 import spectral_matrices
+from jax_features import needs
 from ratios import THRESHOLD
 from serving import DTYPES, run_kernel, run_stock
 
@@ -33,7 +34,7 @@ CALLS = {
   "pivoted qr": ("qr", pivoted_qr, []),
   "geqrf": ("geqrf", geqrf, []),
   "householder_product": ("householder_product", lax.linalg.householder_product, [(N,)]),
-  "ormqr": ("ormqr", lax.linalg.ormqr, [(N,), (N, 3)]),
+  "ormqr": ("ormqr", lambda *operands: lax.linalg.ormqr(*operands), [(N,), (N, 3)]),
   "tridiagonal_solve": ("tridiagonal_solve", lax.linalg.tridiagonal_solve, [(N,), (N,), (N, 3)]),
   "perturbed tridiagonal_solve": (
     "tridiagonal_solve",
@@ -52,6 +53,9 @@ CALLS = {
   "eigvals": ("eig", jnp.linalg.eigvals, []),
 }
 ITERATIVE = [name for name, (op, *_) in CALLS.items() if op in ("eigh", "svd", "schur", "eig")]
+PERTURBED = pytest.param("perturbed tridiagonal_solve", marks=needs("perturb_singular"))
+MARKED = [pytest.param("ormqr", marks=needs("ormqr")), PERTURBED]
+EVERY_CALL = [name for name in CALLS if all(name not in m.values for m in MARKED)] + MARKED
 
 
 def positive_definite(batch, dtype):
@@ -93,7 +97,7 @@ def assert_like_stock(op, f, *operands):
 
 
 @every_dtype
-@pytest.mark.parametrize("name", CALLS)
+@pytest.mark.parametrize("name", EVERY_CALL)
 def test_no_bit_depends_on_other_matrices_on_the_place_or_on_the_thread(name, dtype):
   good = good_operands(name, 21, dtype)
   mixed = [spoil_odd_matrices(x) for x in good]
@@ -164,7 +168,7 @@ def test_nan_in_any_entry_that_is_read_shows_in_the_result(name, dtype):
 
 
 @every_dtype
-@pytest.mark.parametrize("name", ["tridiagonal_solve", "perturbed tridiagonal_solve"])
+@pytest.mark.parametrize("name", ["tridiagonal_solve", PERTURBED])
 def test_nan_in_any_band_shows_in_the_solution(name, dtype):
   entries = [(band, i) for band in range(3) for i in range(N)][1:-1]
   operands = good_operands(name, len(entries), dtype)

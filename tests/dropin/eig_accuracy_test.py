@@ -12,6 +12,7 @@ import matrices
 import ratios
 import spectral_checks
 import spectral_matrices
+from jax_features import needs
 from serving import DTYPES, run_kernel, run_stock
 from spectral_matrices import HARMED_BY_BALANCING, SQUARE
 
@@ -114,6 +115,7 @@ def test_signs_and_order_do_not_depend_on_the_batch_size(n, dtype):
   accuracy.assert_batch_size_changes_no_choice("eig", eig, matrices.random((8, n, n), dtype))
 
 
+@needs("EigImplementation")
 def test_an_explicit_implementation_goes_to_stock(dtype):
   f = functools.partial(eig, implementation=lax.linalg.EigImplementation.LAPACK)
   accuracy.assert_left_to_stock(f, mixed(3, dtype)[0])

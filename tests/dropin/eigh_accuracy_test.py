@@ -12,6 +12,7 @@ import matrices
 import ratios
 import spectral_checks
 import spectral_matrices
+from jax_features import needs
 from serving import DTYPES, run_kernel, run_stock
 from spectral_matrices import HERMITIAN
 
@@ -131,6 +132,7 @@ def test_signs_do_not_depend_on_the_batch_size(n, dtype):
   accuracy.assert_batch_size_changes_no_choice("eigh", eigh, random(n, dtype)[:8])
 
 
+@needs("EighImplementation")
 def test_an_explicit_implementation_goes_to_stock(dtype):
   f = functools.partial(eigh, implementation=lax.linalg.EighImplementation.QR)
   accuracy.assert_left_to_stock(f, random(3, dtype))

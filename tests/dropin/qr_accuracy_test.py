@@ -12,6 +12,7 @@ from jax._src.lax.linalg import geqrf  # In public only behind a transpose, as m
 import accuracy
 import matrices
 import ratios
+from jax_features import has, needs
 from serving import DTYPES, run_kernel, run_stock
 
 pytestmark = [pytest.mark.usefixtures("unrouted"), pytest.mark.parametrize("dtype", DTYPES)]
@@ -97,6 +98,7 @@ def test_householder_product_multiplies_the_reflectors(dtype):
   accuracy.assert_accurate("householder_product", cases)
 
 
+@needs("ormqr")
 def test_ormqr_multiplies_by_the_reflectors(dtype):
   cases, widths = [], itertools.cycle((1, 2, 3, 4, 7, 16, 17))
   for m, n in FEW_SHAPES:
@@ -158,7 +160,8 @@ def test_any_batch_shape_works(dtype):
   def f(a, c):
     reflectors, taus = geqrf(a)
     q = lax.linalg.householder_product(reflectors, taus)
-    return lax.linalg.qr(a, pivoting=True), q, lax.linalg.ormqr(reflectors, taus, c)
+    product = lax.linalg.ormqr(reflectors, taus, c) if has("ormqr") else None
+    return lax.linalg.qr(a, pivoting=True), q, product
 
   a, c = matrices.random((19, 6, 5), dtype), matrices.random((19, 6, 2), dtype)
   accuracy.assert_any_batch_shape_works("qr", f, a, c)

@@ -82,5 +82,6 @@ def test_signs_and_order_do_not_depend_on_the_batch_size(n, dtype):
 
 
 def test_sorting_is_refused_as_by_stock(dtype):
-  with pytest.raises(NotImplementedError, match="sort feature"):
+  # On a GPU, stock JAX has no `schur` at all.
+  with pytest.raises(NotImplementedError, match=r"sort feature|stock JAX has no schur"):
     lower(functools.partial(schur, sort_eig_vals=True), mixed(3, dtype)[0])

@@ -10,6 +10,7 @@ import accuracy
 import matrices
 import spectral_checks
 import spectral_matrices
+from jax_features import needs
 from serving import DTYPES, run_kernel
 from spectral_matrices import RECTANGULAR
 
@@ -85,6 +86,7 @@ def test_signs_do_not_depend_on_the_batch_size(shape, dtype):
   accuracy.assert_batch_size_changes_no_choice("svd", svd, matrices.random((8, *shape), dtype))
 
 
+@needs("choice of SVD algorithm on CPU")
 def test_an_explicit_algorithm_goes_to_stock(dtype):
   a = matrices.random((matrices.BATCH, 3, 3), dtype)
   f = functools.partial(svd, algorithm=lax.linalg.SvdAlgorithm.QR)

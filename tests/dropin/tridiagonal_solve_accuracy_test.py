@@ -10,6 +10,7 @@ from jax import lax
 import accuracy
 import matrices
 import ratios
+from jax_features import has, needs
 from serving import DTYPES, run_kernel, run_stock
 
 pytestmark = [pytest.mark.usefixtures("unrouted"), pytest.mark.parametrize("dtype", DTYPES)]
@@ -17,6 +18,7 @@ pytestmark = [pytest.mark.usefixtures("unrouted"), pytest.mark.parametrize("dtyp
 OP = "tridiagonal_solve"
 solve = lax.linalg.tridiagonal_solve
 solve_perturbed = functools.partial(solve, perturb_singular=True)
+perturbs = needs("perturb_singular")
 
 
 def system(bands, count):
@@ -34,7 +36,9 @@ def singular_bands(n, dtype):
   return bands
 
 
-@pytest.mark.parametrize("f", [solve, solve_perturbed], ids=["plain", "perturbed"])
+@pytest.mark.parametrize(
+  "f", [solve, pytest.param(solve_perturbed, marks=perturbs)], ids=["plain", "perturbed"]
+)
 def test_residual_is_small(f, dtype):
   cases, counts = [], itertools.cycle((1, 2, 3, 4, 5, 16, 17))
   for n in (*matrices.SIZES, 512, 3001):
@@ -51,10 +55,12 @@ def test_the_corners_outside_the_matrix_are_not_read(dtype):
   spoiled = [[x.copy() for x in operands] for operands in clean]
   for dl, _, du, _ in spoiled:
     dl[:, 0] = du[:, -1] = np.nan
-  both = accuracy.each(lambda operands: (solve(*operands), solve_perturbed(*operands)))
+  solvers = [solve, solve_perturbed] if has("perturb_singular") else [solve]
+  both = accuracy.each(lambda operands: [f(*operands) for f in solvers])
   accuracy.assert_same_bits(*run_kernel(OP, accuracy.each(both), [spoiled, clean]))
 
 
+@perturbs
 def test_perturbing_a_singular_matrix_gives_a_null_vector(dtype):
   # One step of inverse iteration, which is what the option is for.
   systems = [system(singular_bands(n, dtype), 3) for n in (2, 5, 40)]
@@ -64,12 +70,14 @@ def test_perturbing_a_singular_matrix_gives_a_null_vector(dtype):
     assert ratios.tridiagonal_solve(dl, d, du, x, b).max() < ratios.THRESHOLD
 
 
+@perturbs
 def test_perturbed_pivots_are_those_of_stock(dtype):
   operands = system(singular_bands(7, dtype), 2)
   ours, stock = run_kernel(OP, solve_perturbed, *operands), run_stock(solve_perturbed, *operands)
   assert ratios.difference(ours, ratios.widen(stock), 7).max() < ratios.THRESHOLD
 
 
+@perturbs
 def test_perturbation_prevents_overflow(dtype):
   info = np.finfo(dtype)
   d = np.array([[0, 0], [1, 2 * info.tiny], [0, 1], [-2 * info.tiny, 0]], dtype)

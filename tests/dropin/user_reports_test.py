@@ -94,10 +94,13 @@ def test_svd_of_a_matrix_with_an_infinity_is_nan_at_once_whoever_serves_it():
   script = """
     import functools, jax, numpy as np
     import matrices
+    from jax_features import has
     from serving import lower, served_ops
 
-    qr = jax.lax.linalg.SvdAlgorithm.QR
-    for n, options in (3, {}), (3, {"algorithm": qr}), (300, {}), (300, {"compute_uv": False}):
+    calls = [(3, {}), (300, {}), (300, {"compute_uv": False})]
+    if has("choice of SVD algorithm on CPU"):
+      calls.append((3, {"algorithm": jax.lax.linalg.SvdAlgorithm.QR}))
+    for n, options in calls:
       a = matrices.ordinary(matrices.positive_definite, (n, n), np.float32, 2)
       a[0, 0, 0] = np.inf
       lowered = lower(functools.partial(jax.lax.linalg.svd, **options), a)
@@ -105,7 +108,8 @@ def test_svd_of_a_matrix_with_an_infinity_is_nan_at_once_whoever_serves_it():
         assert np.isnan(x[0]).all() and np.isfinite(x[1]).all(), (n, options)
       print("kernel" if "svd" in served_ops(lowered.as_text()) else "stock")
   """
-  assert run_python(script, timeout=60)[0].split() == ["kernel", "stock", "stock", "stock"]
+  first, *others = run_python(script, timeout=60)[0].split()
+  assert (first, set(others)) == ("kernel", {"stock"})
 
 
 def test_independent_batched_inverses_and_eigenproblems_in_one_program_finish():

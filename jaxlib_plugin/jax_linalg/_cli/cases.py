@@ -130,7 +130,7 @@ _TABLE = (
   Case(
     "ormqr",
     op="ormqr",
-    call=linalg.ormqr,
+    call=lambda a, taus, c: linalg.ormqr(a, taus, c),  # Older JAX has no such name.
     operands=lambda x: [*x.reflectors(), x.right_hand_sides()],
     residual=residuals.ormqr,
     aspects=("square", "tall"),

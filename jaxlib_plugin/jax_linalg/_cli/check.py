@@ -19,13 +19,21 @@ _SHAPES = {"square": (7, 7), "tall": (9, 4), "wide": (3, 10)}
 
 def run(names: Sequence[str]) -> int:
   """Checks the named cases, or all. Returns the exit status."""
+  from jax_linalg import _compat  # Not above: `info` must run even if this cannot be imported.
+
+  cases = [CASES[name] for name in names or CASES]
+  if lacking := [case.name for case in cases if case.op not in _compat.linalg_primitives()]:
+    print(f"Not checked: {', '.join(lacking)} needs a newer JAX than {jax.__version__}.\n")
+    cases = [case for case in cases if case.name not in lacking]
+    if not cases:
+      return 1
   passed = []
   for device in _devices():
     print(f"{device}: the largest relative error in {_BATCH} random matrices of each shape\n")
     table = LiveTable(
       ("call", "<24"), ("dtype", "<10"), ("error", ">7"), ("result", "<6"), ("served by", "")
     )
-    for case in map(CASES.__getitem__, names or CASES):
+    for case in cases:
       for dtype in OPS[case.op].dtypes:
         error, ok, served_by = _check(case, dtype, device)
         table.row(case.name, dtype, f"{error:.1e}", "ok" if ok else "WRONG", served_by)

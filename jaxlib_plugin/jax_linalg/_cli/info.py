@@ -25,6 +25,11 @@ def run() -> int:
     "ops": ", ".join(OPS),
     "switches": " ".join(switches) or "none",
   }
+  if _platforms.loaded:
+    from jax_linalg import _compat
+
+    if limitations := _compat.limitations(OPS):
+      rows["limits"] = f"a newer JAX is needed for {' and '.join(limitations)}"
   for name, value in rows.items():
     print(f"{name:12}{value}")
   return 0

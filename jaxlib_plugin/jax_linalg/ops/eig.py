@@ -20,7 +20,10 @@ def _eig_flags(
   compute_right_eigenvectors: bool,
   enable_eigvec_derivs: bool = False,
   implementation: Any = None,
+  use_magma: bool | None = None,
 ) -> dict[str, bool]:
+  if use_magma:
+    raise Unsupported("MAGMA was asked for")
   check_default_method(implementation)
   return {"compute_left": compute_left_eigenvectors, "compute_right": compute_right_eigenvectors}
 
