@@ -1,0 +1,76 @@
+"""What only real devices can show. It runs on the default backend, whichever that is."""
+
+import jax
+import numpy as np
+import pytest
+from jax import lax
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from accuracy import assert_same_bits
+from examples import EXAMPLES, primitive_of
+from jax_features import has
+from jax_linalg._cli.cases import CASES, tolerance
+from jax_linalg._cli.inputs import Inputs
+from jax_linalg.ops import OPS
+from serving import run_kernel
+
+pytestmark = pytest.mark.usefixtures("unrouted")
+
+PRIMITIVES = {op: primitive_of(op) for op in EXAMPLES}
+
+
+def every_op(operands):
+  return {op: PRIMITIVES[op](*args) for op, args in operands.items()}
+
+
+def operands_of(*batch):
+  return {op: example.args(*batch, dtype=np.float32) for op, example in EXAMPLES.items()}
+
+
+def assert_right(case, batches):
+  operands = [case.operands(inputs) for inputs in batches]
+  results = run_kernel(case.op, lambda operands: [case.call(*x) for x in operands], operands)
+  for inputs, given, result in zip(batches, operands, results, strict=True):
+    assert case.error(given, result) <= tolerance(inputs), (inputs.dtype, inputs.m, inputs.n)
+
+
+@pytest.mark.parametrize("name", [n for n in CASES if n != "ormqr" or has("ormqr")])
+def test_every_kind_of_launch_is_right(name):
+  """Threads, parts of warps and blocks, in batches small enough for compute-sanitizer."""
+  case = CASES[name]
+  shapes = [(131, 3, 3), (19, 7, 7), (5, 17, 17), (2, 32, 32)]
+  shapes += [(5, 4, 9)] * ("tall" in case.aspects) + [(5, 9, 4)] * ("wide" in case.aspects)
+  dtypes = OPS[case.op].dtypes[::3]  # The narrowest and the widest.
+  batches = [Inputs(dtype, *shape, rhs=2) for dtype in dtypes for shape in shapes]
+  if name == "hessenberg":
+    batches.append(Inputs("complex128", 2, 130))  # Beyond shared memory.
+  assert_right(case, batches)
+
+
+@pytest.mark.parametrize("name", ["schur", "hessenberg"])
+def test_ops_that_stock_lacks_on_gpus_work_beyond_shared_memory(name):
+  assert_right(CASES[name], [Inputs(dtype, 3, 300) for dtype in ("float32", "complex128")])
+
+
+def test_replays_of_a_loop_see_their_own_operands():
+  # XLA records such a program as a command buffer, and later only patches its addresses.
+  operands = operands_of(5, 70)
+  expected = run_kernel("eig", every_op, operands)
+  loop = jax.jit(lambda operands: lax.map(every_op, operands))
+  for shift in range(4):
+
+    def rolled(tree, shift=shift):
+      return jax.tree.map(lambda x: np.roll(x, shift, axis=0), tree)
+
+    assert_same_bits(loop(rolled(operands)), rolled(expected))
+
+
+def test_every_device_gives_the_same_bits_alone_or_on_its_shard():
+  devices = jax.local_devices()
+  operands = operands_of(70 * len(devices))
+  expected = run_kernel("eig", every_op, operands)
+  places = [devices[-1]]
+  if has("batch partitioning"):
+    places.append(NamedSharding(Mesh(np.array(devices), ("batch",)), PartitionSpec("batch")))
+  for place in places:
+    assert_same_bits(run_kernel("eig", every_op, jax.device_put(operands, place)), expected)
