@@ -1,6 +1,7 @@
 """Installs conda-forge packages with no conda: conda_install.py PREFIX DOWNLOADS SPEC..."""
 
 import asyncio
+import os
 import sys
 from pathlib import Path
 
@@ -19,3 +20,4 @@ async def install(prefix: Path, downloads: Path, specs: list[str]) -> None:
 
 if __name__ == "__main__":
   asyncio.run(install(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:]))
+  os._exit(0)  # One of rattler's threads may still call into Python, and crash as that shuts down.

@@ -1,25 +1,58 @@
-"""Runs Python tests against the wheel."""
+"""Runs Python tests against the wheels."""
 
-load("@settings//:defs.bzl", "TEST_PYTHONS")
+load("@settings//:defs.bzl", "ASAN_LIBRARIES", "TEST_PYTHONS")
 
-def pytest_tests(srcs, data, jax = "newest", isa = None):
-    """Defines a test for each file: `x_test`, with `_oldest_jax` or `_<isa>` added if they apply.
+def pytest_tests(srcs, data, suffix = "", jax = "newest", wheels = ["cpu"], env = {}, tags = []):
+    """Defines a test `x_test<suffix>` for each x_test.py.
 
     Args:
       srcs: The test files.
       data: What they import or read.
-      jax: "newest" or "oldest".
-      isa: Caps the instruction set.
+      suffix: Tells this run of the files from others.
+      jax: The environment, a key of TEST_PYTHONS.
+      wheels: The platforms whose wheels are installed.
+      env: Environment variables.
+      tags: Bazel's tags.
+
+    Returns:
+      The names of the tests.
     """
-    suffix = ("" if jax == "newest" else "_%s_jax" % jax) + ("_" + isa if isa else "")
-    env = {"JL_TEST_PYTHON": TEST_PYTHONS[jax]}
-    if isa:
-        env["JAX_LINALG_ISA"] = isa
-    for src in srcs:
+    wheels = ["//jaxlib_plugin:%s_wheel" % platform for platform in wheels]
+    names = [src[:-len(".py")] + suffix for src in srcs]
+    for name, src in zip(names, srcs):
         native.sh_test(
-            name = src[:-len(".py")] + suffix,
+            name = name,
             srcs = ["//build/bazel:pytest.sh"],
-            args = ["$(rootpath //jaxlib_plugin:wheel)", "$(rootpath %s)" % src],
-            data = [src, "//:pyproject.toml", "//jaxlib_plugin:wheel"] + data,
-            env = env,
+            args = ["$(rootpath %s)" % src],
+            data = [src, "//:pyproject.toml"] + wheels + data,
+            env = dict(
+                env,
+                JL_TEST_PYTHON = TEST_PYTHONS[jax],
+                JL_TEST_WHEELS = " ".join(["$(rootpath %s)" % wheel for wheel in wheels]),
+            ),
+            tags = tags,
         )
+    return names
+
+_ASAN_OPTIONS = [
+    "allocator_may_return_null=1",
+    "allow_addr2line=1",
+    "detect_leaks=0",  # Python frees little at exit.
+    # XLA's compiler allocates so often that these would dominate the time.
+    "malloc_context_size=0",
+    "quarantine_size_mb=16",
+]
+
+def emulated_tests(srcs, data, vendor):
+    """Defines `x_test_emulated_<vendor>` for each x_test.py: the GPU kernels, under ASan."""
+    pytest_tests(
+        srcs = srcs,
+        data = data,
+        suffix = "_emulated_" + vendor,
+        wheels = ["emulator"],
+        env = {
+            "ASAN_OPTIONS": ":".join(_ASAN_OPTIONS),
+            "JL_EMULATE": vendor,
+            "JL_TEST_PRELOAD": ":".join(ASAN_LIBRARIES),
+        },
+    )

@@ -66,6 +66,75 @@ python_repository = repository_rule(
     local = True,
 )
 
+def _toolkit(ctx):
+    variable = "JL_" + ctx.name.upper()
+    return ctx.os.environ.get(variable) or fail("Use `build/run wheel` or `build/run test-vendors`.")
+
+def _find(ctx, file, directories):
+    """Returns the path of a file of the toolkit, whose layout depends on who packaged it."""
+    for directory in directories:
+        path = ctx.path("%s/%s/%s" % (_toolkit(ctx), directory, file))
+        if path.exists:
+            return path
+    fail("The %s toolkit in %s has no %s." % (ctx.name, _toolkit(ctx), file))
+
+_CUDA_BUILD = """
+exports_files(["fatbinary", "ptxas"])
+
+cc_library(
+    name = "runtime",
+    srcs = ["libcudart_static.a"],
+    linkopts = ["-ldl", "-lrt", "-pthread"],
+    visibility = ["//visibility:public"],
+    deps = [":cuda"],
+)
+"""
+
+def _cuda_impl(ctx):
+    targets = [".", "targets/x86_64-linux", "targets/sbsa-linux"]
+    header = _find(ctx, "cuda_runtime_api.h", [target + "/include" for target in targets])
+    version = ctx.read(header).split("#define CUDART_VERSION")[1].split("\n")[0].strip()
+    if "cuda" + version[:2] != ctx.name:
+        fail("The toolkit in %s is CUDA %s, not %s." % (_toolkit(ctx), version[:2], ctx.name))
+    ctx.symlink(header.dirname, "cuda_include")
+
+    library = "libcudart_static.a"
+    ctx.symlink(_find(ctx, library, ["lib64"] + [target + "/lib" for target in targets]), library)
+    for tool in ["fatbinary", "ptxas"]:
+        ctx.symlink(_find(ctx, tool, ["bin"]), tool)
+    ctx.file("BUILD.bazel", _header_library("cuda") + _CUDA_BUILD)
+
+cuda_repository = repository_rule(
+    _cuda_impl,
+    doc = "The assembler, packer and runtime library of the CUDA release that `name` says.",
+    environ = ["JL_CUDA12", "JL_CUDA13"],
+    local = True,
+)
+
+def _rocm_impl(ctx):
+    bundler = "clang-offload-bundler"
+    ctx.symlink(_find(ctx, bundler, ["llvm/bin", "lib/llvm/bin", "bin"]), bundler)
+    ctx.file("BUILD.bazel", "exports_files([%r])" % bundler)
+
+rocm_repository = repository_rule(
+    _rocm_impl,
+    doc = "The tool that packs code objects for the HIP runtime.",
+    environ = ["JL_ROCM"],
+    local = True,
+)
+
+def _asan_libraries(ctx):
+    """Returns what a program must preload to open a library that was built with ASan."""
+    compiler = ctx.os.environ.get("CC") or "gcc"
+    machine = ctx.execute(["uname", "-m"]).stdout.strip()
+
+    # GCC's runtime intercepts C++ exceptions, but does not load the library that throws them.
+    for names in [["libclang_rt.asan-%s.so" % machine], ["libclang_rt.asan.so"], ["libasan.so", "libstdc++.so"]]:
+        paths = [ctx.execute([compiler, "-print-file-name=" + name]).stdout.strip() for name in names]
+        if paths[0].startswith("/"):
+            return paths
+    return []
+
 def _lesser_isas(ctx):
     """Returns the instruction sets that this machine supports but would not choose."""
     for flag, lesser in [("avx512vl", ["baseline", "avx2"]), ("avx2", ["baseline"])]:
@@ -77,12 +146,18 @@ def _settings_impl(ctx):
     ctx.file("BUILD.bazel")
     _write_constants(
         ctx,
+        ARCHITECTURES = {
+            vendor: (ctx.os.environ.get("JL_%s_ARCHITECTURES" % vendor.upper()) or default).split(" ")
+            for vendor, default in [("cuda", "sm_80 sm_90"), ("rocm", "gfx90a gfx942")]
+        },
+        ASAN_LIBRARIES = _asan_libraries(ctx),
+        HIP_RUNTIME = ctx.os.environ.get("JL_HIP_RUNTIME", ""),
         LESSER_ISAS = _lesser_isas(ctx),
         PLATFORM_TAG = _require(ctx, "JL_PLATFORM_TAG"),
         # Absent when only a wheel is built.
         TEST_PYTHONS = {
             jax: ctx.os.environ.get("JL_%s_JAX" % jax.upper(), "")
-            for jax in ["newest", "oldest"]
+            for jax in ["newest", "oldest", "rocm6", "vendor"]
         },
         TOOLS_PYTHON = _require(ctx, "JL_TOOLS_PYTHON"),
         VERSION = ctx.read(ctx.path(ctx.attr._version)).split("__version__")[1].split('"')[1],
@@ -90,8 +165,19 @@ def _settings_impl(ctx):
 
 settings_repository = repository_rule(
     _settings_impl,
-    doc = "The project's version, and facts about this machine.",
+    doc = "The project's version, the GPUs to compile for, and facts about this machine.",
     attrs = {"_version": attr.label(default = "//jaxlib_plugin:jax_linalg/_version.py")},
-    environ = ["JL_NEWEST_JAX", "JL_OLDEST_JAX", "JL_PLATFORM_TAG", "JL_TOOLS_PYTHON"],
+    environ = [
+        "CC",
+        "JL_CUDA_ARCHITECTURES",
+        "JL_HIP_RUNTIME",
+        "JL_NEWEST_JAX",
+        "JL_OLDEST_JAX",
+        "JL_PLATFORM_TAG",
+        "JL_ROCM6_JAX",
+        "JL_ROCM_ARCHITECTURES",
+        "JL_TOOLS_PYTHON",
+        "JL_VENDOR_JAX",
+    ],
     local = True,
 )

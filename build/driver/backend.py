@@ -13,7 +13,8 @@ __all__ = ["build_editable", "build_sdist", "build_wheel"]
 def build_wheel(
   wheel_directory: str, config_settings: object = None, metadata_directory: object = None
 ) -> str:
-  return package.build_wheel(Path(wheel_directory).resolve()).name
+  (wheel,) = package.build_wheels(Path(wheel_directory).resolve())
+  return wheel.name
 
 
 def build_editable(

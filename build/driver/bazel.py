@@ -38,7 +38,9 @@ def bazel(*args: str, python: Path, env: Mapping[str, str] | None = None) -> Non
   )
 
 
-def bazel_with_tests(*args: str) -> None:
+def bazel_with_tests(*args: str, env: Mapping[str, str] | None = None) -> None:
   """Runs `bazel ARGS` with the environments of the Python tests installed."""
-  env = {f"JL_{jax.upper()}_JAX": str(environments.testing(jax)) for jax in ("newest", "oldest")}
-  bazel(*args, python=environments.development_python(), env=env)
+  pythons = {
+    f"JL_{jax.upper()}_JAX": str(environments.testing(jax)) for jax in ("newest", "oldest", "rocm6")
+  }
+  bazel(*args, python=environments.development_python(), env={**pythons, **(env or {})})

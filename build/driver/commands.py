@@ -1,12 +1,13 @@
 """The commands of build/run. Each docstring is its line in the help."""
 
+import argparse
 import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
-from driver import environments, install_check, package
+from driver import environments, install_check, package, vendors
 from driver.bazel import bazel_with_tests
 from driver.lint import lint
 from driver.process import ROOT
@@ -25,7 +26,12 @@ def _demo(args: list[str]) -> None:
 def _test(args: list[str]) -> None:
   """test [TARGET...] [FLAG...]: run all tests, or these Bazel targets"""
   everything = [] if any(arg.startswith("//") for arg in args) else ["//..."]
-  bazel_with_tests("test", "--test_output=all", *everything, *args)
+  bazel_with_tests("test", *everything, *args)
+
+
+def _test_vendors(args: list[str]) -> None:
+  """test-vendors [FLAG...]: build the CUDA and ROCm wheels and test them without a GPU"""
+  bazel_with_tests("test", "//tests:vendors", *args, env=vendors.proofs())
 
 
 def _lint(args: list[str]) -> None:
@@ -50,10 +56,22 @@ def _stress(args: list[str]) -> None:
 
 
 def _wheel(args: list[str]) -> None:
-  """wheel [PLATFORM...]: build wheels into dist/ (platforms: cpu)"""
-  if unknown := [platform for platform in args if platform != "cpu"]:
-    sys.exit(f"There is no wheel for {', '.join(unknown)}: the only platform is cpu.")
-  print(package.build_wheel(ROOT / "dist"))
+  """wheel [PLATFORM...] [FLAG...]: build wheels into dist/ (see `wheel --help`)"""
+  known = ("cpu", *vendors.PLATFORMS)
+  parser = argparse.ArgumentParser(prog="build/run wheel")
+  parser.add_argument("platforms", nargs="*", metavar="PLATFORM", help=f"any of {', '.join(known)}")
+  parser.add_argument("--python", help="an interpreter, or a version such as 3.12 to fetch")
+  parser.add_argument("--arch", help="GPU architectures, such as sm_86,sm_89,gfx908")
+  options = parser.parse_intermixed_args(args)
+  if unknown := [platform for platform in options.platforms if platform not in known]:
+    parser.error(f"there is no wheel for {', '.join(unknown)}; choose from {', '.join(known)}")
+  wheels = package.build_wheels(
+    ROOT / "dist",
+    options.platforms or ["cpu"],
+    environments.find_python(options.python) if options.python else environments.USER_PYTHON,
+    options.arch.split(",") if options.arch else [],
+  )
+  print(*wheels, sep="\n")
 
 
 def _check_install(args: list[str]) -> None:
@@ -75,6 +93,7 @@ def _bazel(args: list[str]) -> None:
 _COMMANDS: dict[str, Callable[[list[str]], None]] = {
   "demo": _demo,
   "test": _test,
+  "test-vendors": _test_vendors,
   "lint": _lint,
   "bench": _bench,
   "stress": _stress,
@@ -87,7 +106,7 @@ _COMMANDS: dict[str, Callable[[list[str]], None]] = {
 
 def _usage() -> str:
   rows = (str(command.__doc__).split(": ", 1) for command in _COMMANDS.values())
-  return "usage: build/run COMMAND\n\n" + "\n".join(f"  {use:29}{what}" for use, what in rows)
+  return "usage: build/run COMMAND\n\n" + "\n".join(f"  {use:31}{what}" for use, what in rows)
 
 
 def main(args: list[str]) -> None:

@@ -1,5 +1,6 @@
 """Installs pinned packages from PyPI and conda-forge into the cache."""
 
+import re
 import shutil
 import sys
 import tempfile
@@ -66,16 +67,26 @@ def headers() -> Path:
   return cache.ensure("headers", requirements.read_text(), fill)
 
 
+def find_python(name: str) -> Path:
+  """Returns the Python that a command or path names, or conda-forge's of a version such as 3.12."""
+  if re.fullmatch(r"3\.\d+", name):
+    return conda("python", f"python={name}") / "bin/python"
+  return Path(shutil.which(name) or sys.exit(f"There is no Python called {name!r}.")).resolve()
+
+
 def development_python() -> Path:
   """Returns a Python recent enough for the newest JAX."""
-  if sys.version_info >= (3, 12):
-    return USER_PYTHON
-  return conda("python", "python=3.12") / "bin/python"
+  return USER_PYTHON if sys.version_info >= (3, 12) else find_python("3.12")
 
 
 def testing(jax: str) -> Path:
-  """Returns the Python that runs the tests on the "newest" or "oldest" JAX."""
+  """Returns the Python that runs the tests on the "newest", "oldest" or "rocm6" JAX."""
   return venv(f"jax-{jax}", development_python(), f"jax_{jax}", "test")
+
+
+def deviceless() -> Path:
+  """Returns a Python for tests, whose JAX can compile for an NVIDIA GPU without one."""
+  return venv("vendor", development_python(), "jax_newest", "test", "deviceless")
 
 
 def benchmarking() -> Path:

@@ -1,36 +1,55 @@
-"""Has Bazel build the wheel, and installs it for development."""
+"""Has Bazel build the wheels, and installs the CPU's for development."""
 
 import os
 import shutil
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
-from driver import cache, environments
+from driver import cache, environments, vendors
 from driver.bazel import bazel
 from driver.process import ROOT, say
 
 _SOURCES = ("*.*", "WORKSPACE", "build/**/*", "jaxlib_plugin/**/*", "kernels/**/*")
 
 
-def _build(python: Path, destination: Path, output_base: Path, *startup: str) -> Path:
+def _build(
+  platforms: Sequence[str],
+  python: Path,
+  destination: Path,
+  output_base: Path,
+  *startup: str,
+  architectures: Sequence[str] = (),
+) -> list[Path]:
   bazel(
     *startup,
     f"--output_base={output_base}",
     "build",
     f"--symlink_prefix={output_base}/latest-",
     "--show_result=0",
-    "//jaxlib_plugin:wheel",
+    *(f"//jaxlib_plugin:{platform}_wheel" for platform in platforms),
     python=python,
+    env=vendors.architectures(architectures) | vendors.toolkits(platforms),
   )
-  (wheel,) = (output_base / "latest-bin/jaxlib_plugin/wheel").iterdir()
   destination.mkdir(parents=True, exist_ok=True)
-  return Path(shutil.copyfile(wheel, destination / wheel.name))
+  copies = []
+  for platform in platforms:
+    (wheel,) = (output_base / f"latest-bin/jaxlib_plugin/{platform}_wheel").iterdir()
+    copies.append(Path(shutil.copyfile(wheel, destination / wheel.name)))
+  return copies
 
 
-def build_wheel(destination: Path) -> Path:
-  """Builds the wheel for the user's Python, leaving no server or output tree behind."""
+def build_wheels(
+  destination: Path,
+  platforms: Sequence[str] = ("cpu",),
+  python: Path = environments.USER_PYTHON,
+  architectures: Sequence[str] = (),
+) -> list[Path]:
+  """Builds a wheel for each platform, leaving no server or output tree behind."""
   with tempfile.TemporaryDirectory(prefix="jax-linalg-") as output_base:
-    return _build(environments.USER_PYTHON, destination, Path(output_base), "--batch")
+    return _build(
+      platforms, python, destination, Path(output_base), "--batch", architectures=architectures
+    )
 
 
 def _source_times() -> list[tuple[Path, int]]:
@@ -51,7 +70,7 @@ def installed() -> Path:
     # A Bazel server of its own, which does not have to wait for running tests.
     output_base = cache.entry("package", (ROOT, python))
     with cache.locked(output_base):
-      wheel = _build(python, site, output_base)
+      (wheel,) = _build(["cpu"], python, site, output_base)
     environments.pip_install(environments.testing("newest"), "--no-deps", "--target", site, wheel)
     wheel.unlink()
 

@@ -1,0 +1,79 @@
+"""The vendors' tools that GPU wheels are built with: the user's own, or conda-forge's."""
+
+import os
+import platform
+import re
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from driver import environments
+
+PLATFORMS = ("cuda12", "cuda13", "rocm60", "rocm7")
+
+# The versions of the tools and of the runtime library.
+_CUDA = {"cuda12": ("12.9.86", "12.9.79"), "cuda13": ("13.0.88", "13.0.96")}
+
+_ARCHITECTURES = {"cuda": r"sm_\d+", "rocm": r"gfx[0-9a-f]+"}
+
+
+def _toolkit(name: str, *specs: str) -> Path:
+  variable = f"JAX_LINALG_{name.upper()}"
+  if own := os.environ.get(variable):
+    if not Path(own).is_dir():
+      sys.exit(f"{variable} is {own!r}, which is not a directory.")
+    return Path(own).resolve()
+  if platform.machine() != "x86_64":
+    sys.exit(f"Set {variable} to your toolkit's directory: the pinned one is for x86-64.")
+  return environments.conda(name, *specs)
+
+
+def _cuda(name: str) -> Path:
+  tools, runtime = _CUDA[name]
+  return _toolkit(
+    name,
+    f"cuda-nvcc-tools={tools}",
+    f"cuda-crt-dev_linux-64={tools}",
+    f"cuda-cudart-dev_linux-64={runtime}",
+    f"cuda-cudart-static_linux-64={runtime}",
+  )
+
+
+def _rocm() -> Path:
+  """Clang compiles HIP unaided, and only the tool that bundles its code objects is missing."""
+  return _toolkit("rocm", "clang-tools=19.1.7")
+
+
+def toolkits(platforms: Iterable[str]) -> dict[str, str]:
+  """Installs what these platforms need, and returns the variables that show it to Bazel."""
+  env = {}
+  for name in platforms:
+    if name.startswith("cuda"):
+      env[f"JL_{name.upper()}"] = str(_cuda(name))
+    elif name.startswith("rocm"):
+      env["JL_ROCM"] = str(_rocm())
+  return env
+
+
+def architectures(names: Iterable[str]) -> dict[str, str]:
+  """Returns the variables that make Bazel compile for these instead of their vendors' defaults."""
+  remaining = set(names)
+  env = {}
+  for vendor, pattern in _ARCHITECTURES.items():
+    chosen = {name for name in remaining if re.fullmatch(pattern, name)}
+    ascending = sorted(chosen, key=lambda name: (len(name), name))
+    env[f"JL_{vendor.upper()}_ARCHITECTURES"] = " ".join(ascending)
+    remaining -= chosen
+  if remaining:
+    sys.exit(f"{min(remaining)!r} is not an architecture such as sm_86 or gfx908.")
+  return env
+
+
+def proofs() -> dict[str, str]:
+  """Installs all that //tests:vendors needs, and returns the variables that show it to Bazel."""
+  return {
+    **toolkits(PLATFORMS),
+    # The oldest that the rocm60 wheel claims to load with.
+    "JL_HIP_RUNTIME": str(environments.conda("hip-runtime", "hip-runtime-amd=6.0.2") / "lib"),
+    "JL_VENDOR_JAX": str(environments.deviceless()),
+  }
