@@ -16,6 +16,20 @@ _ISAS = {
 
 _X86_ISAS = ["avx2", "avx512"]
 
+# The kernels are written for full inlining and for loops of constant length to unroll. They are
+# vectors already, so unrolling or vectorising other loops only makes them larger. The sanitised
+# library goes without these, and compiles in half the time.
+_KERNEL_COPTS = select({
+    "//build/bazel:pinned": [
+        "-mllvm=-inline-threshold=1000000",
+        "-mllvm=-unroll-threshold=3000",
+        "-mllvm=-unroll-runtime=false",
+        "-fno-vectorize",
+        "-fno-slp-vectorize",
+    ],
+    "//conditions:default": [],
+})
+
 _SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 
 _SANITIZED_COPTS = _SANITIZERS + [
@@ -43,11 +57,12 @@ def cpu_library(name, srcs, isa_srcs, deps, isa_deps, sanitized = False, **kwarg
       **kwargs: Passed to every cc_library.
     """
     copts = _SANITIZED_COPTS if sanitized else []
+    kernel_copts = _SANITIZED_COPTS if sanitized else _KERNEL_COPTS
     for isa, spec in _ISAS.items():
         native.cc_library(
             name = "%s_%s" % (name, isa),
             srcs = _on_x86(isa_srcs) if isa in _X86_ISAS else isa_srcs,
-            copts = copts + ([] if sanitized and isa == "avx512" else spec.flags),
+            copts = kernel_copts + ([] if sanitized and isa == "avx512" else spec.flags),
             local_defines = ["JL_ISA=" + isa, "JL_VECTOR_BYTES=%d" % spec.vector_bytes],
             deps = isa_deps,
             # Taking whole libraries fixes the link order and lets the parts call each other.
