@@ -11,4 +11,5 @@ def unrouted(monkeypatch):
   """Sends every size and batch to the kernels, even where stock JAX is faster."""
   from jax_linalg import _routing
 
-  monkeypatch.setitem(_routing._STOCK_IS_FASTER, "cpu", lambda *args: None)
+  for vendor in _routing._STOCK_IS_FASTER:
+    monkeypatch.setitem(_routing._STOCK_IS_FASTER, vendor, lambda *args: None)

@@ -25,12 +25,15 @@ def run_kernel(op, f, *args):
   lowered = lower(f, *args)
   text = lowered.as_text()
   assert op in served_ops(text)
-  assert "@lapack_" not in text
+  if "@lapack_" in text:  # Only the emulated GPU may turn a call away, and only for want of room.
+    reasons = {call.reason for call in jax_linalg.explain(f, *args)}
+    assert reasons == {None, "too large for shared memory"}
   return jax.tree.map(np.asarray, lowered.compile()(*args))
 
 
 def run_stock(f, *args):
-  with jax_linalg.disabled():
+  # LAPACK is the reference wherever the kernels run.
+  with jax_linalg.disabled(), jax.default_device(jax.devices("cpu")[0]):
     lowered = lower(f, *args)
     assert not served_ops(lowered.as_text())
     return jax.tree.map(np.asarray, lowered.compile()(*args))

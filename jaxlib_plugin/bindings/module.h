@@ -5,22 +5,44 @@
 
 #include <vector>
 
+#if defined(JL_GPU)
+#include "kernels/gpu/handlers.h"
+#include "kernels/gpu/runtime.h"
+#else
 #include "kernels/cpu/handlers.h"
+#endif
 
 namespace jax_linalg {
 
-template <cpu::KernelTable (*... kTables)(cpu::Isa)>
+#if defined(JL_GPU)
+namespace platform = gpu;
+
+inline void DescribePlatform(pybind11::module_& module) {
+  module.attr("vendor") = gpu::ThisRuntime().vendor;
+  module.attr("instruction_set") = gpu::ThisRuntime().architectures;
+  module.attr("vector_bytes") = 0;
+}
+#else
+namespace platform = cpu;
+
+inline void DescribePlatform(pybind11::module_& module) {
+  module.attr("vendor") = "cpu";
+  module.attr("instruction_set") = cpu::Name(cpu::ActiveIsa());
+  module.attr("vector_bytes") = cpu::VectorBytes(cpu::ActiveIsa());
+}
+#endif
+
+template <auto... kTables>
 void DefineModule(pybind11::module_& module) {
   module.attr("version") = JL_VERSION;
   module.attr("api_version") = 1;  // XLA's typed FFI.
   module.attr("batch_partitionable") = true;
-  module.attr("instruction_set") = cpu::Name(cpu::ActiveIsa());
-  module.attr("vector_bytes") = cpu::VectorBytes(cpu::ActiveIsa());
+  DescribePlatform(module);
   module.def(
       "registrations",
       [] {
         pybind11::dict handlers;
-        for (const std::vector<Target>& targets : {cpu::Targets<kTables>()...}) {
+        for (const std::vector<Target>& targets : {platform::Targets<kTables>()...}) {
           for (const Target& target : targets) {
             handlers[TargetName(target.op).c_str()] =
                 pybind11::capsule(reinterpret_cast<void*>(target.handler));

@@ -2,5 +2,5 @@
 
 PYBIND11_MODULE(_solver, module) {
   using namespace jax_linalg;
-  DefineModule<cpu::Factorisations, cpu::Spectra, cpu::SchurForms>(module);
+  DefineModule<platform::Factorisations, platform::Spectra, platform::SchurForms>(module);
 }

@@ -36,7 +36,8 @@ def _load(platform: str) -> None:
       _platforms.loaded[platform] = _register(platform, package)
       return
     except Exception as error:
-      failures.append(f"{package} cannot be loaded ({_failure.describe(error)})")
+      if not _platforms.is_merely_absent(platform, error):
+        failures.append(f"{package} cannot be loaded ({_failure.describe(error)})")
   if failures:
     _failure.give_up(platform, "; ".join(failures))
 
@@ -52,8 +53,9 @@ def _register(platform: str, package: str) -> _platforms.Platform:
     for name, handler in module.registrations().items()
   }
   first = modules[0]
+  vendor = getattr(first, "vendor", platform)
   found = _platforms.Platform(
-    package, frozenset(targets), first.instruction_set, first.vector_bytes
+    package, frozenset(targets), vendor, first.instruction_set, first.vector_bytes
   )
   for name, (handler, api_version, batch_partitionable) in targets.items():
     _compat.register_target(name, handler, platform, api_version)

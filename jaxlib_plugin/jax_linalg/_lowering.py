@@ -37,7 +37,7 @@ def _lower(
     is_off = _switch.reason_off(op.name, call.marks) is not None
     needs_guard = op.stock_needs_finite and not is_off and not call.for_export
     flags = _routing.kernel_flags(call)
-    return _compat.custom_call(ctx, op.target, operands, call.batch_rank, flags)
+    return _call_kernel(ctx, call, operands, flags)
   if needs_guard:
     return _compat.lower_fun(functools.partial(_stock_on_finite, op))(ctx, *operands, **params)
   # Stock rules are built of other primitives; an op that is off takes those along.
@@ -63,8 +63,18 @@ def _lower_trimmed(
   with _failure.contained(), contextlib.suppress(Unsupported):
     call = _describe(trimmed.op, platform, ctx, dict(trimmed.params))
     flags = _routing.kernel_flags(dataclasses.replace(call, cleared_flags=trimmed.cleared_flags))
-    return _compat.custom_call(ctx, call.op.target, operands, call.batch_rank, flags)
+    return _call_kernel(ctx, call, operands, flags)
   return _compat.lower_fun(trimmed.expand, multiple_results=True)(ctx, *operands)
+
+
+def _call_kernel(
+  ctx: Context, call: _routing.Call, operands: Sequence[Any], flags: dict[str, int]
+) -> Sequence[Any]:
+  count = len(ctx.avals_out)
+  if size := flags.get("workspace_bytes"):  # As a result, it is XLA's to allocate and to shard.
+    workspace = _compat.Aval((*call.operands[0].shape[: call.batch_rank], size), jnp.dtype("uint8"))
+    ctx = ctx.replace(avals_out=[*ctx.avals_out, workspace])
+  return _compat.custom_call(ctx, call.op.target, operands, call.batch_rank, flags)[:count]
 
 
 def _describe(op: Op, platform: str, ctx: Context, params: dict[str, Any]) -> _routing.Call:

@@ -3,6 +3,7 @@
 import dataclasses
 import importlib
 import importlib.util
+import os
 from collections.abc import Iterator
 from types import ModuleType
 
@@ -23,7 +24,8 @@ class Platform:
 
   package: str
   targets: frozenset[str]
-  instruction_set: str
+  vendor: str  # Whose routes apply. It is the platform's name, but for the tests' GPU emulator.
+  instruction_set: str  # For a GPU, its architectures with spaces between.
   vector_bytes: int
 
 
@@ -34,6 +36,12 @@ problems: dict[str, str] = {}
 
 def installed_packages(platform: str) -> Iterator[str]:
   return (name for name in PACKAGES[platform] if importlib.util.find_spec(name))
+
+
+def is_merely_absent(platform: str, error: Exception) -> bool:
+  """Whether a package failed to load only because this machine has neither its GPU nor runtime."""
+  # CUDA's runtime is linked in, so its modules load anywhere.
+  return platform == "rocm" and "libamdhip64" in str(error) and not os.path.exists("/dev/kfd")
 
 
 def import_modules(package: str) -> list[ModuleType]:

@@ -8,10 +8,16 @@ from typing import Any
 
 from jax_linalg import _compat, _platforms, _switch
 from jax_linalg.cpu import routes as cpu_routes
+from jax_linalg.gpu import launch as gpu_launch
+from jax_linalg.gpu import routes as gpu_routes
 from jax_linalg.ops import Op, Problem, Unsupported
 
-# For each platform: why stock JAX is faster for a call, or None.
-_STOCK_IS_FASTER = {"cpu": cpu_routes.stock_is_faster}
+# For each vendor: why stock JAX is faster for a problem, or None.
+_STOCK_IS_FASTER = {
+  "cpu": cpu_routes.stock_is_faster,
+  "cuda": gpu_routes.stock_is_faster,
+  "rocm": gpu_routes.stock_is_faster,
+}
 
 _MAX_AXIS_SIZE = 2**24  # The handlers refuse longer matrix axes.
 
@@ -35,7 +41,7 @@ class Call:
     return self.operands[0].ndim - self.op.core_rank
 
 
-def kernel_flags(call: Call) -> dict[str, bool]:
+def kernel_flags(call: Call) -> dict[str, int]:
   """The attributes for the op's kernel.
 
   Raises:
@@ -47,20 +53,24 @@ def kernel_flags(call: Call) -> dict[str, bool]:
     raise Unsupported(reason)
   if platform is None or op.target not in platform.targets:
     raise Unsupported(_platforms.problems.get(call.platform, f"no kernel for {call.platform}"))
-  if call.platform not in _STOCK_IS_FASTER:
-    raise Unsupported(f"no routes for {call.platform}")
   if call.for_export:
     raise Unsupported("lowered for export")
+  if reason := _compat.partitioning_obstacle(op.name, call.partitions):
+    raise Unsupported(reason)
   _check_operands(call)
   flags = translate_params(call) | dict.fromkeys(call.cleared_flags, False)
 
   batch = math.prod(call.operands[0].shape[: call.batch_rank])
   shapes = [operand.shape[call.batch_rank :] for operand in call.operands]
   share = math.ceil(batch / call.partitions)
-  problem = Problem(op.name, shapes, call.operands[0].dtype, share, flags)
-  if reason := _STOCK_IS_FASTER[call.platform](problem, platform):
+  results = [result.shape[call.batch_rank :] for result in call.results]
+  problem = Problem(op.name, shapes, call.operands[0].dtype, share, flags, results)
+  if reason := _STOCK_IS_FASTER[platform.vendor](problem, platform):
     raise Unsupported(reason)
-  return flags
+  if platform.vendor == "cpu":
+    return dict(flags)
+  gpu_launch.check_architectures(_compat.gpu_architectures(platform.vendor), platform)
+  return {**flags, **gpu_launch.attributes(problem, platform)}
 
 
 def _check_operands(call: Call) -> None:

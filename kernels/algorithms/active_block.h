@@ -9,6 +9,18 @@ namespace jax_linalg::JL_ISA {
 // The bound on sweeps. A matrix of order n takes about 2 n; a defective one, several times that.
 JL_INLINE int MostSweeps(int n) { return 300 + 40 * n; }
 
+// Calls body(k) for k in [begin, end), a range within [0, size) that depends on the data.
+template <class Team, class Body>
+JL_INLINE void InOrder(Team, int begin, int end, int size, const Body& body) {
+  if constexpr (Team::kNeedsConstantIndices) {
+    for (int k = 0; k < size; ++k) {
+      if (begin <= k && k < end) body(k);
+    }
+  } else {
+    for (int k = begin; k < end; ++k) body(k);
+  }
+}
+
 // The last block of at least `kLeastSize` rows that is coupled by nonzero off-diagonal entries.
 template <class Real, int kLeastSize = 2>
 class ActiveBlock {

@@ -32,8 +32,7 @@ JL_INLINE MaskOf<Real> BidiagonalQr(Team team, Vector<Real> d, Vector<Real> e,
     Real above = 0, corner = 0, coupling = 1;
     Real smallest = Abs(d[0]), largest = smallest;  // Of the rows since the last split.
     MaskOf<Real> singular{};
-    for (int k = 0; k < e.size; ++k) {
-      if (k == end) break;
+    InOrder(team, 0, end, e.size, [&](int k) {
       const Real entry = e[k], next = Abs(d[k + 1]);
       const auto coupled =
           Abs(entry) > MulAdd(Abs(d[k]) + next, tolerance, Real(kNegligible<Real>));
@@ -45,7 +44,7 @@ JL_INLINE MaskOf<Real> BidiagonalQr(Team team, Vector<Real> d, Vector<Real> e,
       smallest = Select(coupled, Min(smallest, next), next);
       largest = Select(coupled, Max(largest, Max(Abs(entry), next)), next);
       singular = (coupled & (smallest <= largest * kEpsilon<Real>)) | (singular & !coupled);
-    }
+    });
     end = block.end;
     if (end == 0 || sweep == MostSweeps(d.size)) return block.Exists();
     const Real shift = BidiagonalShift(above, coupling, corner);
@@ -54,9 +53,7 @@ JL_INLINE MaskOf<Real> BidiagonalQr(Team team, Vector<Real> d, Vector<Real> e,
     // vanish, and the weight keeps their direction.
     const int begin = block.Begin();
     Real x = 0, y = 0, weight = 1, off = 0;
-    for (int k = 0; k < e.size; ++k) {
-      if (k < begin) continue;
-      if (k == end) break;
+    InOrder(team, begin, end, e.size, [&](int k) {
       const MaskOf<Real> starts = block.first == k, unshifted = singular & (block.first <= k);
       const Real upper = d[k], lower = d[k + 1], next_off = k + 1 < e.size ? e[k + 1] : Real(0);
       if (k == begin) off = e[k];
@@ -79,7 +76,7 @@ JL_INLINE MaskOf<Real> BidiagonalQr(Team team, Vector<Real> d, Vector<Real> e,
       weight = Select(unshifted, left.s, Real(1));
       off = left.c * next_off;
       rotate(k, left, right);
-    }
+    });
     stalls.Record(block.last);
   }
 }

@@ -14,6 +14,9 @@ struct Complex {
   Real re, im;
 
   Complex() = default;
+  Complex(const Complex&) = default;
+  // Part by part: a copy of bytes can keep a scalar out of registers.
+  JL_INLINE Complex& operator=(const Complex& x) { return re = x.re, im = x.im, *this; }
   JL_INLINE Complex(Real re, Real im) : re(re), im(im) {}
   JL_INLINE explicit Complex(Real re) : re(re), im(0) {}
 
@@ -77,7 +80,6 @@ JL_INLINE Element NotANumber() {
 }
 
 template <class Mask, class Real>
-  requires(!std::is_arithmetic_v<Mask>)
 JL_INLINE Complex<Real> Select(Mask mask, Complex<Real> if_true, Complex<Real> if_false) {
   return {Select(mask, if_true.re, if_false.re), Select(mask, if_true.im, if_false.im)};
 }

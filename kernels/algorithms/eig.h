@@ -44,6 +44,14 @@ class Eig {
       }
       MakeComplex(a, values);
     }
+    if constexpr (!kIsComplex<Element>) {
+      // A pair must stay a pair, however narrow, since its vectors are complex.
+      const Real least = scale.LeastKept();
+      team.ForEach(0, values.size, [&](int i) {
+        const Real im = values[i].im;
+        values[i].im = Select(im == 0, im, CopySign(Max(Abs(im), least), im));
+      });
+    }
     scale.Undo(team, AsRow(values));
     Finish(team, AsRow(values), failed_);
   }

@@ -8,6 +8,13 @@
 
 namespace jax_linalg::JL_ISA {
 
+// An offset within one matrix. GPUs emulate 64-bit products, and refuse a matrix that needs them.
+#if defined(JL_GPU)
+using Stride = int;
+#else
+using Stride = ptrdiff_t;
+#endif
+
 // A triangle includes the diagonal.
 enum class Part { kAll, kLower, kUpper };
 
@@ -15,7 +22,7 @@ template <class Element>
 struct Vector {
   Element* data;
   int size;
-  ptrdiff_t stride;
+  Stride stride;
 
   JL_INLINE Element& operator[](int i) const { return data[i * stride]; }
   JL_INLINE Vector From(int i) const { return {data + i * stride, size - i, stride}; }
@@ -27,7 +34,7 @@ template <class Element>
 struct Matrix {
   Element* data;
   int rows, cols;
-  ptrdiff_t row_stride, col_stride;
+  Stride row_stride, col_stride;
 
   JL_INLINE Element& operator()(int i, int j) const { return *At(i, j); }
 

@@ -67,6 +67,32 @@ class RowExchange {
   MaskOf<Real> masks_[kLanesOf<Real> + 1];
 };
 
+// A scalar has one partner, and needs masks only if rows cannot be indexed at run time.
+template <std::floating_point Real>
+class RowExchange<Real> {
+ public:
+  JL_INLINE RowExchange(int k, int end, Real partner)
+      : k_(k), end_(end), partner_(static_cast<int>(partner)) {}
+
+  template <class Team, class Element>
+  JL_INLINE void Apply(Team team, Matrix<Element> a) const {
+    const auto exchange = [&](int i, bool wanted) {
+      team.ForEach(0, a.cols, [&](int j) {
+        const Element top = a(k_, j), other = a(i, j);
+        a(k_, j) = Select(wanted, other, top), a(i, j) = Select(wanted, top, other);
+      });
+    };
+    if constexpr (Team::kNeedsConstantIndices) {
+      for (int i = k_ + 1; i < end_; ++i) exchange(i, i == partner_);
+    } else if (partner_ != k_) {
+      exchange(partner_, true);
+    }
+  }
+
+ private:
+  int k_, end_, partner_;
+};
+
 enum class Order { kAscending, kDescending };
 
 // Sorts by selection, and calls also(exchange) for each exchange that it makes.

@@ -52,7 +52,7 @@ inline constexpr auto kBitsOfOne = __builtin_bit_cast(BitsOf<Scalar>, Scalar(1))
 template <class Scalar>
 inline constexpr auto kExponentBits = __builtin_bit_cast(BitsOf<Scalar>, kInfinity<Scalar>);
 
-template <class T>
+template <std::floating_point T>
 JL_INLINE T Select(bool mask, T if_true, std::type_identity_t<T> if_false) {
   return mask ? if_true : if_false;
 }
@@ -81,7 +81,7 @@ JL_INLINE double CopySign(double x, double sign) { return __builtin_copysign(x, 
 
 // x y + z. The compiler is told to fuse nothing itself, so that every copy of a formula rounds
 // alike.
-#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
+#if defined(__FMA__) || defined(__ARM_FEATURE_FMA) || defined(JL_GPU)
 JL_INLINE float MulAdd(float x, float y, float z) { return __builtin_fmaf(x, y, z); }
 JL_INLINE double MulAdd(double x, double y, double z) { return __builtin_fma(x, y, z); }
 #else

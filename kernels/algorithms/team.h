@@ -38,6 +38,7 @@ struct SoloTeam {
   // Half of the registers accumulate a tile; the rest feed it.
   static constexpr int kTileRegisters = kRegisters / 2;
   static constexpr bool kVectorisesLoops = false;
+  static constexpr bool kNeedsConstantIndices = false;  // As a matrix held in registers does.
 
   template <class Body>
   JL_INLINE void Once(const Body& body) const {
@@ -53,6 +54,22 @@ struct SoloTeam {
   template <int kWidth, class Body>
   JL_INLINE void ForEachStrip(Constant<kWidth>, int begin, int end, const Body& body) const {
     ForEachBlock<kWidth>(begin, end, body);
+  }
+
+  // The largest of zero and value(i), for i in [0, count).
+  template <class Value>
+  JL_INLINE auto Largest(int count, const Value& value) const {
+    decltype(value(0)) largest = 0;
+    for (int i = 0; i < count; ++i) largest = Max(value(i), largest);
+    return largest;
+  }
+
+  // Whether test(i) holds for some i in [0, count).
+  template <class Test>
+  JL_INLINE auto AnyOf(int count, const Test& test) const {
+    decltype(test(0)) any{};
+    for (int i = 0; i < count; ++i) any = any | test(i);
+    return any;
   }
 };
 

@@ -19,8 +19,7 @@ JL_INLINE MaskOf<Real> TridiagonalQr(Team team, Vector<Real> d, Vector<Real> e,
     // Deflate, by a test that respects small eigenvalues, and find each block's trailing 2 × 2.
     ActiveBlock<Real> block;
     Real above = 0, corner = 0, coupling = 1;
-    for (int k = 0; k < e.size; ++k) {
-      if (k == end) break;
+    InOrder(team, 0, end, e.size, [&](int k) {
       const Real entry = e[k];
       const auto coupled = entry * entry > MulAdd(Abs(d[k] * d[k + 1]), Real(kTolerance),
                                                   Real(kNegligible<Real> * kNegligible<Real>));
@@ -29,7 +28,7 @@ JL_INLINE MaskOf<Real> TridiagonalQr(Team team, Vector<Real> d, Vector<Real> e,
       above = Select(coupled, d[k], above);
       corner = Select(coupled, d[k + 1], corner);
       coupling = Select(coupled, entry, coupling);
-    }
+    });
     end = block.end;
     if (end == 0 || sweep == MostSweeps(d.size)) return block.Exists();
 
@@ -42,9 +41,7 @@ JL_INLINE MaskOf<Real> TridiagonalQr(Team team, Vector<Real> d, Vector<Real> e,
     const int begin = block.Begin();
     Rotation<Real> previous = {1, 0};
     Real beside = 0;  // The entry to the left of row k, above the bulge.
-    for (int k = 0; k < e.size; ++k) {
-      if (k < begin) continue;
-      if (k == end) break;
+    InOrder(team, begin, end, e.size, [&](int k) {
       const auto starts = block.first == k;
       const Real upper = d[k], lower = d[k + 1], off = previous.c * e[k];
       const Givens<Real> g(Select(starts, (upper - corner) + offset, beside),
@@ -56,7 +53,7 @@ JL_INLINE MaskOf<Real> TridiagonalQr(Team team, Vector<Real> d, Vector<Real> e,
         d[k] = upper + moved, d[k + 1] = lower - moved, e[k] = beside;
       });
       rotate(k, previous = g);
-    }
+    });
   }
 }
 

@@ -28,10 +28,11 @@ JL_INLINE void ForEachInRow(Matrix<Element> a, int i, Part part, const Body& bod
 // Returns which they are.
 template <class Team, class Element>
 JL_INLINE MaskOf<Element> ZeroNonFinite(Team team, Matrix<Element> a, Part part = Part::kAll) {
-  MaskOf<Element> failed{};
-  for (int i = 0; i < a.rows; ++i) {
-    ForEachInRow(a, i, part, [&](Element x) { failed = failed | !IsZero(x - x); });
-  }
+  const MaskOf<Element> failed = team.AnyOf(a.rows, [&](int i) {
+    MaskOf<Element> any{};
+    ForEachInRow(a, i, part, [&](Element x) { any = any | !IsZero(x - x); });
+    return any;
+  });
   if (Any(failed)) {
     team.ForEach(0, a.rows, [&](int i) {
       ForEachInRow(a, i, part, [&](Element& x) { x = Select(failed, Element(0), x); });
@@ -46,10 +47,11 @@ class WorkingScale {
  public:
   template <class Team, class Element>
   JL_INLINE WorkingScale(Team team, Matrix<Element> a, Part part = Part::kAll) {
-    Real largest = 0;
-    for (int i = 0; i < a.rows; ++i) {
-      ForEachInRow(a, i, part, [&](Element x) { largest = Max(AbsMax(x), largest); });
-    }
+    const Real largest = team.Largest(a.rows, [&](int i) {
+      Real in_row = 0;
+      ForEachInRow(a, i, part, [&](Element x) { in_row = Max(AbsMax(x), in_row); });
+      return in_row;
+    });
     // Two factors, because that of a tiny matrix is not representable.
     const Real down = Scale(largest).down;
     const Real first = Select(down > 1, down, down * kWorkingNorm<Real>);
@@ -64,6 +66,9 @@ class WorkingScale {
   JL_INLINE void Undo(Team team, Matrix<Element> a) const {
     Assign(team, a, [&](int i, int j) { return (a(i, j) * undo_second_) * undo_first_; });
   }
+
+  // The least magnitude that `Undo` does not flush to zero.
+  JL_INLINE Real LeastKept() const { return (kTiny<Real> / undo_first_) / undo_second_; }
 
  private:
   Real undo_first_, undo_second_;

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "kernels/ops/call.h"
+#include "kernels/ops/table.h"
 
 namespace jax_linalg::cpu {
 
@@ -20,16 +20,7 @@ struct TypedKernel {
   void (*run)(const Call&, int64_t begin, int64_t end, void* scratch);
 };
 
-struct Kernel {
-  const Signature* signature;
-  TypedKernel by_dtype[4];  // In the order of `Dtype`.
-};
-
-inline constexpr int kMaxKernelsInTable = 12;
-
-struct KernelTable {
-  const Kernel* kernels;
-  int size;
-};
+using Kernel = KernelOf<TypedKernel>;
+using KernelTable = TableOf<TypedKernel>;
 
 }  // namespace jax_linalg::cpu

@@ -68,7 +68,7 @@ class Binder {
 }  // namespace
 
 ffi::Error Decode(const Signature& signature, ffi::RemainingArgs args, ffi::RemainingRets rets,
-                  ffi::Dictionary attributes, Call& call) {
+                  ffi::Dictionary attributes, Call& call, size_t extra_results) {
   const auto invalid = [&](const std::string& problem) {
     return ffi::Error::InvalidArgument(TargetName(signature.name) + ": " + problem);
   };
@@ -85,9 +85,9 @@ ffi::Error Decode(const Signature& signature, ffi::RemainingArgs args, ffi::Rema
   };
   const size_t inputs = std::ranges::count_if(signature.inputs, present);
   const size_t outputs = std::ranges::count_if(signature.outputs, present);
-  if (args.size() != inputs || rets.size() != outputs) {
+  if (args.size() != inputs || rets.size() != outputs + extra_results) {
     return invalid("takes " + std::to_string(inputs) + " operands and gives " +
-                   std::to_string(outputs) + " results");
+                   std::to_string(outputs + extra_results) + " results");
   }
 
   Binder binder(call);

@@ -1,7 +1,11 @@
 #pragma once
 
+#include <array>
 #include <string>
+#include <utility>
+#include <vector>
 
+#include "kernels/ops/table.h"
 #include "xla/ffi/api/c_api.h"
 
 namespace jax_linalg {
@@ -14,5 +18,26 @@ struct Target {
 
 // The name under which XLA knows an op.
 inline std::string TargetName(const char* op) { return std::string("jax_linalg_") + op; }
+
+// XLA takes a bare function pointer, so each place in a table needs a function of its own.
+template <auto kBind, class GetTable, int kIndex>
+XLA_FFI_Error* Handle(XLA_FFI_CallFrame* frame) {
+  static const auto* const bound = kBind(GetTable()().kernels[kIndex]).release();
+  return bound->Call(frame);
+}
+
+// The targets of the table that `get_table` returns, where kBind(kernel) makes a handler.
+template <auto kBind, class GetTable>
+std::vector<Target> TargetsOf(GetTable get_table) {
+  constexpr auto kHandlers = []<int... kIndex>(std::integer_sequence<int, kIndex...>) {
+    return std::array{Handle<kBind, GetTable, kIndex>...};
+  }(std::make_integer_sequence<int, kMaxKernelsInTable>());
+
+  const auto table = get_table();
+  std::vector<Target> targets;
+  for (int i = 0; i < table.size; ++i)
+    targets.push_back({table.kernels[i].signature->name, kHandlers[i]});
+  return targets;
+}
 
 }  // namespace jax_linalg

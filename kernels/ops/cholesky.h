@@ -12,6 +12,7 @@ class CholeskyOp {
   static constexpr Signature kSignature = {
       .name = "cholesky", .inputs = {{"nn"}}, .outputs = {{"nn"}}};
   static constexpr TinyShapes kTinyShapes = TinyShapes::kSquare;
+  static constexpr int kRegisterOrder = 8;
 
   JL_INLINE CholeskyOp(const Call& call, Arena& arena)
       : a_(arena.NewMatrix<Element>(call.size('n'), call.size('n'))) {}

@@ -16,6 +16,7 @@ class EighOp {
       .inputs = {{"nn"}},
       .outputs = {{"nn", Holds::kValues, kComputeVectors}, {"n", Holds::kReals}}};
   static constexpr TinyShapes kTinyShapes = TinyShapes::kSquare;
+  static constexpr int kRegisterOrder = 4;
   static constexpr bool kIterative = true;
 
   JL_INLINE EighOp(const Call& call, Arena& arena)

@@ -16,6 +16,7 @@ class LuOp {
       .accepts = KIsTheLesserOfMAndN,
       .requirement = "there must be min(m, n) pivots"};
   static constexpr TinyShapes kTinyShapes = TinyShapes::kSquare;
+  static constexpr int kRegisterOrder = 8;
 
   JL_INLINE LuOp(const Call& call, Arena& arena)
       : a_(arena.NewMatrix<Element>(call.size('m'), call.size('n'))),

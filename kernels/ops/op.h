@@ -7,6 +7,10 @@
 //                   a `Part` given to Load says that the rest is not read
 //   Work()          roughly how many multiply-adds a matrix takes
 //   kIterative      present if it has several valid results, and so must serve any batch well
+//   kTinyShapes     present if it is worth compiling with constant sizes (see tiny.h)
+//   kRegisterOrder  the largest order for GPU registers, if constant sizes make every index
+//   constant kAnySize        present if a GPU has no library for it, so that it must also run in
+//   global memory
 //
 // A call whose results are all empty never reaches `Run`.
 #pragma once
@@ -22,13 +26,17 @@ namespace jax_linalg::JL_ISA {
 // Hands out scratch. Without memory it only counts, which is how a platform learns the need.
 class Arena {
  public:
-  JL_INLINE explicit Arena(void* memory = nullptr) : memory_(static_cast<char*>(memory)) {}
+  // How rows are padded, lest a whole column fall into a few cache sets or memory banks.
+  enum class Padding { kCaches, kBanks };
+
+  JL_INLINE explicit Arena(void* memory = nullptr, Padding padding = Padding::kCaches)
+      : memory_(static_cast<char*>(memory)), padding_(padding) {}
 
   template <class Element>
   JL_INLINE Matrix<Element> NewMatrix(int rows, int cols) {
-    // Long rows of a power-of-two size would put a whole column in a few cache sets.
-    const ptrdiff_t stride = cols % 16 == 0 && cols > 0 ? cols + 1 : cols;
-    return {Take<Element>(rows * stride), rows, cols, stride, 1};
+    const bool pad = cols > 0 && cols % (padding_ == Padding::kBanks ? 2 : 16) == 0;
+    const Stride stride = cols + pad;
+    return {Take<Element>(static_cast<size_t>(rows) * stride), rows, cols, stride, 1};
   }
 
   // A matrix whose columns are rotated. Those of scalars are contiguous, so that they vectorise.
@@ -54,6 +62,7 @@ class Arena {
   }
 
   char* memory_;
+  Padding padding_;
   size_t bytes_ = 0;
 };
 

@@ -21,12 +21,13 @@ class QrOp {
           },
       .requirement = "r must have m or min(m, n) rows"};
   static constexpr TinyShapes kTinyShapes = TinyShapes::kSquare;
+  static constexpr int kRegisterOrder = 4;
 
   JL_INLINE QrOp(const Call& call, Arena& arena)
       : compute_q_(call.flags[kComputeQ]),
         pivoting_(call.flags[kPivoting]),
         a_(arena.NewMatrix<Element>(call.size('m'), call.size('n'))),
-        q_(arena.NewMatrix<Element>(a_.rows, call.size('k'))),
+        q_(arena.NewMatrix<Element>(compute_q_ ? a_.rows : 0, call.size('k'))),
         taus_(arena.NewVector<Element>(Min(a_.rows, a_.cols))),
         permutation_(arena.NewVector<RealOf<Element>>(a_.cols)),
         norms_(arena.NewVector<RealOf<Element>>(permutation_.size)) {}

@@ -27,6 +27,7 @@ class SvdOp {
           },
       .requirement = "there must be min(m, n) > 0 values, and u and vh both thin or both full"};
   static constexpr TinyShapes kTinyShapes = TinyShapes::kSquare;
+  static constexpr int kRegisterOrder = 4;
   static constexpr bool kIterative = true;
 
   JL_INLINE SvdOp(const Call& call, Arena& arena)

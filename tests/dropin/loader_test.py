@@ -173,16 +173,16 @@ def test_failure_in_the_middle_of_a_program_warns_once(module, name, monkeypatch
 def test_other_platforms_do_not_disturb_the_cpu(tmp_path):
   targets = "dict.fromkeys(['jax_linalg_cholesky', 'jax_linalg_qr'], jax.ffi.pycapsule(mute))"
   write_modules(tmp_path / "jax_linalg_cuda13_plugin", version="0.0")
-  write_modules(tmp_path / "jax_linalg_cuda12_plugin", targets)  # Loads, but has no routes.
+  write_modules(tmp_path / "jax_linalg_cuda12_plugin", targets)
   write_modules(tmp_path / "jax_linalg_rocm7_plugin", version="0.0")
   script = """
-    from jax_linalg import _platforms, _routing
-    _routing._STOCK_IS_FASTER.pop("cuda", None)
+    from jax_linalg import _platforms
     assert _platforms.loaded["cuda"].package == "jax_linalg_cuda12_plugin"
 
     f = jax.jit(lambda a: (jax.numpy.linalg.qr(a, mode="r"), jax.lax.linalg.cholesky(a)))
-    for platform, x in ("cuda", a), ("cpu", np.eye(500, dtype=np.float32)):
-      assert "@jax_linalg" not in f.trace(x).lower(lowering_platforms=(platform,)).as_text()
+    for platform, served in ("cuda", True), ("rocm", False):
+      text = f.trace(a).lower(lowering_platforms=(platform,)).as_text()
+      assert ("@jax_linalg_qr" in text) == served
 
     # This is how JAX's CUDA plugin collects its targets.
     from jaxlib import xla_client

@@ -50,6 +50,7 @@ class Problem:
   dtype: np.dtype
   batch: int
   flags: Mapping[str, bool]
+  results: Sequence[Shape] = ()  # Without the batch, too.
 
 
 def check_default_method(method: Any, subset: tuple[int, int] | None = None, size: int = 0) -> None:

@@ -85,7 +85,7 @@ struct CompiledOps {
 // A constant expression, so that loading the library runs none of this instruction set's code.
 template <template <class> class... Ops>
 consteval cpu::KernelTable Compile(OpList<Ops...>) {
-  static_assert(sizeof...(Ops) <= cpu::kMaxKernelsInTable);
+  static_assert(sizeof...(Ops) <= kMaxKernelsInTable);
   return {CompiledOps<Ops...>::kKernels, sizeof...(Ops)};
 }
 

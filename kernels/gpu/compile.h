@@ -1,0 +1,88 @@
+// Turns a list of ops into GPU kernels.
+#pragma once
+
+#include "kernels/gpu/staging.h"
+
+namespace jax_linalg::gpu {
+
+// A matrix larger than this would leave too few registers for the arithmetic.
+inline constexpr size_t kMostBytesInRegisters = 512;
+
+// Calls `body` through functions that are inlined one after another. The compiler optimises each in
+// turn, and each time it unrolls one more level of loops whose bounds depend on the level above.
+template <int kLevels, class Body>
+constexpr void Unrolled(const Body& body) {
+  if constexpr (kLevels == 0)
+    body();
+  else
+    Unrolled<kLevels - 1>(body);
+}
+
+// One thread for each matrix, which is square and of a constant order.
+template <class Op, class Element, int kOrder>
+JL_KERNEL InRegisters(const Arguments arguments) {
+  const Convoy convoy(1);
+  convoy.ForEachShare(arguments.call.batch, [&](int64_t first) {
+    Unrolled<3>([&] {
+      const Call call = WithTinyShape(arguments.call, kOrder, kOrder);
+      Element scratch[kTinyScratchElements];
+      Arena arena(scratch);
+      Op(call, arena).Run(RegisterTeam(), RegisterIo(arguments, convoy, first));
+    });
+  });
+}
+
+// A team for each matrix. With `kGlobal`, a block whose scratch is in the workspace.
+template <class Op, bool kGlobal, class Members = Team>
+JL_KERNEL InTeams(const Arguments arguments) {
+  const Convoy convoy(arguments.team_threads);
+  convoy.ForEachShare(arguments.call.batch, [&](int64_t first) {
+    char* slot = kGlobal ? arguments.workspace + first * arguments.slot_bytes
+                         : convoy.SharedSlot(arguments.slot_bytes);
+    Arena arena(slot, Arena::Padding::kBanks);
+    Op(arguments.call, arena)
+        .Run(Members(arguments.team_threads), StagedIo<4>(arguments, convoy, first));
+  });
+}
+
+inline const void* AddressOf(void (*kernel)(Arguments)) {
+  return reinterpret_cast<const void*>(kernel);
+}
+
+template <class Op, class Element, int kOrder = 2>
+Variant RegisterVariant(const Call& call) {
+  constexpr size_t kBytes = kOrder * kOrder * sizeof(Element);
+  if constexpr (requires { requires kOrder <= Op::kRegisterOrder; } &&
+                kBytes <= kMostBytesInRegisters) {
+    if (HasTinyShape(call, kOrder, kOrder))
+      return {AddressOf(InRegisters<Op, Element, kOrder>), kBytes};
+    return RegisterVariant<Op, Element, kOrder + 1>(call);
+  }
+  return {};
+}
+
+template <template <class> class Op, class Element>
+Plan MakePlan(const Call& call) {
+  Arena arena(nullptr, Arena::Padding::kBanks);
+  Op<Element>(call, arena);
+  Plan plan = {sizeof(Element),
+               RegisterVariant<Op<Element>, Element>(call),
+               {AddressOf(InTeams<Op<Element>, false>), arena.bytes()},
+               {}};
+  if constexpr (requires { Op<Element>::kAnySize; }) {
+    plan.in_global_memory = {AddressOf(InTeams<Op<Element>, true>), arena.bytes()};
+  }
+  return plan;
+}
+
+template <template <class> class... Ops>
+KernelTable Compile(OpList<Ops...>) {
+  static_assert(sizeof...(Ops) <= kMaxKernelsInTable);
+  static const Kernel kernels[] = {
+      {&Ops<float>::kSignature,
+       {MakePlan<Ops, float>, MakePlan<Ops, double>, MakePlan<Ops, Complex<float>>,
+        MakePlan<Ops, Complex<double>>}}...};
+  return {kernels, sizeof...(Ops)};
+}
+
+}  // namespace jax_linalg::gpu

@@ -1,0 +1,83 @@
+#include "kernels/gpu/handlers.h"
+
+#include <optional>
+
+#include "kernels/ffi/decode.h"
+#include "kernels/gpu/launch.h"
+
+namespace jax_linalg::gpu {
+namespace {
+
+struct Stream {};  // XLA's, or null where the runtime has none.
+
+}  // namespace
+}  // namespace jax_linalg::gpu
+
+template <>
+struct xla::ffi::CtxDecoding<jax_linalg::gpu::Stream> {
+  using Type = void*;
+
+  static std::optional<Type> Decode(const XLA_FFI_Api* api, XLA_FFI_ExecutionContext* context,
+                                    DiagnosticEngine& diagnostic) {
+    if (!jax_linalg::gpu::ThisRuntime().has_streams) return Type(nullptr);
+    return CtxDecoding<PlatformStream<void*>>::Decode(api, context, diagnostic);
+  }
+};
+
+namespace jax_linalg::gpu {
+namespace {
+
+int64_t IntegerOr(ffi::Dictionary attributes, const char* name, int64_t otherwise) {
+  const ffi::ErrorOr<int64_t> value = attributes.get<int64_t>(name);
+  return value.has_value() ? *value : otherwise;
+}
+
+Preference ReadPreference(ffi::Dictionary attributes) {
+  const Preference usual;
+  return {IntegerOr(attributes, "team_threads", usual.team_threads),
+          IntegerOr(attributes, "block_threads", usual.block_threads),
+          IntegerOr(attributes, "shared_bytes", usual.shared_bytes)};
+}
+
+ffi::Error Execute(const Kernel& kernel, void* stream, ffi::RemainingArgs args,
+                   ffi::RemainingRets rets, ffi::Dictionary attributes) {
+  const auto named = [&](const char* problem) {
+    return TargetName(kernel.signature->name) + ": " + problem;
+  };
+  const bool has_workspace = attributes.contains("workspace_bytes");
+  Call call;
+  if (ffi::Error error = Decode(*kernel.signature, args, rets, attributes, call, has_workspace);
+      error.failure()) {
+    return error;
+  }
+  if (call.batch == 0) return ffi::Error::Success();
+
+  std::span<char> workspace;
+  if (has_workspace) {
+    auto buffer = rets.get<ffi::AnyBuffer>(rets.size() - 1);
+    if (!buffer.has_value())
+      return ffi::Error::InvalidArgument(named("the workspace is not an array"));
+    workspace = {static_cast<char*>((*buffer)->untyped_data()), (*buffer)->size_bytes()};
+  }
+  const Plan plan = kernel.by_dtype[static_cast<int>(call.dtype)](call);
+  Launch launch;
+  if (const char* problem = Arrange(call, plan, ReadPreference(attributes), workspace, launch)) {
+    return ffi::Error::InvalidArgument(named(problem));
+  }
+  if (const char* problem = Enqueue(launch, stream)) return ffi::Error::Internal(named(problem));
+  return ffi::Error::Success();
+}
+
+}  // namespace
+
+std::unique_ptr<ffi::Ffi> BindKernel(const Kernel& kernel) {
+  // A call is one launch, whose shape follows from shapes alone, so XLA may record and replay it.
+  return ffi::Ffi::Bind().Ctx<Stream>().RemainingArgs().RemainingRets().Attrs().To(
+      [&kernel](void* stream, ffi::RemainingArgs args, ffi::RemainingRets rets,
+                ffi::Dictionary attributes) {
+        return Execute(kernel, stream, args, rets, attributes);
+      },
+      {ffi::Traits::kCmdBufferCompatible});
+}
+
+}  // namespace jax_linalg::gpu

@@ -1,0 +1,43 @@
+// A compiled op, as the host sees it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "kernels/ops/table.h"
+
+namespace jax_linalg::gpu {
+
+// Every kernel is compiled for blocks of up to this size, which leaves a thread 255 registers.
+inline constexpr int kMostBlockThreads = 256;
+
+// The one parameter of every kernel.
+struct Arguments {
+  Call call;
+  int team_threads;   // How many share a matrix.
+  size_t slot_bytes;  // From the scratch of one matrix to that of the next.
+  char* workspace;    // Scratch in global memory, if it is not in shared memory.
+};
+
+// One way to run a call: a kernel's address, or null, and the scratch it needs for each matrix.
+struct Variant {
+  const void* entry = nullptr;
+  size_t scratch_bytes = 0;
+};
+
+struct Plan {
+  size_t element_bytes;
+  Variant in_registers, in_shared_memory, in_global_memory;
+};
+
+using TypedKernel = Plan (*)(const Call&);
+using Kernel = KernelOf<TypedKernel>;
+using KernelTable = TableOf<TypedKernel>;
+
+// The tables in ops/.
+KernelTable Solves();
+KernelTable Factorisations();
+KernelTable Spectra();
+KernelTable SchurForms();
+
+}  // namespace jax_linalg::gpu

@@ -1,0 +1,23 @@
+// Lays a call out on a grid.
+#pragma once
+
+#include <span>
+
+#include "kernels/gpu/runtime.h"
+
+namespace jax_linalg::gpu {
+
+// The shape that the caller would like; the vendor's table in jax_linalg/gpu/vendors.py sets it.
+// It changes no bit of a result.
+struct Preference {
+  int64_t team_threads = 1;
+  int64_t block_threads = 128;
+  int64_t shared_bytes = 48 << 10;  // The most that a block may have.
+};
+
+// Fills in `launch`, with smaller blocks and then larger teams until the scratch fits in shared
+// memory, unless there is a workspace. Returns null, or what is wrong.
+const char* Arrange(const Call& call, const Plan& plan, Preference preference,
+                    std::span<char> workspace, Launch& launch);
+
+}  // namespace jax_linalg::gpu

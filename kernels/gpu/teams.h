@@ -1,0 +1,92 @@
+// The teams (see algorithms/team.h) of a GPU.
+#pragma once
+
+#include "kernels/algorithms/team.h"
+#include "kernels/gpu/device.h"
+
+namespace jax_linalg::gpu {
+
+using namespace JL_ISA;
+
+// One thread, with its matrix in registers.
+struct RegisterTeam : SoloTeam<2> {
+  static constexpr bool kNeedsConstantIndices = true;
+};
+
+// Adjacent threads, a power of two of them: part of a warp, a warp, or else the whole block.
+// Teams in one warp may go different ways, since each synchronises its own lanes alone.
+class Team {
+ public:
+  static constexpr int kTileRegisters = 1;  // Threads, not tiles, hide latency here.
+  static constexpr bool kVectorisesLoops = false, kNeedsConstantIndices = false;
+
+  JL_DEVICE explicit Team(int size) : size_(size), rank_(ThreadIndex() & (size - 1)) {
+    const int width = WidthInWarp(), first = ThreadIndex() & (WarpWidth() - 1) & -width;
+    lanes_ = ~uint64_t{0} >> (64 - width) << first;
+  }
+
+  JL_DEVICE int size() const { return size_; }
+  JL_DEVICE int rank() const { return rank_; }
+
+  JL_DEVICE void Sync() const {
+    if (size_ > WarpWidth())
+      SyncBlock();
+    else if (size_ > 1)
+      SyncLanes(lanes_);
+  }
+
+  template <class Body>
+  JL_DEVICE void Once(const Body& body) const {
+    Sync();
+    if (rank_ == 0) body();
+    Sync();
+  }
+
+  template <class Body>
+  JL_DEVICE void ForEach(int begin, int end, const Body& body) const {
+    Sync();
+    for (int i = begin + rank_; i < end; i += size_) body(i);
+    Sync();
+  }
+
+  template <int kWidth, class Body>
+  JL_DEVICE void ForEachStrip(Constant<kWidth>, int begin, int end, const Body& body) const {
+    ForEach(begin, end, [&](int i) { body(i, Constant<1>()); });
+  }
+
+  // In these two, each warp of a block covers the whole range, so that they exchange nothing.
+  template <class Value>
+  JL_DEVICE auto Largest(int count, const Value& value) const {
+    decltype(value(0)) largest = 0;
+    const int width = WidthInWarp();
+    for (int i = rank_ & (width - 1); i < count; i += width) largest = Max(value(i), largest);
+    for (int distance = 1; distance < width; distance *= 2)
+      largest = Max(FromLane(largest, distance), largest);
+    return largest;
+  }
+
+  template <class Test>
+  JL_DEVICE bool AnyOf(int count, const Test& test) const {
+    bool any = false;
+    const int width = WidthInWarp();
+    for (int i = rank_ & (width - 1); i < count; i += width) any |= test(i);
+    return width > 1 ? AnyLane(lanes_, any) : any;
+  }
+
+ private:
+  JL_DEVICE int WidthInWarp() const { return Min(size_, WarpWidth()); }
+
+  template <class Real>
+  JL_DEVICE Real FromLane(Real x, int distance) const {
+    struct Words {
+      int at[sizeof(Real) / 4];
+    } words = __builtin_bit_cast(Words, x);
+    for (int& word : words.at) word = ShuffleXor(lanes_, word, distance);
+    return __builtin_bit_cast(Real, words);
+  }
+
+  int size_, rank_;
+  uint64_t lanes_;
+};
+
+}  // namespace jax_linalg::gpu

@@ -1,0 +1,44 @@
+// HIP's side of gpu/device.h, in Clang's built-in functions, which need no device library.
+#pragma once
+
+#include "kernels/gpu/kernel.h"
+#include "kernels/rocm/hip_abi.h"
+
+#define JL_KERNEL __attribute__((global, amdgpu_flat_work_group_size(1, kMostBlockThreads))) void
+#define JL_DEVICE __attribute__((device, always_inline)) inline
+
+namespace jax_linalg::gpu {
+
+extern __attribute__((shared, aligned(16))) char shared_memory[];
+
+JL_DEVICE constexpr int WarpWidth() { return __AMDGCN_WAVEFRONT_SIZE__; }
+JL_DEVICE int ThreadIndex() { return __builtin_amdgcn_workitem_id_x(); }
+JL_DEVICE int BlockThreads() { return __builtin_amdgcn_workgroup_size_x(); }
+JL_DEVICE int BlockIndex() { return __builtin_amdgcn_workgroup_id_x(); }
+// AMD counts a grid in threads.
+JL_DEVICE int GridBlocks() { return __builtin_amdgcn_grid_size_x() / BlockThreads(); }
+JL_DEVICE char* SharedMemory() { return shared_memory; }
+
+JL_DEVICE void SyncBlock() {
+  __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
+  __builtin_amdgcn_s_barrier();
+  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
+}
+
+// Lanes run in lockstep, so this only keeps the compiler from moving accesses across it.
+JL_DEVICE void SyncLanes(uint64_t) {
+  __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");
+  __builtin_amdgcn_wave_barrier();
+  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
+}
+
+JL_DEVICE bool AnyLane(uint64_t lanes, bool holds) {
+  constexpr int kNotEqual = 33;  // LLVM's code for the comparison.
+  return (__builtin_amdgcn_uicmp(holds, 0, kNotEqual) & lanes) != 0;
+}
+
+JL_DEVICE int ShuffleXor(uint64_t, int word, int distance) {
+  return __builtin_amdgcn_ds_bpermute((ThreadIndex() % WarpWidth() ^ distance) * 4, word);
+}
+
+}  // namespace jax_linalg::gpu
