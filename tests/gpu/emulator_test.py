@@ -1,0 +1,111 @@
+"""The GPU routes and handlers, with the emulator standing in for the device."""
+
+import dataclasses
+
+import jax
+import numpy as np
+import pytest
+
+import jax_linalg
+from jax_linalg import _compat, _platforms
+from jax_linalg._cli.cases import CASES, tolerance
+from jax_linalg._cli.inputs import Inputs
+from jax_linalg.gpu import launch
+from jax_linalg.gpu.vendors import VENDORS
+from jax_linalg.ops import OPS, Unsupported
+from serving import lower, run_kernel
+
+PLATFORM = _platforms.loaded["cpu"]
+VENDOR = VENDORS[PLATFORM.vendor]  # Which fails unless the emulator is loaded.
+
+
+def assert_correct(case, inputs):
+  operands = case.operands(inputs)
+  assert case.reason_for_stock(operands) is None
+  assert case.error(operands, run_kernel(case.op, case.call, *operands)) <= tolerance(inputs)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_order_32_is_served_in_the_largest_dtype(name):
+  case = CASES[name]
+  assert_correct(case, Inputs(OPS[case.op].dtypes[-1], 2, 32))
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_batch_passes_the_grid_limit(name):
+  case = CASES[name]
+  assert_correct(case, Inputs(OPS[case.op].dtypes[0], 1000, 3))  # A grid has three blocks.
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_bound_on_scratch_memory_is_enough(name, monkeypatch):
+  attributes = launch.attributes
+
+  def tightest(problem, platform):
+    return attributes(problem, platform) | {"shared_bytes": launch._scratch_bytes(problem)}
+
+  monkeypatch.setattr(launch, "attributes", tightest)
+  case, shapes = CASES[name], {"square": (10, 10), "tall": (18, 2), "wide": (2, 18)}
+  for dtype in OPS[case.op].dtypes[::2]:
+    for m, n in map(shapes.get, case.aspects):
+      assert_correct(case, Inputs(dtype, 2, n, m, rhs=6))
+
+
+@pytest.mark.parametrize("name", ["svd", "eig"])
+def test_whatever_fits_in_shared_memory_is_served(name):
+  def reason(n):
+    return CASES[name].reason_for_stock([jax.ShapeDtypeStruct((1, n, n), np.complex64)])
+
+  n = next(n for n in range(32, 200) if reason(n + 1))
+  assert n > 40 and reason(n + 1) == "too large for shared memory"
+  assert_correct(CASES[name], Inputs(np.complex64, 1, n))
+
+
+@pytest.mark.parametrize(
+  "name, dtype, n", [("schur", "float64", 66), ("hessenberg", "complex128", 81)]
+)
+def test_larger_matrices_work_in_global_memory(name, dtype, n, monkeypatch):
+  monkeypatch.setitem(VENDORS, PLATFORM.vendor, dataclasses.replace(VENDOR, shared_bytes=64 << 10))
+  case, inputs = CASES[name], Inputs(dtype, 2, n)
+  assert "workspace_bytes" in lower(case.call, *case.operands(inputs)).as_text()
+  assert_correct(case, inputs)
+
+
+def test_the_vendors_library_serves_order_33():
+  (call,) = jax_linalg.explain(jax.numpy.linalg.cholesky, np.eye(33))
+  assert "faster" in call.reason
+
+
+@pytest.mark.parametrize(
+  "op, attributes, problem",
+  [
+    ("cholesky", {"team_threads": 3}, "powers of two"),
+    ("cholesky", {"block_threads": 512}, "powers of two"),
+    ("cholesky", {"shared_bytes": -1}, "out of range"),
+    ("cholesky", {"shared_bytes": 100}, "does not fit"),
+    ("cholesky", {"shared_bytes": 1 << 20}, "too much shared memory"),  # From the launch itself.
+    ("cholesky", {"workspace_bytes": 8}, "takes no workspace"),
+    ("schur", {"workspace_bytes": 8, "compute_vectors": False}, "workspace is too small"),
+  ],
+)
+def test_an_impossible_launch_is_an_error(op, attributes, problem):
+  a = np.eye(9, dtype=np.float32)
+  results = [a, np.zeros(8, np.uint8)] if "workspace_bytes" in attributes else [a]
+  call = jax.ffi.ffi_call(f"jax_linalg_{op}", results)
+  with pytest.raises(Exception, match=f"jax_linalg_{op}: .*{problem}"):
+    jax.block_until_ready(jax.jit(lambda a: call(a, **attributes))(a))
+
+
+@pytest.mark.parametrize(
+  "vendor, built, runs, does_not",
+  [("cuda", "sm_80 sm_90", "12.0", "7.5"), ("rocm", "gfx90a gfx942", "gfx90a:xnack-", "gfx1100")],
+)
+def test_a_device_without_code_is_left_to_stock(vendor, built, runs, does_not, monkeypatch):
+  platform = dataclasses.replace(PLATFORM, vendor=vendor, instruction_set=built)
+  launch.check_architectures([runs], platform)
+  with pytest.raises(Unsupported, match=does_not):
+    launch.check_architectures([runs, does_not], platform)
+
+  monkeypatch.setitem(_platforms.loaded, "cpu", platform)
+  monkeypatch.setattr(_compat, "gpu_architectures", lambda platform: {does_not})
+  assert "jax_linalg" not in lower(jax.numpy.linalg.cholesky, np.eye(3)).as_text()
