@@ -1,3 +1,6 @@
 #include "jaxlib_plugin/bindings/module.h"
 
-PYBIND11_MODULE(_linalg, module) { jax_linalg::DefineModule<jax_linalg::platform::Solves>(module); }
+PYBIND11_MODULE(_linalg, module) {
+  using namespace jax_linalg;
+  DefineModule<platform::Solves, platform::Fused>(module);
+}

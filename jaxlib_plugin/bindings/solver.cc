@@ -2,5 +2,6 @@
 
 PYBIND11_MODULE(_solver, module) {
   using namespace jax_linalg;
-  DefineModule<platform::Factorisations, platform::Spectra, platform::SchurForms>(module);
+  DefineModule<platform::Factorisations, platform::Spectra, platform::SchurForms,
+               platform::MatrixFunctions>(module);
 }

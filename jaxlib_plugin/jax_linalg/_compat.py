@@ -42,8 +42,9 @@ _platform_lowerings = mlir._platform_specific_lowerings
 
 @functools.cache
 def linalg_primitives() -> dict[str, Primitive]:
-  """JAX's linear algebra primitives by name."""
-  return {p.name: p for p in vars(linalg).values() if isinstance(p, Primitive)}
+  """JAX's linear algebra primitives, and its FFT, by name."""
+  found = (*vars(linalg).values(), jax.lax.fft_p)
+  return {p.name: p for p in found if isinstance(p, Primitive)}
 
 
 def register_target(name: str, handler: Any, platform: str, api_version: int) -> None:
@@ -145,14 +146,26 @@ def partition_count_within(equation: Equation, outside: int) -> int:
 
 def custom_call(
   ctx: Context, target: str, operands: Sequence[Any], batch_rank: int, flags: Mapping[str, int]
-) -> Sequence[Any]:
+) -> list[Any]:
   """A row-major FFI call that XLA may split along its leading `batch_rank` axes."""
   if _has_info_result(ctx):
     *results, info = ctx.avals_out
     values = custom_call(ctx.replace(avals_out=results), target, operands, batch_rank, flags)
     return [*values, mlir.full_like_aval(ctx, 0, info)]
   attributes = _partitioning_attributes(ctx, batch_rank) if CAN_PARTITION else {}
-  return jax.ffi.ffi_lowering(target, extra_attributes=attributes)(ctx, *operands, **flags)
+  return list(jax.ffi.ffi_lowering(target, extra_attributes=attributes)(ctx, *operands, **flags))
+
+
+def reshape(value: Any, aval: Any) -> Any:
+  if tuple(value.type.shape) == aval.shape:
+    return value
+  return mlir.hlo.reshape(mlir.ir.RankedTensorType.get(aval.shape, value.type.element_type), value)
+
+
+def transpose(value: Any, order: Sequence[int]) -> Any:
+  if list(order) == sorted(order):
+    return value
+  return mlir.hlo.transpose(value, mlir.dense_int_array(order))
 
 
 def _has_info_result(ctx: Context) -> bool:
@@ -274,7 +287,15 @@ def _check_internals() -> None:
     Equation: {"ctx", "invars", "outvars", "params", "primitive", "replace"},
     core.JaxprEqnContext: {"xla_metadata"},
     core: {"jaxprs_in_params"},
-    mlir: {"dtype_to_ir_type", "full_like_aval", "ir", "ir_attribute", "register_lowering"},
+    mlir: {
+      "dense_int_array",
+      "dtype_to_ir_type",
+      "hlo",
+      "full_like_aval",
+      "ir",
+      "ir_attribute",
+      "register_lowering",
+    },
     xla_metadata: {"set_xla_metadata"},
     _metadata_state: {"current_xla_metadata"},
     partial_eval: {"dce_jaxpr", "dce_rules"},

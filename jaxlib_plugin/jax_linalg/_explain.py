@@ -24,7 +24,7 @@ class ExplainedCall:
   op: str
   shapes: tuple[tuple[int, ...], ...]  # Of its operands.
   dtype: str
-  kernel: str | None  # The XLA target that serves it.
+  kernel: str | None  # The XLA target that serves it, or several with commas between.
   reason: str | None  # Why stock JAX serves it.
 
 
@@ -123,8 +123,7 @@ def _explain_equation(
       cleared_flags=cleared,
     )
     try:
-      _routing.kernel_flags(call)
-      kernel = OPS[name].target
+      kernel = ", ".join(step.target for step in _routing.find_route(call).steps)
     except Unsupported as unsupported:
       reason = str(unsupported)
   shapes = tuple(operand.shape for operand in operands)

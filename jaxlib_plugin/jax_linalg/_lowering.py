@@ -10,14 +10,14 @@ import jax.numpy as jnp
 
 from jax_linalg import _compat, _failure, _platforms, _routing, _switch, _trimming
 from jax_linalg._compat import Context, LoweringRule
-from jax_linalg.ops import OPS, Op, Unsupported
+from jax_linalg.ops import BY_PRIMITIVE, Op, Unsupported
 
 
 def install() -> None:
   if not _platforms.loaded:
     return
   for name, primitive in _compat.linalg_primitives().items():
-    if op := OPS.get(name):
+    if op := BY_PRIMITIVE.get(name):
       for platform in _platforms.loaded:
         if stock := _compat.stock_lowering(primitive, platform):
           rule = functools.partial(_lower, op, platform, stock)
@@ -36,8 +36,7 @@ def _lower(
     call = _describe(op, platform, ctx, params)
     is_off = _switch.reason_off(op.name, call.marks) is not None
     needs_guard = op.stock_needs_finite and not is_off and not call.for_export
-    flags = _routing.kernel_flags(call)
-    return _call_kernel(ctx, call, operands, flags)
+    return _call_kernels(ctx, _routing.find_route(call), operands)
   if needs_guard:
     return _compat.lower_fun(functools.partial(_stock_on_finite, op))(ctx, *operands, **params)
   # Stock rules are built of other primitives; an op that is off takes those along.
@@ -62,19 +61,29 @@ def _lower_trimmed(
 ) -> Sequence[Any]:
   with _failure.contained(), contextlib.suppress(Unsupported):
     call = _describe(trimmed.op, platform, ctx, dict(trimmed.params))
-    flags = _routing.kernel_flags(dataclasses.replace(call, cleared_flags=trimmed.cleared_flags))
-    return _call_kernel(ctx, call, operands, flags)
+    call = dataclasses.replace(call, cleared_flags=trimmed.cleared_flags)
+    return _call_kernels(ctx, _routing.find_route(call), operands)
   return _compat.lower_fun(trimmed.expand, multiple_results=True)(ctx, *operands)
 
 
-def _call_kernel(
-  ctx: Context, call: _routing.Call, operands: Sequence[Any], flags: dict[str, int]
-) -> Sequence[Any]:
-  count = len(ctx.avals_out)
-  if size := flags.get("workspace_bytes"):  # As a result, it is XLA's to allocate and to shard.
-    workspace = _compat.Aval((*call.operands[0].shape[: call.batch_rank], size), jnp.dtype("uint8"))
-    ctx = ctx.replace(avals_out=[*ctx.avals_out, workspace])
-  return _compat.custom_call(ctx, call.op.target, operands, call.batch_rank, flags)[:count]
+def _call_kernels(ctx: Context, route: _routing.Route, operands: Sequence[Any]) -> Sequence[Any]:
+  values = list(operands)
+  for i, order in enumerate(route.layout.orders):
+    values[i] = _compat.transpose(values[i], order)
+  for step in route.steps:
+    avals_in = [_compat.Aval(step.batch_shape + shape, step.dtype) for shape in step.shapes]
+    results = list(zip(step.results, step.result_dtypes, strict=True))
+    if size := step.flags.get("workspace_bytes"):  # As a result, it is XLA's to allocate and shard.
+      results.append(((size,), jnp.dtype("uint8")))
+    avals_out = [_compat.Aval(step.batch_shape + shape, dtype) for shape, dtype in results]
+    values = _compat.custom_call(
+      ctx.replace(avals_in=avals_in, avals_out=avals_out),
+      step.target,
+      list(map(_compat.reshape, values, avals_in)),
+      len(step.batch_shape),
+      step.flags,
+    )[: len(step.results)]
+  return list(map(_compat.reshape, values, ctx.avals_out))
 
 
 def _describe(op: Op, platform: str, ctx: Context, params: dict[str, Any]) -> _routing.Call:

@@ -15,7 +15,7 @@ PACKAGES = {
   "cuda": ("jax_linalg_cuda13_plugin", "jax_linalg_cuda12_plugin"),
   "rocm": ("jax_linalg_rocm7_plugin", "jax_linalg_rocm60_plugin"),
 }
-_MODULES = ("_linalg", "_solver")
+_MODULES = ("_linalg", "_solver", "_fft")
 
 
 @dataclasses.dataclass(frozen=True)

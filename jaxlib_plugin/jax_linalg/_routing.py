@@ -2,7 +2,6 @@
 
 import dataclasses
 import inspect
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,7 +9,7 @@ from jax_linalg import _compat, _platforms, _switch
 from jax_linalg.cpu import routes as cpu_routes
 from jax_linalg.gpu import launch as gpu_launch
 from jax_linalg.gpu import routes as gpu_routes
-from jax_linalg.ops import Op, Problem, Unsupported
+from jax_linalg.ops import Layout, Op, Problem, Unsupported
 
 # For each vendor: why stock JAX is faster for a problem, or None.
 _STOCK_IS_FASTER = {
@@ -36,57 +35,72 @@ class Call:
   results: Sequence[Any] = ()  # A parameter can make one larger than any operand.
   cleared_flags: Sequence[str] = ()  # Those of outputs that nobody reads.
 
-  @property
-  def batch_rank(self) -> int:
-    return self.operands[0].ndim - self.op.core_rank
+
+@dataclasses.dataclass(frozen=True)
+class Route:
+  """The kernels that serve a call, with all of their attributes among their flags."""
+
+  layout: Layout
+  steps: Sequence[Problem]
 
 
-def kernel_flags(call: Call) -> dict[str, int]:
-  """The attributes for the op's kernel.
-
-  Raises:
-    Unsupported: with the reason, if stock JAX is to serve the call.
-  """
+def find_route(call: Call) -> Route:
+  """Raises `Unsupported`, with the reason, if stock JAX is to serve the call."""
   op = call.op
   platform = _platforms.loaded.get(call.platform)
   if reason := _platforms.problems.get("all") or _switch.reason_off(op.name, call.marks):
     raise Unsupported(reason)
-  if platform is None or op.target not in platform.targets:
+  if platform is None or not op.targets & platform.targets:
     raise Unsupported(_platforms.problems.get(call.platform, f"no kernel for {call.platform}"))
   if call.for_export:
     raise Unsupported("lowered for export")
   if reason := _compat.partitioning_obstacle(op.name, call.partitions):
     raise Unsupported(reason)
-  _check_operands(call)
+  _check_arrays(call)
   flags = translate_params(call) | dict.fromkeys(call.cleared_flags, False)
-
-  batch = math.prod(call.operands[0].shape[: call.batch_rank])
-  shapes = [operand.shape[call.batch_rank :] for operand in call.operands]
-  share = math.ceil(batch / call.partitions)
-  results = [result.shape[call.batch_rank :] for result in call.results]
-  problem = Problem(op.name, shapes, call.operands[0].dtype, share, flags, results)
-  if reason := _STOCK_IS_FASTER[platform.vendor](problem, platform):
-    raise Unsupported(reason)
-  if platform.vendor == "cpu":
-    return dict(flags)
-  gpu_launch.check_architectures(_compat.gpu_architectures(platform.vendor), platform)
-  return {**flags, **gpu_launch.attributes(problem, platform)}
+  shapes = [operand.shape for operand in call.operands]
+  layout = op.layout(*shapes, **call.params) if op.layout else Layout(len(shapes[0]) - op.core_rank)
+  steps = op.steps(_problem(call, layout, flags), platform)
+  return Route(layout, [_accept(step, platform) for step in steps])
 
 
-def _check_operands(call: Call) -> None:
-  first = call.operands[0]
-  for array in (*call.operands, *call.results):
-    if not _compat.is_constant_shape(array.shape):
-      raise Unsupported("symbolic shape")
-    if any(size > _MAX_AXIS_SIZE for size in array.shape[call.batch_rank :]):
-      raise Unsupported("too large")
+def _check_arrays(call: Call) -> None:
+  if not all(_compat.is_constant_shape(array.shape) for array in (*call.operands, *call.results)):
+    raise Unsupported("symbolic shape")
   for operand in call.operands:
-    if operand.dtype.name not in call.op.dtypes or operand.dtype != first.dtype:
+    if operand.dtype.name not in call.op.dtypes or operand.dtype != call.operands[0].dtype:
       raise Unsupported(f"no kernel for {operand.dtype.name}")
     if operand.size == 0:
       raise Unsupported("empty operand")
-    if operand.shape[: call.batch_rank] != first.shape[: call.batch_rank]:
-      raise Unsupported("the operands' batch shapes differ")
+
+
+def _problem(call: Call, layout: Layout, flags: Mapping[str, bool]) -> Problem:
+  shapes, rank = [operand.shape for operand in call.operands], layout.batch_rank
+  for i, order in enumerate(layout.orders):
+    shapes[i] = tuple(shapes[i][axis] for axis in order)
+  if any(shape[:rank] != shapes[0][:rank] for shape in shapes):
+    raise Unsupported("the operands' batch shapes differ")
+  return Problem(
+    call.op.name,
+    batch_shape=shapes[0][:rank],
+    shapes=[shape[rank:] for shape in shapes],
+    dtype=call.operands[0].dtype,
+    flags=flags,
+    results=[result.shape[rank:] for result in call.results],
+    result_dtypes=[result.dtype for result in call.results],
+    partitions=call.partitions,
+  )
+
+
+def _accept(step: Problem, platform: _platforms.Platform) -> Problem:
+  if any(size > _MAX_AXIS_SIZE for shape in (*step.shapes, *step.results) for size in shape):
+    raise Unsupported("too large")
+  if reason := _STOCK_IS_FASTER[platform.vendor](step, platform):
+    raise Unsupported(reason)
+  if platform.vendor == "cpu":
+    return step
+  gpu_launch.check_architectures(_compat.gpu_architectures(platform.vendor), platform)
+  return dataclasses.replace(step, flags={**step.flags, **gpu_launch.attributes(step, platform)})
 
 
 def translate_params(call: Call) -> dict[str, bool]:

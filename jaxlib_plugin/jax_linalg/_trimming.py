@@ -65,17 +65,18 @@ def _trim(op: Op, used: Sequence[bool], equation: Equation) -> Equation:
   sources += [None] * (len(used) - len(sources))
   needed = {None, *(flag for flag, is_used in zip(sources, used, strict=True) if is_used)}
   cleared = tuple(sorted(flag for flag in set(sources) - needed if flag))
-  if not cleared or not _is_served_anywhere(dataclasses.replace(call, cleared_flags=cleared)):
-    return equation
   kept = tuple(i for i, flag in enumerate(sources) if flag in needed)
-  trimmed = Trimmed(op, equation.primitive, tuple(sorted(equation.params.items())), kept, cleared)
   outvars = [equation.outvars[i] for i in kept]
+  call = dataclasses.replace(call, cleared_flags=cleared, results=[var.aval for var in outvars])
+  if not cleared or not _is_served_anywhere(call):
+    return equation
+  trimmed = Trimmed(op, equation.primitive, tuple(sorted(equation.params.items())), kept, cleared)
   return equation.replace(primitive=trimmed_p, params={"trimmed": trimmed}, outvars=outvars)
 
 
 def _is_served_anywhere(call: _routing.Call) -> bool:
   for platform in _platforms.loaded:
     with contextlib.suppress(Unsupported):
-      _routing.kernel_flags(dataclasses.replace(call, platform=platform))
+      _routing.find_route(dataclasses.replace(call, platform=platform))
       return True
   return False

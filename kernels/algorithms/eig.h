@@ -62,8 +62,8 @@ class Eig {
     const bool left = side == Side::kLeft;
     TriangularEigenvectors(team_, left ? t_.Transposed().Reversed() : t_, work_.x);
     if (left) ConjugateInPlace(team_, work_.x);
-    NegatedTriangularProduct(team_, left ? z_.ColumnsReversed() : z_, work_.x,
-                             left ? v.ColumnsReversed() : v);
+    TriangularProduct(team_, left ? z_.ColumnsReversed() : z_, work_.x,
+                      left ? v.ColumnsReversed() : v);
     Assign(team_, v, [&](int i, int j) {
       return v(i, j) * (left ? InvertPowerOfTwo(work_.balance[i]) : work_.balance[i]);
     });

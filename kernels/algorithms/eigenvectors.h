@@ -50,15 +50,15 @@ JL_INLINE void TriangularEigenvectors(Team team, Matrix<Element> t, Matrix<Eleme
   }
 }
 
-// V = -Z X for upper triangular X.
+// V = Z X for upper triangular X.
 template <class Team, class Element>
-JL_INLINE void NegatedTriangularProduct(Team team, Matrix<Element> z, Matrix<Element> x,
-                                        Matrix<Element> v) {
+JL_INLINE void TriangularProduct(Team team, Matrix<Element> z, Matrix<Element> x,
+                                 Matrix<Element> v) {
   ForEachBlock<kPanel<Team, Element>>(0, x.cols, [&]<int kWidth>(int col, Constant<kWidth>) {
     team.ForEachStrip(kStrip<Team, Element, kPanel<Team, Element>>, 0, z.rows,
                       [&](int row, auto height) {
                         auto tile = Tile<Element, height, kWidth>::Zero();
-                        tile.SubtractProduct(z.From(row, 0), x.From(0, col), col + kWidth);
+                        tile.AddProduct(z.From(row, 0), x.From(0, col), col + kWidth);
                         tile.Store(v.From(row, col));
                       });
   });

@@ -6,14 +6,15 @@
 
 namespace jax_linalg::JL_ISA {
 
-// Overwrites A with L (less its unit diagonal) and U. Step k exchanged rows k and pivots[k], and
-// row i of P A is row permutation[i] of A. As in LAPACK, a zero pivot is left in U.
-template <class Team, class Element, class Real>
-JL_INLINE void Lu(Team team, Matrix<Element> a, Vector<Real> pivots, Vector<Real> permutation) {
+// Overwrites A with L (less its unit diagonal) and U. As in LAPACK, a zero pivot is left in U.
+// Calls also(k, partner, exchange) for the exchange of rows at each step.
+template <class Team, class Element, class Also>
+JL_INLINE void Lu(Team team, Matrix<Element> a, const Also& also) {
+  using Real = RealOf<Element>;
   constexpr int kWidth = kPanel<Team, Element>;
-  SetToIndices(team, permutation);
-  for (int begin = 0; begin < pivots.size; begin += kWidth) {
-    const int end = Min(begin + kWidth, pivots.size);
+  const int steps = Min(a.rows, a.cols);
+  for (int begin = 0; begin < steps; begin += kWidth) {
+    const int end = Min(begin + kWidth, steps);
 
     // Bring the panel up to date: A₁₁ -= L₁₀ U₀₁ and A₂₁ -= L₂₀ U₀₁.
     if (begin > 0) {
@@ -28,11 +29,10 @@ JL_INLINE void Lu(Team team, Matrix<Element> a, Vector<Real> pivots, Vector<Real
 
     for (int k = begin; k < end; ++k) {
       const Real partner = IndexOfLargest(k, a.rows, [&](int i) { return Abs1(a(i, k)); });
-      team.Once([&] { pivots[k] = partner; });
-      if (k + 1 == a.rows) break;
       const RowExchange exchange(k, a.rows, partner);
+      also(k, partner, exchange);
+      if (k + 1 == a.rows) break;
       exchange.Apply(team, a);
-      exchange.Apply(team, AsColumn(permutation));
 
       // l₂₁ = a₂₁ / a₁₁ and, within the panel, A₂₂ -= l₂₁ u₁₂.
       const Divisor pivot(Select(IsZero(a(k, k)), Element(1), a(k, k)));

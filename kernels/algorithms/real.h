@@ -95,6 +95,29 @@ JL_INLINE Scalar FloorPowerOfTwo(Scalar x) {
   return __builtin_bit_cast(Scalar, __builtin_bit_cast(BitsOf<Scalar>, x) & kExponentBits<Scalar>);
 }
 
+// Between a normal power of two and its exponent. Adding kExponentShift to an exponent leaves it,
+// with its bias, in the lowest bits.
+template <class Scalar>
+inline constexpr int kFractionBits = Limits<Scalar>::digits - 1;
+template <class Scalar>
+inline constexpr auto kLowestBitIsOne = Scalar(BitsOf<Scalar>{1} << kFractionBits<Scalar>);
+template <class Scalar>
+inline constexpr Scalar kExponentShift =
+    kLowestBitIsOne<Scalar> + (Limits<Scalar>::max_exponent - 1);
+
+template <std::floating_point Scalar>
+JL_INLINE Scalar ExponentOf(Scalar x) {
+  const auto biased = __builtin_bit_cast(BitsOf<Scalar>, x) >> kFractionBits<Scalar>;
+  return __builtin_bit_cast(Scalar,
+                            biased | __builtin_bit_cast(BitsOf<Scalar>, kLowestBitIsOne<Scalar>)) -
+         kExponentShift<Scalar>;
+}
+template <std::floating_point Scalar>
+JL_INLINE Scalar TwoToThe(Scalar x) {
+  return __builtin_bit_cast(Scalar, __builtin_bit_cast(BitsOf<Scalar>, x + kExponentShift<Scalar>)
+                                        << kFractionBits<Scalar>);
+}
+
 // 1 / x without a division, for a power of two with a normal reciprocal.
 template <std::floating_point Scalar>
 JL_INLINE Scalar InvertPowerOfTwo(Scalar x) {

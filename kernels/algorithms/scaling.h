@@ -22,6 +22,16 @@ JL_INLINE Real Hypot(Real x, Real y) {
   return Sqrt(AddSquare(Complex<Real>(x, y) * scale.down, 0)) * scale.up;
 }
 
+// The root with a real part that is not negative. On the cut, the imaginary part is positive.
+template <class Real>
+JL_INLINE Complex<Real> PrincipalRoot(Complex<Real> x) {
+  const Complex<Real> half = x * Real(0.5);
+  const Real major = Sqrt(Hypot(half.re, half.im) + Abs(half.re));
+  const Real minor = Select(major == 0, Real(0), half.im / major);
+  return Select(x.re < 0, Complex<Real>(Abs(minor), TimesSignOf(major, x.im)),
+                Complex<Real>(major, minor));
+}
+
 // Divides many numbers by one, with multiplications only. The reciprocal is kept in two factors,
 // because that of a huge number is not a normal number.
 template <class Element>

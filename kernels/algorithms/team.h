@@ -1,7 +1,7 @@
 // Who shares the loops of an algorithm.
 //
 // Every member of a team runs the whole algorithm and may read anything. Writes to a matrix happen
-// only inside `ForEach`, `ForEachStrip` or `Once`, before and after which the team synchronises.
+// only inside one of the `ForEach` loops or `Once`, before and after which the team synchronises.
 // A team of one thread pays nothing for that.
 #pragma once
 
@@ -48,6 +48,13 @@ struct SoloTeam {
   template <class Body>
   JL_INLINE void ForEach(int begin, int end, const Body& body) const {
     for (int i = begin; i < end; ++i) body(i);
+  }
+
+  template <class Body>
+  JL_INLINE void ForEachPair(int rows, int cols, const Body& body) const {
+    for (int i = 0; i < rows; ++i) {
+      for (int j = 0; j < cols; ++j) body(i, j);
+    }
   }
 
   // Calls body(start, Constant<width>) for independent strips of at most kWidth.

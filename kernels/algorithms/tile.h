@@ -37,16 +37,20 @@ struct Tile {
   JL_INLINE Element& operator()(int i, int j) { return at[i][j]; }
   JL_INLINE const Element& operator()(int i, int j) const { return at[i][j]; }
 
-  // tile -= a[:, :depth] b[:depth, :]
-  template <Conjugate kConjugate = Conjugate::kNeither>
-  JL_INLINE void SubtractProduct(Matrix<Element> a, Matrix<Element> b, int depth) {
+  // tile += a[:, :depth] b[:depth, :]
+  template <Conjugate kConjugate = Conjugate::kNeither, bool kNegated = false>
+  JL_INLINE void AddProduct(Matrix<Element> a, Matrix<Element> b, int depth) {
     for (int k = 0; k < depth; ++k) {
       ForEachIndex([&](int i, int j) {
         const Element x = kConjugate == Conjugate::kLeft ? Conj(a(i, k)) : a(i, k);
         const Element y = kConjugate == Conjugate::kRight ? Conj(b(k, j)) : b(k, j);
-        at[i][j] = MulSub(x, y, at[i][j]);
+        at[i][j] = MulAdd(kNegated ? -x : x, y, at[i][j]);
       });
     }
+  }
+  template <Conjugate kConjugate = Conjugate::kNeither>
+  JL_INLINE void SubtractProduct(Matrix<Element> a, Matrix<Element> b, int depth) {
+    AddProduct<kConjugate, /*kNegated=*/true>(a, b, depth);
   }
 };
 

@@ -53,11 +53,7 @@ JL_INLINE Complex<Real> NearerEigenvalue(const TwoByTwo<Complex<Real>>& m) {
   const Scale scale(Max(AbsMax(m.HalfGap()), Max(AbsMax(m.b), AbsMax(m.c))));
   const Complex<Real> p = m.HalfGap() * scale.down,
                       product = (m.b * scale.down) * (m.c * scale.down);
-  const Complex<Real> square = MulAdd(p, p, product);
-  const Real major = Sqrt((Hypot(square.re, square.im) + Abs(square.re)) * Real(0.5));
-  const Real minor = Select(major == 0, Real(0), square.im / (major + major));
-  const Complex<Real> root =
-      Select(square.re < 0, Complex<Real>(minor, major), Complex<Real>(major, minor));
+  const Complex<Real> root = PrincipalRoot(MulAdd(p, p, product));
   const Complex<Real> sum = p + Select(Re(Conj(p) * root) < 0, -root, root);
   return m.d - Select(IsZero(sum), Complex<Real>(0), Divide(product, sum)) * scale.up;
 }

@@ -6,6 +6,7 @@
 #include <string>
 #include <variant>
 
+#include "kernels/cpu/fft_tables.h"
 #include "kernels/cpu/job.h"
 #include "kernels/cpu/scratch.h"
 #include "kernels/ffi/decode.h"
@@ -36,12 +37,13 @@ namespace {
 
 struct SharedJob {
   Job job;
+  FftTables tables;
   ffi::Promise promise = {};
 };
 
 Outcome RunOnPool(ffi::ThreadPool pool, int64_t threads, TypedKernel kernel, const Call& call,
-                  const Plan& plan, void* scratch) {
-  const std::shared_ptr<SharedJob> shared(new SharedJob{Job(kernel, call, plan, threads)});
+                  const Plan& plan, const FftTables& tables, void* scratch) {
+  const std::shared_ptr<SharedJob> shared(new SharedJob{Job(kernel, call, plan, threads), tables});
   ffi::Future future(shared->promise);
   try {
     for (int64_t i = 1; i < threads; ++i) {
@@ -64,6 +66,7 @@ Outcome Execute(const Kernel& kernel, ffi::ThreadPool pool, ffi::RemainingArgs a
   }
   if (call.batch == 0) return ffi::Error::Success();
 
+  const FftTables tables = kernel.signature->needs_fft_tables ? AttachFftTables(call) : FftTables();
   const TypedKernel typed = kernel.by_dtype[static_cast<int>(call.dtype)];
   const Plan plan = typed.plan(call);
   const Scratch scratch(plan.scratch_bytes);
@@ -74,7 +77,7 @@ Outcome Execute(const Kernel& kernel, ffi::ThreadPool pool, ffi::RemainingArgs a
   }
   int64_t threads = UsefulThreads(call, plan);
   if (threads > 1) threads = std::min(threads, pool.num_threads());
-  if (threads > 1) return RunOnPool(pool, threads, typed, call, plan, scratch.data());
+  if (threads > 1) return RunOnPool(pool, threads, typed, call, plan, tables, scratch.data());
   RunRange(typed, call, 0, call.batch, scratch.data());
   return ffi::Error::Success();
 }

@@ -31,6 +31,9 @@ JL_TABLE(Solves)
 JL_TABLE(Factorisations)
 JL_TABLE(Spectra)
 JL_TABLE(SchurForms)
+JL_TABLE(Transforms)
+JL_TABLE(Fused)
+JL_TABLE(MatrixFunctions)
 
 #undef JL_TABLE
 #undef JL_PICK_TABLE

@@ -1,7 +1,6 @@
 #include "kernels/ffi/decode.h"
 
 #include <algorithm>
-#include <cstring>
 #include <optional>
 #include <string>
 
@@ -25,15 +24,25 @@ DataType ElementType(Holds holds, Dtype dtype) {
 // Binds buffers to their specifications one by one. The first sets the dtype and the batch shape.
 class Binder {
  public:
-  explicit Binder(Call& call) : call_(call) {
+  Binder(const Signature& signature, Call& call) : call_(call) {
     std::ranges::fill(call_.sizes, -1);
+    for (int i = 0; i < kMaxFlags; ++i) {
+      for (const char* axis = signature.axes_of_flag[i]; !call.flags[i] && axis && *axis; ++axis) {
+        left_out_ |= 1 << (*axis - 'a');
+        call_.sizes[*axis - 'a'] = 1;
+      }
+    }
     call_.dtype = Dtype::kF32;
   }
 
   // Returns what is wrong with the buffer, or null.
   const char* Bind(const BufferSpec& spec, ffi::AnyBuffer buffer) {
     const ffi::Span<const int64_t> shape = buffer.dimensions();
-    const size_t axes = std::strlen(spec.axes);
+    char letters[4];
+    size_t axes = 0;
+    for (const char* axis = spec.axes; *axis; ++axis) {
+      if (!(left_out_ >> (*axis - 'a') & 1)) letters[axes++] = *axis;
+    }
     if (shape.size() < axes) return "has too few axes";
     const ffi::Span<const int64_t> batch_shape(shape.begin(), shape.size() - axes);
     if (!batch_shape_) Start(spec, buffer.element_type(), batch_shape);
@@ -42,7 +51,7 @@ class Binder {
     if (!std::ranges::equal(batch_shape, *batch_shape_)) return "has the wrong batch shape";
     for (size_t i = 0; i < axes; ++i) {
       const int64_t size = shape[batch_shape.size() + i];
-      int& bound = call_.sizes[spec.axes[i] - 'a'];
+      int& bound = call_.sizes[letters[i] - 'a'];
       if (size > kMaxAxisSize) return "has a matrix axis longer than 2^24";
       if (bound >= 0 && bound != size) return "has the wrong shape";
       bound = static_cast<int>(size);
@@ -62,6 +71,7 @@ class Binder {
   }
 
   Call& call_;
+  uint32_t left_out_ = 0;  // A bit for each letter.
   std::optional<ffi::Span<const int64_t>> batch_shape_;
 };
 
@@ -90,7 +100,7 @@ ffi::Error Decode(const Signature& signature, ffi::RemainingArgs args, ffi::Rema
                    std::to_string(outputs + extra_results) + " results");
   }
 
-  Binder binder(call);
+  Binder binder(signature, call);
   for (size_t i = 0; i < inputs; ++i) {
     const auto buffer = args.get<ffi::AnyBuffer>(i);
     const char* problem =
@@ -110,6 +120,7 @@ ffi::Error Decode(const Signature& signature, ffi::RemainingArgs args, ffi::Rema
     ++i;
   }
   if (signature.accepts && !signature.accepts(call)) return invalid(signature.requirement);
+  if (call.size('z') >= 0) call.batch *= call.size('z');
   if (!any_result) call.batch = 0;
   return ffi::Error::Success();
 }

@@ -69,7 +69,7 @@ Plan MakePlan(const Call& call) {
                RegisterVariant<Op<Element>, Element>(call),
                {AddressOf(InTeams<Op<Element>, false>), arena.bytes()},
                {}};
-  if constexpr (requires { Op<Element>::kAnySize; }) {
+  if constexpr (requires { Op<Element>::kTakesWorkspace; }) {
     plan.in_global_memory = {AddressOf(InTeams<Op<Element>, true>), arena.bytes()};
   }
   return plan;

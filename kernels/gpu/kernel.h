@@ -39,5 +39,8 @@ KernelTable Solves();
 KernelTable Factorisations();
 KernelTable Spectra();
 KernelTable SchurForms();
+KernelTable Transforms();
+KernelTable Fused();
+KernelTable MatrixFunctions();
 
 }  // namespace jax_linalg::gpu

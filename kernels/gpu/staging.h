@@ -80,6 +80,20 @@ class StagedIo {
     StoreAs<int32_t>(output, AsRow(x));
   }
 
+  // For an op whose batch includes the axis 'z'.
+  template <class Element>
+  JL_DEVICE void LoadColumn(int input, Vector<Element> x) const {
+    const Element* source = static_cast<const Element*>(call_.inputs[input]);
+    ForEachInColumns(x, [&](Element& entry, int64_t offset, bool) { entry = source[offset]; });
+  }
+  template <class Element>
+  JL_DEVICE void StoreColumn(int output, Vector<Element> x) const {
+    Element* target = static_cast<Element*>(call_.outputs[output]);
+    ForEachInColumns(x, [&](Element& entry, int64_t offset, bool in_batch) {
+      if (in_batch) target[offset] = entry;
+    });
+  }
+
   template <class Body>
   JL_DEVICE void ForEachMatrix(const Body& body) const {
     if (leads_team_ && convoy_.place < count_) body(first_ + convoy_.place);
@@ -93,6 +107,17 @@ class StagedIo {
     char* own = reinterpret_cast<char*>(&a(within / cols, within % cols));
     return *reinterpret_cast<Element*>(own + (static_cast<int>(index / size) - convoy_.place) *
                                                  slot_bytes_);
+  }
+
+  // Adjacent threads take adjacent columns, and each keeps to one.
+  template <class Element, class Copy>
+  JL_DEVICE void ForEachInColumns(Vector<Element> x, const Copy& copy) const {
+    const int team = convoy_.threads.rank() % convoy_.teams;
+    const int64_t width = call_.size('z'), column = first_ + Min(team, count_ - 1);
+    const int64_t start = column / width * x.size * width + column % width;
+    convoy_.threads.ForEachPair(x.size, convoy_.teams, [&](int i, int) {
+      copy(Entry(AsRow(x), team * x.size + i), start + i * width, team < count_);
+    });
   }
 
   template <class Stored, class Element>

@@ -49,6 +49,11 @@ class Team {
     Sync();
   }
 
+  template <class Body>
+  JL_DEVICE void ForEachPair(int rows, int cols, const Body& body) const {
+    ForEach(0, rows * cols, [&](unsigned index) { body(index / cols, index % cols); });
+  }
+
   template <int kWidth, class Body>
   JL_DEVICE void ForEachStrip(Constant<kWidth>, int begin, int end, const Body& body) const {
     ForEach(begin, end, [&](int i) { body(i, Constant<1>()); });

@@ -21,6 +21,7 @@ enum class Holds { kValues, kReals, kComplexes, kIndices };
 // A row-major operand or result.
 struct BufferSpec {
   // One letter for each axis after the batch axes. Axes with the same letter have the same size.
+  // A last axis 'z' is one more batch axis, whose operands are interleaved.
   const char* axes = nullptr;
   Holds holds = Holds::kValues;
   // The flag without which the buffer is absent, if any.
@@ -34,18 +35,28 @@ struct Call {
   void* outputs[kMaxBuffers];  // By their place in the signature; null if absent.
   int sizes['z' - 'a' + 1];    // By axis letter; -1 if no buffer has the axis.
   bool flags[kMaxFlags];
+  const void* fft_tables[3] = {};  // For kFftAxes, where the platform caches them.
 
   JL_INLINE constexpr int size(char axis) const { return sizes[axis - 'a']; }
 };
 
+// An FFT runs along these axes. The last is real if the call has a half spectrum, of size 'h'.
+inline constexpr char kFftAxes[] = "abn";
+JL_INLINE bool IsRealFftAxis(const Call& call, int axis) {
+  return axis == 2 && call.size('h') >= 0;
+}
+
 struct Signature {
   const char* name;
   const char* flags[kMaxFlags] = {};  // Boolean attributes.
+  // For each flag, the axes that are left out without it. They count as having size one.
+  const char* axes_of_flag[kMaxFlags] = {};
   BufferSpec inputs[kMaxBuffers];
   BufferSpec outputs[kMaxBuffers];
   // What the letters cannot say about sizes, as a test and in words.
   bool (*accepts)(const Call&) = nullptr;
   const char* requirement = "";
+  bool needs_fft_tables = false;
 };
 
 }  // namespace jax_linalg

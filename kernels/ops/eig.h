@@ -18,6 +18,7 @@ class EigOp {
                                                        {"nn", Holds::kComplexes, kComputeLeft},
                                                        {"nn", Holds::kComplexes, kComputeRight}}};
   static constexpr bool kIterative = true;
+  static constexpr bool kTakesWorkspace = true;
 
   JL_INLINE EigOp(const Call& call, Arena& arena)
       : flags_(call.flags),

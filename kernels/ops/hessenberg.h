@@ -14,7 +14,7 @@ class HessenbergOp {
                                            .outputs = {{"nn"}, {"l"}},
                                            .accepts = LIsOneLessThanN,
                                            .requirement = "there must be n - 1 taus"};
-  static constexpr bool kAnySize = true;
+  static constexpr bool kTakesWorkspace = true;
 
   JL_INLINE HessenbergOp(const Call& call, Arena& arena)
       : a_(arena.NewMatrix<Element>(call.size('n'), call.size('n'))),

@@ -5,7 +5,8 @@
 
 namespace jax_linalg::JL_ISA {
 
-// a → lu, pivots, permutation. Indices count from zero.
+// a → lu, pivots, permutation. Step k exchanged rows k and pivots[k], and row i of P A is row
+// permutation[i] of A.
 template <class Element>
 class LuOp {
  public:
@@ -28,7 +29,11 @@ class LuOp {
   template <class Team, class Io>
   JL_INLINE void Run(Team team, const Io& io) const {
     io.Load(0, a_);
-    Lu(team, a_, pivots_, permutation_);
+    SetToIndices(team, permutation_);
+    Lu(team, a_, [&](int k, RealOf<Element> partner, const auto& exchange) {
+      team.Once([&] { pivots_[k] = partner; });
+      exchange.Apply(team, AsColumn(permutation_));
+    });
     io.Store(0, a_);
     io.StoreIndices(1, pivots_);
     io.StoreIndices(2, permutation_);

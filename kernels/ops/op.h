@@ -1,16 +1,19 @@
 // An op is the whole job for one matrix: load, compute, store. It is a class template over the
 // element type, and runs on any platform that gives it a team and an `Io`:
 //
-//   kSignature      its operands, results and flags
-//   constructor     takes the scratch it needs from an `Arena`
-//   Run(team, io)   io.Load(i, view) reads input i, and io.Store(i, view) writes output i;
-//                   a `Part` given to Load says that the rest is not read
-//   Work()          roughly how many multiply-adds a matrix takes
-//   kIterative      present if it has several valid results, and so must serve any batch well
-//   kTinyShapes     present if it is worth compiling with constant sizes (see tiny.h)
-//   kRegisterOrder  the largest order for GPU registers, if constant sizes make every index
-//   constant kAnySize        present if a GPU has no library for it, so that it must also run in
-//   global memory
+//   kSignature       its operands, results and flags
+//   constructor      takes the scratch it needs from an `Arena`
+//   Run(team, io)    io.Load(i, view) reads input i, and io.Store(i, view) writes output i;
+//                    a `Part` given to Load says that the rest is not read
+//   Work()           roughly how many multiply-adds a matrix takes
+//
+// It may also have:
+//
+//   kIterative       it has several valid results, and so must serve any batch well
+//   IsLong(batch)    whether a CPU should take the matrices one by one, with scalar elements
+//   kTinyShapes      it is worth compiling with constant sizes (see tiny.h)
+//   kRegisterOrder   up to this order, constant sizes let a GPU keep it in registers
+//   kTakesWorkspace  a GPU must also be able to run it in global memory
 //
 // A call whose results are all empty never reaches `Run`.
 #pragma once

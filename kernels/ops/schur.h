@@ -22,7 +22,7 @@ class SchurOp {
       .inputs = {{"nn"}},
       .outputs = {{"nn"}, {"nn", Holds::kValues, kComputeVectors}}};
   static constexpr bool kIterative = true;
-  static constexpr bool kAnySize = true;
+  static constexpr bool kTakesWorkspace = true;
 
   JL_INLINE SchurOp(const Call& call, Arena& arena)
       : a_(arena.NewMatrix<Element>(call.size('n'), call.size('n'))),

@@ -5,6 +5,12 @@
 
 namespace jax_linalg::JL_ISA {
 
+template <class Element>
+JL_INLINE SvdWork<Element> NewSvdWork(int k, Arena& arena) {
+  return {arena.NewVector<RealOf<Element>>(k - 1), arena.NewVector<Element>(k),
+          arena.NewVector<Element>(k - 1)};
+}
+
 // a → values, [u, vh]. The shapes of u and vh say whether they are thin or full.
 template <class Element>
 class SvdOp {
@@ -29,14 +35,14 @@ class SvdOp {
   static constexpr TinyShapes kTinyShapes = TinyShapes::kSquare;
   static constexpr int kRegisterOrder = 4;
   static constexpr bool kIterative = true;
+  static constexpr bool kTakesWorkspace = true;
 
   JL_INLINE SvdOp(const Call& call, Arena& arena)
       : compute_uv_(call.flags[kComputeUv]),
         k_(call.size('k')),
         a_(arena.NewMatrix<Element>(call.size('m'), call.size('n'))),
         values_(arena.NewVector<RealOf<Element>>(k_)),
-        work_{arena.NewVector<RealOf<Element>>(k_ - 1), arena.NewVector<Element>(k_),
-              arena.NewVector<Element>(k_ - 1)},
+        work_(NewSvdWork<Element>(k_, arena)),
         u_(arena.NewColumns<Element>(a_.rows, Max(call.size('p'), 0))),
         vh_(arena.NewMatrix<Element>(Max(call.size('q'), 0), a_.cols)) {}
 

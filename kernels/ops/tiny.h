@@ -28,6 +28,7 @@ JL_INLINE void ForEachTinyShape(const Body& body) {
 template <class Body>
 JL_INLINE void ForEachTinyAxis(int order, int columns, const Body& body) {
   body('k', order), body('m', order), body('n', order), body('p', order);
+  body('i', order), body('j', order), body('r', order), body('s', order);
   body('l', order - 1), body('q', columns);
 }
 

@@ -198,6 +198,6 @@ def test_other_platforms_do_not_disturb_the_cpu(tmp_path):
 
 def test_every_op_has_a_kernel_and_an_example():
   ops = jax_linalg.ops.OPS
-  assert _platforms.loaded["cpu"].targets == {op.target for op in ops.values()}
+  assert _platforms.loaded["cpu"].targets == {name for op in ops.values() for name in op.targets}
   assert EXAMPLES.keys() == ops.keys()
   assert ops.keys() <= _compat.linalg_primitives().keys()

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 
 from jax_linalg._platforms import Platform
-from jax_linalg.ops import Problem
+from jax_linalg.ops import Problem, fft
 
 # These ops have several valid results when they give vectors, or a Schur form, or an order. The
 # batch must then not choose between ours and stock's, so we serve them as far as we are level
@@ -28,6 +28,9 @@ _PACK_COST = {
   "svd": (0.3, 60),
 }
 _SPILLED_BYTES_PER_MATRIX = 640_000  # It takes one more for this much that leaves the cache.
+
+_LARGEST_RADIX = 61
+_LONGEST_PACKED_FFT = 1024
 
 
 def stock_is_faster(problem: Problem, platform: Platform) -> str | None:
@@ -72,6 +75,21 @@ def _permutation_wins(problem: Problem, platform: Platform) -> bool:
   return problem.batch * problem.shapes[0][0] >= 32  # XLA unrolls a few exchanges.
 
 
+def _fft_wins(problem: Problem, platform: Platform) -> bool:
+  length, count = fft.length_and_count(problem)
+  spectrum = problem.result_dtypes[0] if problem.op == "rfft" else problem.dtype
+  lanes = 2 * platform.vector_bytes // spectrum.itemsize
+  points = length // 2 if problem.op in ("rfft", "irfft") else length
+  if problem.op == "fft" and length % (64 * 16 // spectrum.itemsize * 2) == 0:
+    return length * spectrum.itemsize <= 2**16  # These fill the lanes one at a time.
+  if fft.largest_prime_factor(length) > _LARGEST_RADIX:
+    return length <= _LONGEST_PACKED_FFT and count >= math.ceil(count / lanes) * (
+      1.5 + points / 400
+    )
+  return points <= _LONGEST_PACKED_FFT and count >= math.ceil(count / lanes) * (0.7 + points / 160)
+
+
 _SPECIAL_CASES: dict[str, Callable[[Problem, Platform], bool]] = {
   "lu_pivots_to_permutation": _permutation_wins,
+  **dict.fromkeys(fft.FFT.kernels, _fft_wins),
 }

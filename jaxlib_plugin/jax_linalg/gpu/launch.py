@@ -1,35 +1,52 @@
 """Chooses a call's launch shape, and where its scratch memory lies."""
 
+import dataclasses
 import math
 from collections.abc import Collection
 
 from jax_linalg._platforms import Platform
 from jax_linalg.gpu.vendors import VENDORS
-from jax_linalg.ops import Problem, Unsupported
+from jax_linalg.ops import Problem, Unsupported, fft
 
 _MOST_TEAM_THREADS = 256
-_ANY_SIZE = ("hessenberg", "schur")  # Stock JAX has neither on a GPU.
+_LARGEST_RADIX = 7
 
 
 def attributes(problem: Problem, platform: Platform) -> dict[str, int]:
   """The integer attributes of kernels/gpu/handlers.h. Raises `Unsupported` if there is no room."""
   vendor = VENDORS[platform.vendor]
-  row, scratch = vendor.row(problem.op), _scratch_bytes(problem)
+  if problem.op in fft.FFT.kernels:
+    side, _ = fft.length_and_count(problem)
+    if fft.largest_prime_factor(side) > _LARGEST_RADIX:
+      raise Unsupported(f"no kernel for a prime factor above {_LARGEST_RADIX}")
+    scratch = (4 * side + 96) * max(problem.dtype.itemsize, problem.result_dtypes[0].itemsize)
+  else:
+    side, scratch = max(max(shape) for shape in problem.shapes), _scratch_bytes(problem)
   if scratch > vendor.shared_bytes:
-    if problem.op not in _ANY_SIZE:
+    if not _takes_workspace(problem, vendor.shared_bytes):
       raise Unsupported("too large for shared memory")
     return {"workspace_bytes": scratch}
 
-  side = max(max(shape) for shape in problem.shapes)
-  # Reflecting a tall matrix has work for each column only.
-  if problem.op == "svd":
+  if problem.op == "svd":  # Reflecting a tall matrix has work for each column only.
     side = min(side, 4 * min(problem.shapes[0]))
+  row = vendor.row(problem.op)
   wanted = 1 if side <= row.solo_order else math.ceil(side / row.rows_per_thread)
   return {
     "team_threads": min(1 << (wanted - 1).bit_length(), _MOST_TEAM_THREADS),
     "block_threads": row.block_threads,
     "shared_bytes": vendor.shared_bytes,
   }
+
+
+def _takes_workspace(problem: Problem, shared_bytes: int) -> bool:
+  """Whether a problem that shared memory cannot hold is served in global memory."""
+  if problem.op == "svd":  # The full form must have the signs of the thin one.
+    (m, n), k = problem.shapes[0], min(problem.shapes[0])
+    thin = dataclasses.replace(problem, results=[(k,), (m, k), (k, n)])
+    return _scratch_bytes(thin) <= shared_bytes
+  if problem.op == "eig":
+    return problem.shapes[0][0] <= 32
+  return problem.op in ("hessenberg", "schur")  # Stock JAX has neither on a GPU.
 
 
 def _scratch_bytes(problem: Problem) -> int:

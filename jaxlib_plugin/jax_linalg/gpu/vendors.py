@@ -18,12 +18,14 @@ class Row:
     solo_order: up to here a matrix has one thread, and lives in registers if the op allows.
     rows_per_thread: beyond that, it has a thread for this many rows or columns.
     block_threads: the size of a block, if shared memory allows.
+    least_batch: fewer go to the vendor's library.
   """
 
   largest_order: float = 32
   solo_order: float = 4
   rows_per_thread: int = 1
   block_threads: int = 128
+  least_batch: int = 1
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,6 +48,9 @@ _ROWS = {
   "hessenberg": Row(largest_order=math.inf),
   "schur": Row(largest_order=math.inf, rows_per_thread=2),
   "eig": Row(largest_order=math.inf, rows_per_thread=2),
+  # A thread for each butterfly of radix 8. Narrower teams read longer runs of adjacent columns.
+  **dict.fromkeys(("fft", "rfft", "irfft"), Row(128, 8, 8, least_batch=64)),
+  "fft_columns": Row(128, 8, 32, least_batch=64),
 }
 
 VENDORS = {

@@ -1,9 +1,19 @@
 """The table of the primitives that we take over. Internal to the plugin."""
 
-from jax_linalg.ops import cholesky, eig, eigh, lu, qr, svd, triangular_solve, tridiagonal_solve
-from jax_linalg.ops.op import Op, Problem, Unsupported
+from jax_linalg.ops import (
+  cholesky,
+  eig,
+  eigh,
+  fft,
+  lu,
+  qr,
+  svd,
+  triangular_solve,
+  tridiagonal_solve,
+)
+from jax_linalg.ops.op import Layout, Op, Problem, Unsupported
 
-__all__ = ["OPS", "Op", "Problem", "Unsupported"]
+__all__ = ["BY_PRIMITIVE", "OPS", "Layout", "Op", "Problem", "Unsupported"]
 
 OPS = {
   op.name: op
@@ -23,5 +33,7 @@ OPS = {
     eig.HESSENBERG,
     eig.SCHUR,
     eig.EIG,
+    fft.FFT,
   )
 }
+BY_PRIMITIVE = {op.primitive_name or op.name: op for op in OPS.values()}

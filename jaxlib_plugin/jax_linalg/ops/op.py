@@ -1,10 +1,13 @@
 """How a JAX primitive maps to a kernel."""
 
 import dataclasses
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+
+from jax_linalg._platforms import Platform
 
 Shape = tuple[int, ...]
 
@@ -14,8 +17,39 @@ class Unsupported(Exception):
 
 
 @dataclasses.dataclass(frozen=True)
+class Problem:
+  """One call of a kernel. A platform's routes decide on this."""
+
+  op: str  # The kernel's name.
+  batch_shape: Shape
+  shapes: Sequence[Shape]  # Of the operands, after the batch axes.
+  dtype: np.dtype
+  flags: Mapping[str, int]
+  results: Sequence[Shape]  # After the batch axes, too.
+  result_dtypes: Sequence[np.dtype]
+  partitions: int = 1
+
+  @property
+  def batch(self) -> int:
+    """How many matrices each device has."""
+    return math.ceil(math.prod(self.batch_shape) / self.partitions)
+
+  @property
+  def target(self) -> str:
+    return f"jax_linalg_{self.op}"
+
+
+@dataclasses.dataclass(frozen=True)
+class Layout:
+  """How many batch axes lead each operand, once its axes are put in this order, if one is given."""
+
+  batch_rank: int
+  orders: Sequence[Sequence[int]] = ()
+
+
+@dataclasses.dataclass(frozen=True)
 class Op:
-  """A primitive whose kernel takes the same operands and gives the same results.
+  """A primitive. Usually one kernel of the same name takes its operands and gives its results.
 
   Attributes:
     name: the primitive's name.
@@ -27,6 +61,10 @@ class Op:
     optional_outputs: for the kernel's leading outputs, the flag that asks for each, or None. Such a
       flag is cleared if its outputs are unused, so it must change no other output.
     stock_needs_finite: whether stock JAX may hang on NaN or Inf, which it is then spared.
+    primitive_name: JAX's name for the primitive, if it is another.
+    layout: takes what `flags` does, where `core_rank` cannot tell the batch axes.
+    steps: turns the problem into calls of `kernels`, each on the results of the one before. They
+      may reshape what they are given, though that can make XLA copy it.
   """
 
   name: str
@@ -35,22 +73,14 @@ class Op:
   dtypes: tuple[str, ...] = ("float32", "float64", "complex64", "complex128")
   optional_outputs: tuple[str | None, ...] = ()
   stock_needs_finite: bool = False
+  primitive_name: str | None = None
+  layout: Callable[..., Layout] | None = None
+  steps: Callable[[Problem, Platform], Sequence[Problem]] = lambda problem, platform: [problem]
+  kernels: tuple[str, ...] = ()
 
   @property
-  def target(self) -> str:
-    return f"jax_linalg_{self.name}"
-
-
-@dataclasses.dataclass(frozen=True)
-class Problem:
-  """What a kernel would be given on one device. A platform's routes decide on this."""
-
-  op: str
-  shapes: Sequence[Shape]  # Of the operands, without the batch.
-  dtype: np.dtype
-  batch: int
-  flags: Mapping[str, bool]
-  results: Sequence[Shape] = ()  # Without the batch, too.
+  def targets(self) -> set[str]:
+    return {f"jax_linalg_{kernel}" for kernel in self.kernels or [self.name]}
 
 
 def check_default_method(method: Any, subset: tuple[int, int] | None = None, size: int = 0) -> None:

@@ -13,25 +13,35 @@ struct PackKernel {
 
   using Scalar = ScalarOf<Element>;
   using Lone = std::conditional_t<kIsComplex<Element>, Complex<Scalar>, Scalar>;
-  static constexpr bool kHasLone = requires { Op<Element>::kIterative; };
+  static constexpr bool kIterative = requires { Op<Element>::kIterative; };
+  static constexpr bool kHasLone = kIterative || requires(Op<Element> op) { op.IsLong(1); };
 
   template <class E>
   JL_INLINE static cpu::Plan PlanFor(const Call& call) {
     Arena arena;
-    const double work = Op<E>(call, arena).Work() * (kIsComplex<E> ? 4 : 1);
+    const double work = Op<E>(call, arena).Work() * (kIsComplex<E> ? 4 : 1) /
+                        (kIterative || kLanesOf<E> > 1 ? 1 : kLanes);
     // Moving a byte through memory costs about a quarter of a cycle.
     return {kLanesOf<E>, arena.bytes(), 100 + work + static_cast<double>(arena.bytes()) / 4};
   }
 
-  // A pack that fits the first-level cache costs little more than one matrix. The further it
-  // spills, the more matrices are better done one by one.
   JL_INLINE static bool GoesOneByOne(const Call& call) {
-    return call.batch < kLanes && static_cast<size_t>(call.batch * call.batch * call.batch) << 15 <
-                                      PlanFor<Element>(call).scratch_bytes;
+    if constexpr (kIterative) {
+      // A pack that fits the first-level cache costs little more than one matrix. The further it
+      // spills, the more matrices are better done one by one.
+      const size_t batch = call.batch;
+      return batch < kLanes && batch * batch * batch << 15 < PlanFor<Element>(call).scratch_bytes;
+    } else {
+      Arena arena;
+      return Op<Element>(call, arena).IsLong(call.batch);
+    }
   }
 
   static cpu::Plan MakePlan(const Call& call) {
-    return kHasLone && GoesOneByOne(call) ? PlanFor<Lone>(call) : PlanFor<Element>(call);
+    if constexpr (kHasLone) {
+      if (GoesOneByOne(call)) return PlanFor<Lone>(call);
+    }
+    return PlanFor<Element>(call);
   }
 
   JL_ROUTINE static void RunOneByOne(const Call& call, int64_t begin, int64_t end, void* scratch) {

@@ -28,9 +28,19 @@ class LoneIo {
  public:
   JL_INLINE LoneIo(const Call& call, int64_t index) : call_(call), index_(index) {}
 
+  // Where the matrix lies in a buffer, given a view of its shape.
+  template <class Element>
+  JL_INLINE const Element* Input(int input, Matrix<Element> a) const {
+    return static_cast<const Element*>(call_.inputs[input]) + index_ * a.rows * a.cols;
+  }
+  template <class Element>
+  JL_INLINE Element* Output(int output, Matrix<Element> a) const {
+    return static_cast<Element*>(call_.outputs[output]) + index_ * a.rows * a.cols;
+  }
+
   template <class Element>
   JL_INLINE void Load(int input, Matrix<Element> a, Part = Part::kAll) const {
-    const Element* entry = static_cast<const Element*>(call_.inputs[input]) + Offset(a);
+    const Element* entry = Input(input, a);
     for (int i = 0; i < a.rows; ++i) {
       for (int j = 0; j < a.cols; ++j) a(i, j) = *entry++;
     }
@@ -38,18 +48,13 @@ class LoneIo {
 
   template <class Element>
   JL_INLINE void Store(int output, Matrix<Element> a) const {
-    Element* entry = static_cast<Element*>(call_.outputs[output]) + Offset(a);
+    Element* entry = Output(output, a);
     for (int i = 0; i < a.rows; ++i) {
       for (int j = 0; j < a.cols; ++j) *entry++ = a(i, j);
     }
   }
 
  private:
-  template <class Element>
-  JL_INLINE int64_t Offset(Matrix<Element> a) const {
-    return index_ * a.rows * a.cols;
-  }
-
   const Call& call_;
   int64_t index_;
 };

@@ -62,6 +62,13 @@ struct Pack {
   JL_INLINE friend Pack FloorPowerOfTwo(Pack x) {
     return (Native)((Bits)x.lanes & kExponentBits<T>);
   }
+  JL_INLINE friend Pack ExponentOf(Pack x) {
+    return (Native)((Bits)x.lanes >> kFractionBits<T> | (Bits)Pack(kLowestBitIsOne<T>).lanes) -
+           kExponentShift<T>;
+  }
+  JL_INLINE friend Pack TwoToThe(Pack x) {
+    return (Native)((Bits)(x.lanes + kExponentShift<T>) << kFractionBits<T>);
+  }
   JL_INLINE friend Pack InvertPowerOfTwo(Pack x) {
     return (Native)(2 * kBitsOfOne<T> - (Bits)x.lanes);
   }

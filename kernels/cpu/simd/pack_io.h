@@ -1,6 +1,7 @@
 // The `Io` (see op.h) of one pack: it interleaves operands into scratch, and results out of it.
 #pragma once
 
+#include "kernels/cpu/simd/columns.h"
 #include "kernels/cpu/simd/interleave.h"
 #include "kernels/ops/op.h"
 
@@ -28,6 +29,14 @@ class PackIo {
 
   JL_INLINE void StoreIndices(int output, Vector<Pack<T>> x) const {
     Invoke<&PackIo::StoreAsIntegers>(static_cast<int32_t*>(call_.outputs[output]), x.data, x.size);
+  }
+
+  // For an op whose batch includes the axis 'z'.
+  JL_INLINE void LoadColumn(int input, Vector<Complex<Pack<T>>> x) const {
+    Columns<T>(first_, count_, call_.size('z')).Load(static_cast<const T*>(call_.inputs[input]), x);
+  }
+  JL_INLINE void StoreColumn(int output, Vector<Complex<Pack<T>>> x) const {
+    Columns<T>(first_, count_, call_.size('z')).Store(static_cast<T*>(call_.outputs[output]), x);
   }
 
   // Calls body(index in the batch) for each matrix of the pack.

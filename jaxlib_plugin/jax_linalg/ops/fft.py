@@ -1,0 +1,74 @@
+"""Discrete Fourier transforms over the last one to three axes, complex and real."""
+
+import dataclasses
+import math
+from typing import Any
+
+from jax_linalg._platforms import Platform
+from jax_linalg.ops.op import Layout, Op, Problem, Shape, Unsupported
+
+_LONGEST = 2**14  # kLongestFft
+_CACHED_PACK_BYTES = 300_000
+
+
+def _flags(x: Shape, *, fft_type: Any, fft_lengths: Shape) -> dict[str, bool]:
+  if not 1 <= len(fft_lengths) <= 3 or fft_type.name not in ("FFT", "IFFT", "RFFT", "IRFFT"):
+    raise Unsupported("an unfamiliar kind of transform")
+  *others, last = fft_lengths
+  if x[-len(fft_lengths) :] != (*others, last // 2 + 1 if fft_type.name == "IRFFT" else last):
+    raise Unsupported("the lengths are not those of the operand")
+  if max(fft_lengths) > _LONGEST or last == 0:
+    raise Unsupported("faster at this length")
+  return {"inverse": fft_type.name.startswith("I")}
+
+
+def _steps(problem: Problem, platform: Platform) -> list[Problem]:
+  """One call if a pack of whole transforms stays in cache, and otherwise one for each axis."""
+  (shape,), (result,), (result_dtype,) = problem.shapes, problem.results, problem.result_dtypes
+  kernel = {"fc": "rfft", "cf": "irfft", "cc": "fft"}[problem.dtype.kind + result_dtype.kind]
+  spectrum, dtype = (shape, problem.dtype) if kernel == "irfft" else (result, result_dtype)
+  pack_bytes = 2 * math.prod(spectrum) * platform.vector_bytes
+  fills_a_pack = problem.batch * dtype.itemsize >= 2 * platform.vector_bytes
+  axes = len(shape) if 0 < pack_bytes <= _CACHED_PACK_BYTES and fills_a_pack else 1
+
+  rows = dataclasses.replace(
+    problem,
+    op=kernel,
+    batch_shape=problem.batch_shape + shape[:-axes],
+    shapes=[shape[-axes:]],
+    results=[result[-axes:]],
+    flags={**problem.flags, "has_a": axes > 2, "has_b": axes > 1},
+  )
+  columns = []
+  for axis in range(len(shape) - axes):
+    core = [(spectrum[axis], math.prod(spectrum[axis + 1 :]))]
+    batch_shape = problem.batch_shape + spectrum[:axis]
+    columns.append(
+      Problem(
+        "fft_columns", batch_shape, core, dtype, problem.flags, core, [dtype], problem.partitions
+      )
+    )
+  return [*columns, rows] if kernel == "irfft" else [rows, *columns]
+
+
+FFT = Op(
+  "fft",
+  _flags,
+  core_rank=1,
+  layout=lambda x, *, fft_lengths, **params: Layout(len(x) - len(fft_lengths)),
+  steps=_steps,
+  kernels=("fft", "rfft", "irfft", "fft_columns"),
+)
+
+
+def length_and_count(problem: Problem) -> tuple[int, int]:
+  """The length of a step's transforms along their last axis, and how many each device has."""
+  (shape,), (result,) = problem.shapes, problem.results
+  if problem.op == "fft_columns":
+    return shape[0], problem.batch * shape[1]
+  return (result if problem.op == "irfft" else shape)[-1], problem.batch
+
+
+def largest_prime_factor(n: int) -> int:
+  factor = next((p for p in range(2, math.isqrt(n) + 1) if n % p == 0), None)
+  return largest_prime_factor(n // factor) if factor else n

@@ -1,0 +1,10 @@
+#include "kernels/ops/fft.h"
+
+#include "kernels/cpu/simd/compile.h"
+#include "kernels/cpu/simd/four_step.h"
+
+namespace jax_linalg::JL_ISA {
+
+extern constexpr cpu::KernelTable kTransforms = Compile(Transforms());
+
+}  // namespace jax_linalg::JL_ISA

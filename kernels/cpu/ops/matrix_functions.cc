@@ -1,0 +1,9 @@
+#include "kernels/ops/matrix_functions.h"
+
+#include "kernels/cpu/simd/compile.h"
+
+namespace jax_linalg::JL_ISA {
+
+extern constexpr cpu::KernelTable kMatrixFunctions = Compile(MatrixFunctions());
+
+}  // namespace jax_linalg::JL_ISA
