@@ -9,7 +9,7 @@ from pathlib import Path
 
 import jax
 
-from benchmarks import grid, routes, speed, summary, workarounds
+from benchmarks import fft, grid, routes, speed, summary, workarounds
 from benchmarks.mkl import Mkl
 from jax_linalg import _platforms
 from jax_linalg._cli import info
@@ -66,7 +66,7 @@ def main() -> int:
   dtypes = args.dtypes or grid.DTYPES
   if args.routes:
     sweep = routes.Sweep(
-      sizes=args.sizes or routes.SIZES,
+      sizes=args.sizes,
       batches=args.batches or routes.BATCHES,
       dtypes=dtypes,
       forms=args.forms or list(routes.FORMS),
@@ -77,7 +77,12 @@ def main() -> int:
 
   mkl = Mkl.find(threads)
   print(mkl or "MKL is not installed")
-  benchmarks, seconds = grid.select(args.ops), args.seconds or 0.25
+  seconds, others = args.seconds or 0.25, [name for name in args.ops if name != "fft"]
+  if "fft" in args.ops:
+    fft.run(args.sizes, args.dtypes, args.batches, seconds, mkl, threads, instruction_set)
+    if not others:
+      return 0
+  benchmarks = grid.select(others)
   whole_grid = not (args.sizes or args.dtypes or args.batches)
   results = speed.run(benchmarks, args.sizes, dtypes, args.batches, seconds, mkl)
   print(f"\n{summary.markdown(results, instruction_set, whole_grid)}")

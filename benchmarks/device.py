@@ -23,8 +23,13 @@ from jax_linalg._cli.inputs import Inputs
 from jax_linalg._cli.printing import LiveTable, figure
 from jax_linalg.ops import OPS
 
+_ORDERS = (2, 3, 4, 8, 16, 32)
+_LENGTHS = (8, 16, 30, 32, 64, 100, 128)
+_FFTS = ("fft", "rfft", "irfft", "fft2")
+
 # For an H100: the geometric mean over stock JAX, which has no `schur` or `hessenberg` there.
 _TARGETS = {"svd": 5, "eig": 100, "schur": None, "hessenberg": None}
+_TARGETS |= dict.fromkeys(_FFTS, 1)
 _DEFAULT_TARGET = 3
 _COPY_TARGET, _COPY_BOUND_OPS, _COPY_BOUND_ORDER = 0.5, ("cholesky", "lu"), 8
 
@@ -44,6 +49,10 @@ _TORCH_CALLS: dict[str, Callable[..., Any]] = {
   "eigvalsh": lambda torch, a: torch.linalg.eigvalsh(a),
   "svd": lambda torch, a: torch.linalg.svd(a, full_matrices=False),
   "eig": lambda torch, a: torch.linalg.eig(a),
+  "fft": lambda torch, x: torch.fft.fft(x),
+  "rfft": lambda torch, x: torch.fft.rfft(x),
+  "irfft": lambda torch, x: torch.fft.irfft(x),
+  "fft2": lambda torch, x: torch.fft.fft2(x),
 }
 
 Operands = Sequence[np.ndarray]
@@ -86,7 +95,7 @@ def _measure(
   benchmark: Benchmark, dtype: str, n: int, args: argparse.Namespace, bandwidth: float
 ) -> Row:
   case = benchmark.case
-  batch = max(1, args.elements // n ** OPS[case.op].core_rank)
+  batch = max(1, args.elements // case.elements(n))
   inputs = Inputs(dtype, min(batch, _DISTINCT_MATRICES), n, rhs=n if benchmark.n_rhs else 1)
   operands = [np.resize(x, (batch, *x.shape[1:])) for x in case.operands(inputs)]
   contenders, counts = {"plugin": timing.compiled(case.call, operands)}, {"plugin": batch}
@@ -165,8 +174,8 @@ def _parse() -> argparse.Namespace:
   )
   add = parser.add_argument
   add("--ops", nargs="+", default=[], choices=CASES, metavar="OP", help="only these")
-  add("--sizes", nargs="+", type=int, default=[2, 3, 4, 8, 16, 32], help="matrix orders")
-  add("--dtypes", nargs="+", default=["float32"], choices=OPS["lu"].dtypes, help="element types")
+  add("--sizes", nargs="+", type=int, help=f"orders {_ORDERS}, or lengths {_LENGTHS}")
+  add("--dtypes", nargs="+", choices=OPS["lu"].dtypes, help="if None, single precision")
   add("--elements", type=int, default=2**26, help="in the first operand of each call")
   add("--determinants", type=int, default=2_100_000, help="matrices in the test of det")
   add("--seconds", type=float, default=0.25, help="to time each row for")
@@ -181,13 +190,14 @@ def main() -> None:
   print(f"{kind}, jax {jax.__version__}, {torch}; a copy moves {figure(bandwidth / 1e9)} GB/s")
 
   results = []
-  for benchmark in grid.select(args.ops):
+  for benchmark in grid.select(args.ops) + ([] if args.ops else grid.select(_FFTS)):
     print(f"\n{benchmark.label}: nanoseconds per matrix")
     columns = ((title, ">10") for title in ("batch", *_CONTENDERS))
     table = LiveTable(("dtype", "<10"), ("n", ">3"), *columns, ("", ""))
-    known, rows = OPS[benchmark.case.op].dtypes, []
-    for dtype in [dtype for dtype in args.dtypes if dtype in known] or known:
-      for n in args.sizes:
+    is_fft, known, rows = benchmark.name in _FFTS, benchmark.case.dtypes, []
+    wanted = args.dtypes or ["complex64" if is_fft and "complex64" in known else "float32"]
+    for dtype in [dtype for dtype in wanted if dtype in known] or known:
+      for n in args.sizes or (_LENGTHS if is_fft else _ORDERS):
         rows.append(row := _measure(benchmark, dtype, n, args, bandwidth))
         times = (figure(row.nanoseconds[c]) if c in row.nanoseconds else "-" for c in _CONTENDERS)
         note = f"* stock JAX: {row.reason_for_stock}" if row.reason_for_stock else ""

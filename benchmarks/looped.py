@@ -16,7 +16,7 @@ import jax_linalg
 from jax_linalg import _routing
 from jax_linalg._cli import timing
 from jax_linalg._cli.cases import Case
-from jax_linalg.ops import Problem
+from jax_linalg.ops import OPS, Problem
 
 _LOOP_SECONDS = 0.002  # Dispatch is then about a hundredth of a loop's time.
 
@@ -83,7 +83,7 @@ def _unrouted(op: str) -> Iterator[list[str | None]]:
   routes, verdicts = _routing._STOCK_IS_FASTER["cpu"], []
 
   def overrule(problem: Problem, platform: Any) -> None:
-    if problem.op == op:
+    if problem.target in OPS[op].targets:
       verdicts.append(routes(problem, platform))
 
   with mock.patch.dict(_routing._STOCK_IS_FASTER, cpu=overrule):

@@ -1,10 +1,11 @@
-"""MKL's compact routines, which also put one matrix in each SIMD lane, called through ctypes."""
+"""MKL through ctypes: its FFT, and its compact routines, which also give a matrix one lane."""
 
 import ctypes
 import functools
 import importlib.metadata
 import os
 import sys
+import weakref
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -17,6 +18,11 @@ from jax_linalg._cli.timing import Contender
 # From mkl_types.h.
 _ROW_MAJOR, _NO_TRANSPOSE, _LOWER, _NON_UNIT, _LEFT = 101, 111, 122, 131, 141
 _FORMATS = {181: "SSE", 182: "AVX", 183: "AVX-512"}
+
+# From mkl_dfti.h.
+_DFTI_DOMAINS, _DFTI_PRECISIONS = {"c": 32, "f": 33}, {32: 35, 64: 36}
+_BACKWARD_SCALE, _NUMBER_OF_TRANSFORMS, _CONJUGATE_EVEN_STORAGE, _PLACEMENT = 5, 7, 10, 11
+_INPUT_DISTANCE, _OUTPUT_DISTANCE, _COMPLEX_COMPLEX, _NOT_INPLACE = 14, 15, 39, 44
 
 _PREFIXES = {"float32": "s", "float64": "d", "complex64": "c", "complex128": "z"}
 
@@ -58,6 +64,12 @@ class Mkl:
 
     return run
 
+  def dfti(self, name: str, *args: Any) -> None:
+    """Calls a function of the FFT interface, whose integers are all as wide as a long."""
+    function = getattr(self._library, f"Dfti{name}")
+    if status := function(*(ctypes.c_long(x) if isinstance(x, int) else x for x in args)):
+      raise RuntimeError(f"Dfti{name} failed with status {status}")
+
   def bind(self, routine: str, like: np.ndarray, *args: Any) -> Callable[[], int]:
     """A call of the routine for this dtype and batch; `args` are those before the format."""
     function = getattr(self._library, f"mkl_{_PREFIXES[like.dtype.name]}{routine}_compact")
@@ -76,6 +88,12 @@ class _Packed:
     self.data = _aligned_bytes(mkl.bind("get_size", a, n, m)())
     self.pack = mkl.bind("gepack", a, _ROW_MAJOR, m, n, _pointers(self.source), n, self.data, n)
     self.unpack = mkl.bind("geunpack", a, _ROW_MAJOR, m, n, _pointers(self.result), n, self.data, n)
+
+
+def _aligned_like(a: np.ndarray) -> np.ndarray:
+  aligned = _aligned_bytes(a.nbytes).view(a.dtype).reshape(a.shape)
+  aligned[:] = a
+  return aligned
 
 
 def _aligned_bytes(size: int) -> np.ndarray:
@@ -139,3 +157,39 @@ def trsm(mkl: Mkl, a: np.ndarray, b: np.ndarray) -> Contender:
   options = _ROW_MAJOR, _LEFT, _LOWER, _NO_TRANSPOSE, _NON_UNIT
   routine = mkl.bind("trsm", a, *options, m, n, one, triangle.data, m, sides.data, n)
   return _pipeline([triangle, sides], routine, [sides])
+
+
+def fft(mkl: Mkl, x: np.ndarray, like_result: np.ndarray) -> Contender:
+  """Over all axes but the first. It is an inverse if its result is real."""
+  x, result = _aligned_like(x), _aligned_like(np.zeros_like(like_result))
+  inverse = result.dtype.kind == "f"
+  signals = result if inverse else x
+  lengths = signals.shape[1:]
+  plan = ctypes.c_void_p()
+  mkl.dfti(
+    "CreateDescriptor",
+    ctypes.byref(plan),
+    _DFTI_PRECISIONS[np.finfo(x.dtype).bits],
+    _DFTI_DOMAINS[signals.dtype.kind],
+    len(lengths),
+    (ctypes.c_long * len(lengths))(*lengths) if len(lengths) > 1 else lengths[0],
+  )
+  settings = {
+    _PLACEMENT: _NOT_INPLACE,
+    _CONJUGATE_EVEN_STORAGE: _COMPLEX_COMPLEX,
+    _NUMBER_OF_TRANSFORMS: len(x),
+    _INPUT_DISTANCE: x[0].size,
+    _OUTPUT_DISTANCE: result[0].size,
+    _BACKWARD_SCALE: ctypes.c_double(1 / signals[0].size),
+  }
+  for setting in settings.items():
+    mkl.dfti("SetValue", plan, *setting)
+  mkl.dfti("CommitDescriptor", plan)
+  pointers = [a.ctypes.data_as(ctypes.c_void_p) for a in (x, result)]
+
+  def run() -> list[np.ndarray]:
+    mkl.dfti("ComputeBackward" if inverse else "ComputeForward", plan, *pointers)
+    return [result]
+
+  weakref.finalize(run, mkl.dfti, "FreeDescriptor", ctypes.byref(plan))
+  return run

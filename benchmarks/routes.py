@@ -11,8 +11,10 @@ from jax_linalg._cli.cases import CASES, Case
 from jax_linalg._cli.inputs import Inputs
 from jax_linalg._cli.printing import LiveTable, figure
 from jax_linalg.ops import OPS
+from jax_linalg.ops.fft import FFT
 
 SIZES = (4, 8, 16, 32, 64, 128, 250, 500)
+LENGTHS = (8, 31, 64, 127, 256, 360, 509, 1000, 1024, 4096, 16384)
 BATCHES = (1, 2, 3, 4, 8, 16, 64)
 
 # For each form: the rows, columns and right-hand sides at size n.
@@ -35,7 +37,7 @@ Each cell is the kernel's speed in times stock, inside a compiled loop. Tall is 
 
 @dataclasses.dataclass(frozen=True)
 class Sweep:
-  sizes: Sequence[int]
+  sizes: Sequence[int] | None
   batches: Sequence[int]
   dtypes: Sequence[str]
   forms: Sequence[str]
@@ -50,7 +52,7 @@ def run(names: Sequence[str], sweep: Sweep) -> int:
     for case in [CASES[name] for name in names or _default_names()]
     for form in _forms(case)
     if form in sweep.forms
-    for dtype in [d for d in sweep.dtypes if d in OPS[case.op].dtypes] or OPS[case.op].dtypes
+    for dtype in [d for d in sweep.dtypes if d in case.dtypes] or case.dtypes
   ]
   print(_LEGEND)
   slower = []
@@ -69,7 +71,7 @@ def run(names: Sequence[str], sweep: Sweep) -> int:
 
 def _default_names() -> list[str]:
   # Without vectors, `eigh` is in effect another kernel.
-  return [name for name in (*OPS, "eigvalsh") if name in CASES]
+  return [name for name in (*OPS, "eigvalsh", "rfft", "irfft") if name in CASES]
 
 
 def _forms(case: Case) -> list[str]:
@@ -82,21 +84,24 @@ def _forms(case: Case) -> list[str]:
 def _grid(case: Case, form: str, dtype: str, sweep: Sweep) -> Iterator[tuple[int, int, Duel]]:
   """Measures the cells and prints them, a size to a line."""
   table = LiveTable(("n \\ batch", ">9"), *((f"{batch}  ", ">7") for batch in sweep.batches))
-  cubic_cost = dict.fromkeys(sweep.batches, 0.0)  # Seconds over n³, at the last size measured.
-  for n in sorted(sweep.sizes):
+  power = 2 if case.op == "fft" else 3
+  cost = dict.fromkeys(
+    sweep.batches, 0.0
+  )  # Seconds over that power of n, at the last size measured.
+  for n in sorted(sweep.sizes or (LENGTHS if case.name in FFT.kernels else SIZES)):
     rows, columns, rhs = FORMS[form](n)
-    elements = rows * (columns if OPS[case.op].core_rank == 2 else rhs)
+    elements = case.operands(Inputs(dtype, 1, columns, rows, rhs))[0].size
     texts = []
     for batch in sweep.batches:
       too_large = batch * elements * np.dtype(dtype).itemsize > _MAX_BYTES
-      if too_large or cubic_cost[batch] * n**3 > sweep.longest_call:
+      if too_large or cost[batch] * n**power > sweep.longest_call:
         texts.append("-  ")
         continue
       operands = case.operands(Inputs(dtype, batch, columns, rows, rhs))
       cell = duel(case, operands, sweep.seconds)
       if _is_slower(cell):  # Noise should not accuse a route.
         cell = duel(case, operands, 3 * sweep.seconds)
-      cubic_cost[batch] = max(cell.stock, cell.kernel) / n**3
+      cost[batch] = max(cell.stock, cell.kernel) / n**power
       texts.append(_text(cell))
       yield n, batch, cell
     table.row(n, *texts)

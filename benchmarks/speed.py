@@ -15,7 +15,6 @@ from jax_linalg._cli import timing
 from jax_linalg._cli.cases import tolerance
 from jax_linalg._cli.inputs import Inputs
 from jax_linalg._cli.printing import LiveTable, figure
-from jax_linalg.ops import OPS
 
 CONTENDERS = ("stock", "plugin", "floor", "MKL")
 _MATRICES_VERIFIED = 40
@@ -57,11 +56,10 @@ def run(
       *((title, ">9") for title in (*CONTENDERS, "vs stock", "vs MKL")),
       ("", ""),
     )
-    op = OPS[benchmark.case.op]
-    rows = []
-    for dtype in [dtype for dtype in dtypes if dtype in op.dtypes] or op.dtypes:
+    case, rows = benchmark.case, []
+    for dtype in [dtype for dtype in dtypes if dtype in case.dtypes] or case.dtypes:
       for n in sizes or benchmark.sizes:
-        for batch in batches or [max(1, grid.ELEMENTS // n**op.core_rank)]:
+        for batch in batches or [max(1, grid.ELEMENTS // case.elements(n))]:
           inputs = Inputs(dtype, batch, n, rhs=n if benchmark.n_rhs else 1)
           rows.append(_measure(benchmark, inputs, seconds, mkl))
           table.row(*_cells(rows[-1]))
@@ -81,7 +79,7 @@ def _measure(benchmark: Benchmark, inputs: Inputs, seconds: float, mkl: Mkl | No
   contenders = timing.stock_and_plugin(case.call, operands)
   results = contenders["plugin"]()
   verify("The plugin", operands, results, inputs.batch)
-  contenders["floor"] = _floor(sum(x.nbytes for x in jax.tree.leaves([operands, results])))
+  contenders["floor"] = floor(sum(x.nbytes for x in jax.tree.leaves([operands, results])))
   if mkl and benchmark.mkl_routine:
     theirs = benchmark.mkl_operands(inputs) if benchmark.mkl_operands else operands
     contenders["MKL"] = mkl.contender(benchmark.mkl_routine, theirs)
@@ -94,7 +92,7 @@ def _measure(benchmark: Benchmark, inputs: Inputs, seconds: float, mkl: Mkl | No
   return Row(inputs.dtype.name, inputs.n, inputs.batch, nanoseconds, reason)
 
 
-def _floor(bytes_moved: int) -> timing.Contender:
+def floor(bytes_moved: int) -> timing.Contender:
   """`x + 1`, which reads half of the bytes and writes the other half."""
   # Rounded to eight bits, so that most rows find theirs compiled.
   size = max(1, bytes_moved // 8)

@@ -41,7 +41,7 @@ def markdown(results: Results, instruction_set: str, whole_grid: bool) -> str:
     notes.append("MKL's times include packing and unpacking, and its LU does not pivot.")
   if any(row.reason_for_stock for _, rows in results for row in rows):
     notes.append("\\* Stock JAX served some of the sizes.")
-  return "\n".join([*_aligned(table), "", *notes])
+  return "\n".join([*aligned(table), "", *notes])
 
 
 def _groups(results: Results) -> Iterator[tuple[str, float | None, list[Row]]]:
@@ -52,7 +52,7 @@ def _groups(results: Results) -> Iterator[tuple[str, float | None, list[Row]]]:
       yield f"{benchmark.label}, 3×3", benchmark.target_3x3, tiny
 
 
-def _aligned(table: Sequence[Sequence[str]]) -> Iterator[str]:
+def aligned(table: Sequence[Sequence[str]]) -> Iterator[str]:
   first_width, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
   for first, *cells in table:
     yield f"| {' | '.join([first.ljust(first_width), *map(str.rjust, cells, widths)])} |"

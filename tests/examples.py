@@ -44,6 +44,10 @@ def _pivots(rng, batch):
   return rng.integers(np.arange(N), N, (*batch, N), dtype=np.int32)
 
 
+def _signals(rng, batch):
+  return rng.standard_normal((*batch, 24)).view(np.complex128)
+
+
 def _geqrf(a):
   return jax._src.lax.linalg.geqrf(a)  # It has no public name.
 
@@ -88,13 +92,15 @@ class Example:
   def args(self, *batch, dtype=np.float64):
     rng = np.random.default_rng(0)
     arrays = (make(rng, batch) for make in self.makers)
-    return tuple(a.astype(dtype) if a.dtype.kind == "f" else a for a in arrays)
+    dtypes = {"f": dtype, "c": np.promote_types(dtype, np.complex64)}
+    return tuple(a.astype(dtypes.get(a.dtype.kind, a.dtype)) for a in arrays)
 
 
 _square, _rhs, _taus = _well_conditioned, _normal(N, 8), _bounded(0, 1, N)
 _side, _diagonal = _bounded(-1, 1, N), _bounded(3, 4, N)
 _solve_lower = partial(linalg.triangular_solve, left_side=True, lower=True)
 _permutation = partial(linalg.lu_pivots_to_permutation, permutation_size=N)
+_fft = partial(jax.lax.fft_p.bind, fft_type=jax.lax.FftType.FFT, fft_lengths=(12,))
 
 EXAMPLES = {
   "cholesky": Example(linalg.cholesky, (_positive_definite,)),
@@ -112,6 +118,7 @@ EXAMPLES = {
   "hessenberg": Example(linalg.hessenberg, (_square,), differentiable=False),
   "schur": Example(_schur, (_separated_eigenvalues,), differentiable=False),
   "eig": Example(_eig, (_separated_eigenvalues,), has("enable_eigvec_derivs")),
+  "fft": Example(_fft, (_signals,)),
 }
 if not has("ormqr"):
   del EXAMPLES["ormqr"]

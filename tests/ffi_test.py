@@ -31,6 +31,10 @@ def f32(*shape):
   return np.zeros(shape, np.float32)
 
 
+def c64(*shape):
+  return np.zeros(shape, np.complex64)
+
+
 def i32(*shape):
   return np.zeros(shape, np.int32)
 
@@ -38,6 +42,8 @@ def i32(*shape):
 def specs(*arrays):
   return [Spec(a.shape, a.dtype) for a in arrays]
 
+
+ONE_AXIS = {"inverse": False, "has_a": False, "has_b": False}
 
 # Fewer pivots or reflectors are a valid call.
 MAY_BE_SHORTER = {("lu_pivots_to_permutation", 0), ("householder_product", 1), ("ormqr", 1)}
@@ -47,6 +53,7 @@ MAY_BE_SHORTER = {("lu_pivots_to_permutation", 0), ("householder_product", 1), (
 def test_each_op_checks_each_buffer(op):
   args, equation = EXAMPLES[op].args(3), equation_of(op)
   flags = OPS[op].flags(*(a.shape for a in args), **equation.params)
+  flags |= ONE_AXIS if op == "fft" else {}
   results = specs(*(var.aval for var in equation.outvars))
   expected = run_kernel(op, partial(equation.primitive.bind, **equation.params), *args)
   assert_close(call(op, args, results, **flags), jax.tree.leaves(expected))
@@ -91,6 +98,22 @@ SOLVE = dict.fromkeys(("left_side", "lower", "transpose_a", "conjugate_a", "unit
     ("attribute pivoting", "qr", [A], [A, A], {**QR, "pivoting": np.int32(0)}),
     ("attribute pivoting", "qr", [A], [A, A], {**QR, "pivoting": "no"}),
     ("attribute pivoting", "qr", [A], [A, A], {**QR, "pivoting": i32(2)}),
+    ("real only for rfft", "fft", [f32(3, 8)], [c64(3, 8)], ONE_AXIS),
+    ("real only for rfft", "rfft", [c64(3, 8)], [c64(3, 5)], ONE_AXIS),
+    ("real only for rfft", "irfft", [f32(3, 5)], [f32(3, 8)], ONE_AXIS),
+    ("real only for rfft", "fft_columns", [f32(8, 3)], [f32(8, 3)], {"inverse": False}),
+    ("n / 2 + 1 points", "rfft", [f32(3, 8)], [c64(3, 4)], ONE_AXIS),
+    ("n / 2 + 1 points", "irfft", [c64(3, 5)], [f32(3, 10)], ONE_AXIS),
+    ("lengths must be served", "irfft", [c64(3, 1)], [f32(3, 0)], ONE_AXIS),
+    ("lengths must be served", "fft", [c64(2**14 + 1)], [c64(2**14 + 1)], ONE_AXIS),
+    ("lengths must be served", "fft_columns", [c64(2**15, 1)], [c64(2**15, 1)], {"inverse": True}),
+    ("result 0 has the wrong dtype", "rfft", [f32(3, 8)], [f32(3, 5)], ONE_AXIS),
+    ("result 0 has the wrong dtype", "irfft", [c64(3, 5)], [c64(3, 8)], ONE_AXIS),
+    ("operand 0 has too few axes", "fft", [c64(8)], [c64(8)], {**ONE_AXIS, "has_b": True}),
+    ("operand 0 has too few axes", "fft_columns", [c64(8)], [c64(8)], {"inverse": False}),
+    ("wrong shape", "rfft", [f32(3, 8)], [c64(2, 5)], {**ONE_AXIS, "has_a": True}),
+    ("wrong shape", "fft_columns", [c64(8, 3)], [c64(8, 2)], {"inverse": False}),
+    ("attribute has_a", "fft", [c64(8)], [c64(8)], {"inverse": False}),
   ],
 )
 def test_malformed_call_is_refused(problem, op, operands, results, attributes):

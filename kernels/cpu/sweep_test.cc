@@ -12,6 +12,7 @@
 #include <new>
 #include <random>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "kernels/cpu/job.h"
@@ -21,10 +22,7 @@ namespace jax_linalg::cpu {
 namespace {
 
 constexpr KernelTable (*kTables[])(Isa) = {
-    Solves,
-    Factorisations,
-    Spectra,
-    SchurForms,
+    Solves, Factorisations, Spectra, SchurForms, Fused, MatrixFunctions,
 };
 
 // Both sides of the panels, the interleaving blocks and the padded rows.
@@ -65,16 +63,24 @@ void Append(Bytes& bytes, T value) {
 }
 
 // The calls with these flags that the decoder would let through, with sizes from `kSizes`.
+// Their dtype is complex, since no op takes only reals.
 std::vector<Call> AcceptedCalls(const Signature& signature, unsigned flags) {
   Call call = {};
+  call.dtype = Dtype::kC64;
   std::ranges::fill(call.sizes, -1);
-  for (int i = 0; i < kMaxFlags; ++i) call.flags[i] = flags >> i & 1;
+  for (int i = 0; i < kMaxFlags; ++i) {
+    call.flags[i] = flags >> i & 1;
+    for (const char* axis = signature.axes_of_flag[i]; !call.flags[i] && axis && *axis; ++axis) {
+      call.sizes[*axis - 'a'] = 1;
+    }
+  }
   std::string axes;
   for (const auto* specs : {&signature.inputs, &signature.outputs}) {
     for (const BufferSpec& spec : *specs) {
       if (IsPresent(spec, call)) axes += spec.axes;
     }
   }
+  std::erase_if(axes, [&](char axis) { return call.size(axis) >= 0; });
   std::ranges::sort(axes);
   axes.erase(std::unique(axes.begin(), axes.end()), axes.end());
 
@@ -209,6 +215,18 @@ class Trial {
     Expect(outputs == expected, isa, "a result depends on its lane or its chunk");
   }
 
+  // Entry j of an output. Rounding may change the phase of a vector, so of those it is the modulus.
+  double Entry(const Buffers& outputs, int output, int64_t j) const {
+    const Bytes& bytes = outputs[output];
+    if (!IsOneOf("eigh", "svd")) return Get<T>(bytes, j);
+    if (Parts(signature_.outputs[output]) == 1) return std::abs(Get<T>(bytes, j));
+    return std::hypot(Get<T>(bytes, j), Get<T>(bytes, j ^ 1));
+  }
+
+  bool IsOneOf(std::string_view name, std::string_view other) const {
+    return signature_.name == name || signature_.name == other;
+  }
+
   // Rounding may move a result about as far as noise in the inputs does, which `nearby` shows.
   // That gives a tolerance for any op, however its matrix is conditioned.
   void CheckAgreement(Isa isa, const Buffers& outputs, const Buffers& baseline,
@@ -223,17 +241,20 @@ class Trial {
         double error = 0, explained = 0;
         bool finite = true, same_nans = true;
         for (int64_t j = matrix * size; j < (matrix + 1) * size; ++j) {
-          const double x = Get<T>(outputs[i], j), expected = Get<T>(baseline[i], j);
+          const double x = Entry(outputs, i, j), expected = Entry(baseline, i, j);
           finite &= std::isfinite(x);
           same_nans &= std::isnan(x) == std::isnan(expected);
           error = std::fmax(error, std::abs(x - expected));
           explained = std::fmax(explained, kEpsilon * std::abs(expected));
           for (const Buffers& other : nearby) {
-            explained = std::fmax(explained, std::abs(Get<T>(other[i], j) - expected));
+            explained = std::fmax(explained, std::abs(Entry(other, i, j) - expected));
           }
         }
         Expect(finite || !IsBenign(matrix), isa, "a benign matrix gives NaN or infinity");
-        Expect(same_nans && error <= 8 * explained, isa, "values differ from the baseline's");
+        // Rounding may also reorder these, so only their residuals can judge them.
+        const bool has_free_order = IsOneOf("schur", "eig");
+        Expect(same_nans && (has_free_order || error <= 8 * explained), isa,
+               "values differ from the baseline's");
       }
     }
   }
@@ -272,6 +293,7 @@ void Sweep(KernelTable (*table)(Isa), int index) {
       if (std::ranges::max(call.sizes) > 2 && --samples < 0) continue;
       for (Dtype dtype : {Dtype::kF32, Dtype::kF64, Dtype::kC64, Dtype::kC128}) {
         call.dtype = dtype;
+        if (signature.accepts && !signature.accepts(call)) continue;
         call.batch = kBatches[trials++ % std::size(kBatches)];
         if (dtype == Dtype::kF32 || dtype == Dtype::kC64)
           Trial<float>(table, index, call).Check();

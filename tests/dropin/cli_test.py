@@ -120,10 +120,12 @@ def test_residuals_accept_stock_and_notice_a_fault_in_any_result(case, dtype):
 
 def test_demo_has_a_row_for_each_everyday_call(monkeypatch, capsys):
   monkeypatch.setattr(demo, "_BATCHES", {3: 100})
+  monkeypatch.setattr(demo, "_FFT_BATCHES", {16: 100})
   monkeypatch.setattr(demo, "_SECONDS_PER_ROW", 0)
   assert main(["demo"]) == 0
   rows = [line.split() for line in capsys.readouterr().out.splitlines() if "jnp." in line]
-  assert [row[0] for row in rows] == [f"jnp.linalg.{c.name}" for c in CASES.values() if c.everyday]
+  everyday = [f"jnp.linalg.{c.name}" for c in CASES.values() if c.everyday]
+  assert [row[0] for row in rows] == [*everyday, "jnp.fft.fft", "jnp.fft.rfft"]
   assert all(float(error) < 1e-5 for row in rows for error in row[-2:])
 
 

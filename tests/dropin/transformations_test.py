@@ -61,7 +61,7 @@ def test_donated_operands_are_reused_and_others_left_alone(op):
 def test_derivatives_match_stock_and_finite_differences(op):
   loss, args = loss_of(EXAMPLES[op].f), EXAMPLES[op].args(3)
   rng = np.random.default_rng(1)
-  tangents = tuple(rng.standard_normal(a.shape) for a in args)
+  tangents = tuple(rng.standard_normal(a.shape).astype(a.dtype) for a in args)
 
   def derivatives(*args):
     return jax.jvp(loss, args, tangents)[1], jax.grad(loss, range(len(args)))(*args)
@@ -70,7 +70,7 @@ def test_derivatives_match_stock_and_finite_differences(op):
   stock_slope, stock_gradient = run_stock(derivatives, *args)
   assert_close(gradient, stock_gradient)
   # The slope is a sum with cancellation, so its error is relative to its terms.
-  terms = np.concatenate([(g * t).ravel() for g, t in zip(gradient, tangents, strict=True)])
+  terms = np.concatenate([(g * t).real.ravel() for g, t in zip(gradient, tangents, strict=True)])
   eps, scale = np.finfo(np.float64).eps, np.abs(terms).sum()
   assert abs(slope - stock_slope) < 30 * eps * scale
   assert abs(slope - terms.sum()) < 30 * eps * scale

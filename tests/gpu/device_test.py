@@ -11,7 +11,6 @@ from examples import EXAMPLES, primitive_of
 from jax_features import has
 from jax_linalg._cli.cases import CASES, tolerance
 from jax_linalg._cli.inputs import Inputs
-from jax_linalg.ops import OPS
 from serving import run_kernel
 
 pytestmark = pytest.mark.usefixtures("unrouted")
@@ -29,7 +28,7 @@ def operands_of(*batch):
 
 def assert_right(case, batches):
   operands = [case.operands(inputs) for inputs in batches]
-  results = run_kernel(case.op, lambda operands: [case.call(*x) for x in operands], operands)
+  results = run_kernel(case.kernel, lambda operands: [case.call(*x) for x in operands], operands)
   for inputs, given, result in zip(batches, operands, results, strict=True):
     assert case.error(given, result) <= tolerance(inputs), (inputs.dtype, inputs.m, inputs.n)
 
@@ -39,8 +38,10 @@ def test_every_kind_of_launch_is_right(name):
   """Threads, parts of warps and blocks, in batches small enough for compute-sanitizer."""
   case = CASES[name]
   shapes = [(131, 3, 3), (19, 7, 7), (5, 17, 17), (2, 32, 32)]
+  if case.op == "fft":  # No prime factor may be above 7.
+    shapes[2:] = [(5, 30, 30), (2, 128, 128)]
   shapes += [(5, 4, 9)] * ("tall" in case.aspects) + [(5, 9, 4)] * ("wide" in case.aspects)
-  dtypes = OPS[case.op].dtypes[::3]  # The narrowest and the widest.
+  dtypes = dict.fromkeys([case.dtypes[0], case.dtypes[-1]])  # The narrowest and the widest.
   batches = [Inputs(dtype, *shape, rhs=2) for dtype in dtypes for shape in shapes]
   if name == "hessenberg":
     batches.append(Inputs("complex128", 2, 130))  # Beyond shared memory.

@@ -12,29 +12,33 @@ from jax_linalg._cli.cases import CASES, tolerance
 from jax_linalg._cli.inputs import Inputs
 from jax_linalg.gpu import launch
 from jax_linalg.gpu.vendors import VENDORS
-from jax_linalg.ops import OPS, Unsupported
+from jax_linalg.ops import Unsupported
 from serving import lower, run_kernel
 
 PLATFORM = _platforms.loaded["cpu"]
 VENDOR = VENDORS[PLATFORM.vendor]  # Which fails unless the emulator is loaded.
 
 
+def small_batch(case):
+  return max(2, VENDOR.row(case.op).least_batch)
+
+
 def assert_correct(case, inputs):
   operands = case.operands(inputs)
   assert case.reason_for_stock(operands) is None
-  assert case.error(operands, run_kernel(case.op, case.call, *operands)) <= tolerance(inputs)
+  assert case.error(operands, run_kernel(case.kernel, case.call, *operands)) <= tolerance(inputs)
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_order_32_is_served_in_the_largest_dtype(name):
   case = CASES[name]
-  assert_correct(case, Inputs(OPS[case.op].dtypes[-1], 2, 32))
+  assert_correct(case, Inputs(case.dtypes[-1], small_batch(case), 32))
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_a_batch_passes_the_grid_limit(name):
   case = CASES[name]
-  assert_correct(case, Inputs(OPS[case.op].dtypes[0], 1000, 3))  # A grid has three blocks.
+  assert_correct(case, Inputs(case.dtypes[0], 1000, 3))  # A grid has three blocks.
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -46,9 +50,11 @@ def test_the_bound_on_scratch_memory_is_enough(name, monkeypatch):
 
   monkeypatch.setattr(launch, "attributes", tightest)
   case, shapes = CASES[name], {"square": (10, 10), "tall": (18, 2), "wide": (2, 18)}
-  for dtype in OPS[case.op].dtypes[::2]:
+  if case.op == "fft":  # A real signal of odd length takes the most.
+    shapes["square"] = (15, 15) if name == "fft2" else (125, 125)
+  for dtype in case.dtypes[::2]:
     for m, n in map(shapes.get, case.aspects):
-      assert_correct(case, Inputs(dtype, 2, n, m, rhs=6))
+      assert_correct(case, Inputs(dtype, small_batch(case), n, m, rhs=6))
 
 
 @pytest.mark.parametrize("name", ["svd", "eig"])
@@ -69,6 +75,21 @@ def test_larger_matrices_work_in_global_memory(name, dtype, n, monkeypatch):
   case, inputs = CASES[name], Inputs(dtype, 2, n)
   assert "workspace_bytes" in lower(case.call, *case.operands(inputs)).as_text()
   assert_correct(case, inputs)
+
+
+@pytest.mark.parametrize(
+  "shape, reason", [((64, 135), "faster"), ((63, 16), "faster"), ((64, 22), "prime factor")]
+)
+def test_the_vendors_library_serves_other_ffts(shape, reason):
+  (call,) = jax_linalg.explain(jax.numpy.fft.fft, np.ones(shape, np.complex64))
+  assert reason in call.reason
+
+
+def test_a_direct_fft_of_a_length_without_a_kernel_is_an_error():
+  x = np.ones((3, 22), np.complex64)
+  call = jax.ffi.ffi_call("jax_linalg_fft", x)
+  with pytest.raises(Exception, match=r"jax_linalg_fft: .*lengths must be served"):
+    jax.block_until_ready(jax.jit(lambda x: call(x, inverse=False, has_a=False, has_b=False))(x))
 
 
 def test_the_vendors_library_serves_order_33():

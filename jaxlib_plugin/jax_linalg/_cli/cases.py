@@ -26,6 +26,19 @@ class Case:
   residual: Callable[..., float]
   aspects: tuple[str, ...] = ("square",)  # Which of "square", "tall" and "wide" it takes.
   everyday: bool = False  # Whether `demo` shows it.
+  kinds: str = "fci"  # The kinds of the op's dtypes that it is for.
+
+  @property
+  def dtypes(self) -> list[str]:
+    return [dtype for dtype in OPS[self.op].dtypes if np.dtype(dtype).kind in self.kinds]
+
+  @property
+  def kernel(self) -> str:
+    return self.name if self.name in OPS[self.op].kernels else self.op
+
+  def elements(self, n: int) -> int:
+    """How many the first operand has at order `n`, for each of the batch."""
+    return self.operands(Inputs("float32", 1, n))[0].size
 
   def error(self, operands: Sequence[Any], results: Any, first: int | None = None) -> float:
     """The largest relative error among the `first` matrices, or among all."""
@@ -195,6 +208,38 @@ _TABLE = (
     operands=lambda x: [x.square()],
     residual=residuals.eig,
     everyday=True,
+  ),
+  Case(
+    "fft",
+    op="fft",
+    call=jnp.fft.fft,
+    operands=lambda x: [x.signals()],
+    residual=lambda x, y: residuals.distance(y, np.fft.fft(x)),
+  ),
+  Case(
+    "rfft",
+    op="fft",
+    call=jnp.fft.rfft,
+    operands=lambda x: [x.signals().real],
+    residual=lambda x, y: residuals.distance(y, np.fft.rfft(x)),
+    kinds="f",
+  ),
+  Case(
+    "irfft",
+    op="fft",
+    call=jnp.fft.irfft,
+    operands=lambda x: [x.half_spectra()],
+    residual=lambda x, y: residuals.distance(y, np.fft.irfft(x)),
+    kinds="c",
+  ),
+  Case(
+    "fft2",
+    op="fft",
+    call=jnp.fft.fft2,
+    operands=lambda x: [x.rectangular()],
+    residual=lambda x, y: residuals.distance(y, np.fft.fft2(x)),
+    aspects=_ANY_ASPECT,
+    kinds="c",
   ),
 )
 

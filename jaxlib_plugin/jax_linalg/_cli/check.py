@@ -11,7 +11,6 @@ from jax_linalg import _platforms
 from jax_linalg._cli.cases import CASES, Case, tolerance
 from jax_linalg._cli.inputs import Inputs
 from jax_linalg._cli.printing import LiveTable
-from jax_linalg.ops import OPS
 
 _BATCH = 67  # Several full packs, and one that is partly filled.
 _SHAPES = {"square": (7, 7), "tall": (9, 4), "wide": (3, 10)}
@@ -34,7 +33,7 @@ def run(names: Sequence[str]) -> int:
       ("call", "<24"), ("dtype", "<10"), ("error", ">7"), ("result", "<6"), ("served by", "")
     )
     for case in cases:
-      for dtype in OPS[case.op].dtypes:
+      for dtype in case.dtypes:
         error, ok, served_by = _check(case, dtype, device)
         table.row(case.name, dtype, f"{error:.1e}", "ok" if ok else "WRONG", served_by)
         passed.append(ok)

@@ -9,6 +9,8 @@ from jax_linalg._cli.inputs import Inputs
 from jax_linalg._cli.printing import LiveTable, figure
 
 _BATCHES = {3: 30_000, 8: 4_000, 16: 1_000}  # By order; about 1 MB each.
+_FFT_DTYPES = {"fft": "complex64", "rfft": "float32"}
+_FFT_BATCHES = {16: 8_000, 100: 1_300, 1024: 128}
 _SECONDS_PER_ROW = 0.2
 _MATRICES_JUDGED = 1_000
 
@@ -16,10 +18,11 @@ _MATRICES_JUDGED = 1_000
 def run() -> int:
   kernels = ", ".join(platform.instruction_set for platform in _platforms.loaded.values())
   print(f"Stock JAX {jax.__version__} against jax-linalg ({kernels}) on {jax.devices()[0]}.")
-  print("Times are per float32 matrix; errors are the largest relative ones, judged by NumPy.\n")
+  print("Times are per matrix or signal, in single precision.")
+  print("Errors are the largest relative ones, judged by NumPy.\n")
   table = LiveTable(
     ("call", "<19"),
-    ("matrices", ">15"),
+    ("batch", ">15"),
     ("stock ns", ">8"),
     ("plugin ns", ">9"),
     ("speed-up", ">8"),
@@ -31,6 +34,9 @@ def run() -> int:
     if case.everyday:
       for n, batch in _BATCHES.items():
         table.row(*_measure(case, Inputs("float32", batch, n)))
+  for name, dtype in _FFT_DTYPES.items():
+    for n, batch in _FFT_BATCHES.items():
+      table.row(*_measure(CASES[name], Inputs(dtype, batch, n)))
   return 0
 
 
@@ -41,8 +47,8 @@ def _measure(case: Case, inputs: Inputs) -> list[str]:
   stock, plugin = timing.race(contenders, _SECONDS_PER_ROW).values()
   reason = case.reason_for_stock(operands)
   return [
-    f"jnp.linalg.{case.name}",
-    f"{inputs.batch:,} of {inputs.m}x{inputs.n}",
+    f"jnp.{'fft' if case.op == 'fft' else 'linalg'}.{case.name}",
+    f"{inputs.batch:,} of {'x'.join(map(str, operands[0].shape[1:]))}",
     *(figure(seconds / inputs.batch * 1e9) for seconds in (stock, plugin)),
     f"{stock / plugin:.1f}x",
     *(f"{error:.1e}" for error in errors),

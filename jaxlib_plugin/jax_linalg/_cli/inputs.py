@@ -58,5 +58,13 @@ class Inputs:
     transposed, taus = np.linalg.qr(self.rectangular(), mode="raw")
     return transposed.swapaxes(1, 2), taus
 
+  def signals(self) -> np.ndarray:
+    return self._uniform(self.n)
+
+  def half_spectra(self) -> np.ndarray:
+    """Those of real signals of length `n`, rounded up to even."""
+    real, imaginary = (self._uniform((self.n + 1) // 2 + 1).real for _ in range(2))
+    return real + 1j * imaginary
+
   def pivots(self) -> np.ndarray:
     return self._rng.integers(np.arange(self.n), self.n, (self.batch, self.n), dtype=np.int32)

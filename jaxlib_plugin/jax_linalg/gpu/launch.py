@@ -19,9 +19,9 @@ def attributes(problem: Problem, platform: Platform) -> dict[str, int]:
     side, _ = fft.length_and_count(problem)
     if fft.largest_prime_factor(side) > _LARGEST_RADIX:
       raise Unsupported(f"no kernel for a prime factor above {_LARGEST_RADIX}")
-    scratch = (4 * side + 96) * max(problem.dtype.itemsize, problem.result_dtypes[0].itemsize)
   else:
-    side, scratch = max(max(shape) for shape in problem.shapes), _scratch_bytes(problem)
+    side = max(max(shape) for shape in problem.shapes)
+  scratch = _scratch_bytes(problem)
   if scratch > vendor.shared_bytes:
     if not _takes_workspace(problem, vendor.shared_bytes):
       raise Unsupported("too large for shared memory")
@@ -51,6 +51,9 @@ def _takes_workspace(problem: Problem, shared_bytes: int) -> bool:
 
 def _scratch_bytes(problem: Problem) -> int:
   """A bound on what an op of kernels/ops takes for one matrix, with padding."""
+  if problem.op in fft.FFT.kernels:
+    length, _ = fft.length_and_count(problem)
+    return (4 * length + 96) * max(problem.dtype.itemsize, problem.result_dtypes[0].itemsize)
   shapes, itemsize = [*problem.shapes, *problem.results], problem.dtype.itemsize
   side = max(max(shape, default=1) for shape in shapes)
   if problem.op == "eig":
