@@ -4,11 +4,12 @@ Importing this module fails if the internals have moved; the loader then leaves 
 """
 
 import functools
+import importlib
 import inspect
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, cast
 
 import jax
@@ -23,7 +24,8 @@ _metadata_state = vars(jax._src).get("xla_metadata_lib", xla_metadata)
 
 # Whether XLA can split our calls along the batch. If not, it gathers their operands.
 CAN_PARTITION = hasattr(jax.ffi, "register_ffi_target_as_batch_partitionable")
-# Without that, stock JAX splits only these, which are plain HLO on some platform.
+STOCK_SPLITS_FFT_BATCHES = jax.__version_info__ >= (0, 12)
+# Without CAN_PARTITION, stock JAX splits only these, which are plain HLO on some platform.
 _SPLIT_BY_STOCK = ("cholesky", "triangular_solve", "lu_pivots_to_permutation")
 
 Aval = core.ShapedArray
@@ -42,8 +44,8 @@ _platform_lowerings = mlir._platform_specific_lowerings
 
 @functools.cache
 def linalg_primitives() -> dict[str, Primitive]:
-  """JAX's linear algebra primitives, and its FFT, by name."""
-  found = (*vars(linalg).values(), jax.lax.fft_p)
+  """JAX's linear algebra primitives, its FFT and its product, by name."""
+  found = (*vars(linalg).values(), jax.lax.fft_p, jax.lax.dot_general_p)
   return {p.name: p for p in found if isinstance(p, Primitive)}
 
 
@@ -134,6 +136,23 @@ def partition_count(ctx: Context) -> int:
   if not CAN_PARTITION and hasattr(axes, "manual_axes"):
     return math.prod(n for axis, n in axes.mesh.shape.items() if axis not in axes.manual_axes)
   return getattr(axes, "num_devices", 1)
+
+
+def may_be_sharded_along(
+  avals: Sequence[Any], axes: Sequence[Iterable[int]], partitions: int
+) -> bool:
+  """Whether the types leave it open that some array is split along one of its given axes."""
+  if not CAN_PARTITION:  # Types say nothing of shardings.
+    return partitions > 1
+  for aval, own_axes in zip(avals, axes, strict=True):
+    grid, spec = aval.sharding.mesh, aval.sharding.spec
+    if (partitions > 1 and grid.empty) or any(grid.shape[axis] > 1 for axis in grid.auto_axes):
+      return True
+    if any(getattr(spec, "partitions", spec)[axis] is not None for axis in own_axes):
+      return True
+    if getattr(spec, "unreduced", None) or getattr(spec, "reduced", None):
+      return True
+  return False
 
 
 def partition_count_within(equation: Equation, outside: int) -> int:
@@ -276,6 +295,56 @@ def define_primitive(
   batching.primitive_batchers[primitive] = batch
   register_lowering(primitive, lower_fun(expand, multiple_results=True), None)
   return primitive
+
+
+def define_function(
+  name: str,
+  results: Callable[..., Sequence[tuple[Any, tuple[int, ...]]]],
+  batch: Callable[..., Any],
+  plain: Callable[..., Sequence[Any]],
+  plain_if_split: Callable[..., Sequence[Any]],
+) -> Primitive:
+  """Adds to `linalg_primitives` one of our own. `_functions.kernel.Kernel` explains the arguments."""
+
+  def abstract_eval(*operands: Any, **params: Any) -> list[Any]:
+    return [_with_batch_of(operands[-1], *result) for result in results(*operands, **params)]
+
+  def lower(ctx: Context, *operands: Any, **params: Any) -> Any:
+    # Much of JAX's linear algebra refuses explicit shardings, so leave them to the compiler.
+    avals_in, avals_out = (
+      [Aval(aval.shape, aval.dtype) for aval in avals] for avals in (ctx.avals_in, ctx.avals_out)
+    )
+    rule = lower_fun(plain_if_split if partition_count(ctx) > 1 else plain, multiple_results=True)
+    with _without_mesh():
+      return rule(ctx.replace(avals_in=avals_in, avals_out=avals_out), *operands, **params)
+
+  primitive = Primitive(name)
+  primitive.multiple_results = True
+  primitive.def_impl(lambda *args, **params: dispatch.apply_primitive(primitive, *args, **params))
+  primitive.def_abstract_eval(abstract_eval)
+  batching.primitive_batchers[primitive] = batch
+  register_lowering(primitive, lower, None)
+  if not CAN_PARTITION:  # That `shard_map` wants to be told that replicas stay equal.
+    shard_map = importlib.import_module("jax.experimental.shard_map")
+    shard_map.register_standard_check(primitive)
+    shard_map.register_standard_rewrite(primitive)
+  linalg_primitives()[name] = primitive
+  return primitive
+
+
+def _with_batch_of(matrices: Any, dtype: Any, core_shape: tuple[int, ...]) -> Any:
+  """The type of a result that is sharded, and varies within `shard_map`, as these matrices do."""
+  shape = matrices.shape[:-2] + core_shape
+  if not CAN_PARTITION:
+    return Aval(shape, dtype)
+  spec = matrices.sharding.spec
+  batch = getattr(spec, "partitions", spec)[:-2]
+  sharding = matrices.sharding.update(spec=type(spec)(*batch, *[None] * len(core_shape)))
+  return matrices.update(shape=shape, dtype=dtype, weak_type=False, sharding=sharding)
+
+
+def _without_mesh() -> AbstractContextManager[Any]:
+  return mesh.use_abstract_mesh(mesh.empty_abstract_mesh) if CAN_PARTITION else nullcontext()
 
 
 def _check_internals() -> None:

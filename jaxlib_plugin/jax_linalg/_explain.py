@@ -11,7 +11,7 @@ import numpy as np
 
 from jax_linalg import _platforms
 from jax_linalg._table import format_table
-from jax_linalg.ops import OPS, Unsupported
+from jax_linalg.ops import BY_PRIMITIVE, OPS, Unsupported
 
 if TYPE_CHECKING:
   from jax_linalg._compat import Equation, Jaxpr
@@ -106,6 +106,10 @@ def _explain_equation(
     trimmed = params["trimmed"]
     name, params, cleared = trimmed.op.name, dict(trimmed.params), trimmed.cleared_flags
   elif name not in _compat.linalg_primitives():
+    return None
+  if op := BY_PRIMITIVE.get(name):
+    name = op.name
+  if name == "matmul" and not params["dimension_numbers"][1][0]:  # Only batched ones are listed.
     return None
 
   operands: list[Any] = [var.aval for var in equation.invars]

@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -60,6 +61,10 @@ def find_route(call: Call) -> Route:
   flags = translate_params(call) | dict.fromkeys(call.cleared_flags, False)
   shapes = [operand.shape for operand in call.operands]
   layout = op.layout(*shapes, **call.params) if op.layout else Layout(len(shapes[0]) - op.core_rank)
+  if op.is_everywhere:
+    _check_placement(call, layout, platform)
+  if op.name == "fft" and _stock_may_distribute_fft(call, layout):
+    raise Unsupported("the last axis may be sharded")
   steps = op.steps(_problem(call, layout, flags), platform)
   return Route(layout, [_accept(step, platform) for step in steps])
 
@@ -74,6 +79,30 @@ def _check_arrays(call: Call) -> None:
       raise Unsupported("empty operand")
 
 
+def _check_placement(call: Call, layout: Layout, platform: _platforms.Platform) -> None:
+  if platform.vendor != "cpu":
+    raise Unsupported("XLA's own is used on a GPU")
+  rank, result = layout.batch_rank, call.results[0]
+  cores = [*(order[rank:] for order in layout.orders), range(rank, result.ndim)]
+  if _compat.may_be_sharded_along([*call.operands, result], cores, call.partitions):
+    raise Unsupported("an axis other than the batch may be sharded")
+
+
+def _stock_may_distribute_fft(call: Call, layout: Layout) -> bool:
+  """Whether XLA might spread the transforms over the devices, where a kernel's would gather.
+
+  It does so for a forward complex transform of an array of three or more axes, the last of which
+  is split over all devices. Unless shardings are explicit, that is decided after lowering.
+  """
+  (x,), count = call.operands, call.partitions
+  if count == 1 or call.params["fft_type"].name != "FFT" or x.ndim < 3 or x.shape[-1] % count:
+    return False
+  has_batch = math.prod(x.shape[: layout.batch_rank]) >= count
+  if has_batch and _compat.CAN_PARTITION and not _compat.STOCK_SPLITS_FFT_BATCHES:
+    return False  # One of the two shardings must gather, and a sharded batch is the usual one.
+  return _compat.may_be_sharded_along([x], [[x.ndim - 1]], count)
+
+
 def _problem(call: Call, layout: Layout, flags: Mapping[str, bool]) -> Problem:
   shapes, rank = [operand.shape for operand in call.operands], layout.batch_rank
   for i, order in enumerate(layout.orders):
@@ -83,7 +112,7 @@ def _problem(call: Call, layout: Layout, flags: Mapping[str, bool]) -> Problem:
   return Problem(
     call.op.name,
     batch_shape=shapes[0][:rank],
-    shapes=[shape[rank:] for shape in shapes],
+    shapes=layout.cores or [shape[rank:] for shape in shapes],
     dtype=call.operands[0].dtype,
     flags=flags,
     results=[result.shape[rank:] for result in call.results],

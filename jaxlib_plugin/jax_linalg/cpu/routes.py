@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 
 from jax_linalg._platforms import Platform
-from jax_linalg.ops import Problem, fft
+from jax_linalg.ops import Problem, fft, matmul
 
 # These ops have several valid results when they give vectors, or a Schur form, or an order. The
 # batch must then not choose between ours and stock's, so we serve them as far as we are level
@@ -26,6 +26,11 @@ _PACK_COST = {
   "hessenberg": (0.6, 20),
   "eigh": (0.3, 80),
   "svd": (0.3, 60),
+  "solve": (0.8, 60),
+  "det": (0.8, 60),
+  "expm": (0.1, 200),
+  "sqrtm": (0.3, 40),
+  "polar": (0.1, 60),
 }
 _SPILLED_BYTES_PER_MATRIX = 640_000  # It takes one more for this much that leaves the cache.
 
@@ -59,11 +64,13 @@ def _packs_win(problem: Problem, platform: Platform) -> bool:
   scalar_bytes = problem.dtype.itemsize // parts
   base, step = _PACK_COST[problem.op]
   order = min(min(shape) for shape in problem.shapes if len(shape) == 2)
+  if problem.op == "solve":  # Factoring costs the same for any number of right-hand sides.
+    order = problem.shapes[0][0]
   pack_bytes = max(map(math.prod, problem.shapes)) * parts * platform.vector_bytes
   cost = base + parts * order / step + pack_bytes / _SPILLED_BYTES_PER_MATRIX
   if len(first := problem.shapes[0]) == 2:
     # LAPACK fills its own vectors from a long column.
-    aspect = max(first) / min(first) if problem.op == "svd" else first[0] / first[1]
+    aspect = max(first) / min(first) if problem.op in ("svd", "polar") else first[0] / first[1]
     cost += 0.8 * math.log2(max(aspect / 2, 1))
   if scalar_bytes == 8:
     cost = base + 0.75 * (cost - base)  # A pack takes as long, and stock longer.
@@ -89,7 +96,21 @@ def _fft_wins(problem: Problem, platform: Platform) -> bool:
   return points <= _LONGEST_PACKED_FFT and count >= math.ceil(count / lanes) * (0.7 + points / 160)
 
 
+def _matmul_wins(problem: Problem, platform: Platform) -> bool:
+  rows, depth, columns = matmul.sizes(problem)
+  longest = max(rows, depth, columns)
+  share_of_lanes = platform.vector_bytes / 64
+  if problem.dtype.kind == "c":  # XLA is slow at every small size.
+    return longest <= 8 + 16 * share_of_lanes and problem.batch >= max(2, longest - 4)
+  # XLA has good loops for vectors and for three terms. Otherwise it calls a library that is built
+  # for large matrices, and is slowest below a vector's length.
+  if min(rows, columns) == 1 or depth <= 3 or max(rows, columns) <= 3:
+    return False
+  return longest <= 8 + 4 * share_of_lanes and problem.batch >= (2 if longest < 8 else 16)
+
+
 _SPECIAL_CASES: dict[str, Callable[[Problem, Platform], bool]] = {
   "lu_pivots_to_permutation": _permutation_wins,
+  "matmul": _matmul_wins,
   **dict.fromkeys(fft.FFT.kernels, _fft_wins),
 }

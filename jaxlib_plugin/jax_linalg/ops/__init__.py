@@ -5,7 +5,9 @@ from jax_linalg.ops import (
   eig,
   eigh,
   fft,
+  functions,
   lu,
+  matmul,
   qr,
   svd,
   triangular_solve,
@@ -34,6 +36,8 @@ OPS = {
     eig.SCHUR,
     eig.EIG,
     fft.FFT,
+    matmul.MATMUL,
+    *functions.FUNCTIONS,
   )
 }
 BY_PRIMITIVE = {op.primitive_name or op.name: op for op in OPS.values()}

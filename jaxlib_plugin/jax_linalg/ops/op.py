@@ -41,10 +41,11 @@ class Problem:
 
 @dataclasses.dataclass(frozen=True)
 class Layout:
-  """How many batch axes lead each operand, once its axes are put in this order, if one is given."""
+  """How many batch axes lead each operand, once its axes are put in order and the rest merged."""
 
   batch_rank: int
-  orders: Sequence[Sequence[int]] = ()
+  orders: Sequence[Sequence[int]] = ()  # As they are, if empty.
+  cores: Sequence[Shape] = ()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,6 +66,8 @@ class Op:
     layout: takes what `flags` does, where `core_rank` cannot tell the batch axes.
     steps: turns the problem into calls of `kernels`, each on the results of the one before. They
       may reshape what they are given, though that can make XLA copy it.
+    is_everywhere: whether every program uses it, and XLA can split it along any axis. It is then
+      taken over on CPU alone, and only where no axis but the batch can be sharded.
   """
 
   name: str
@@ -77,6 +80,7 @@ class Op:
   layout: Callable[..., Layout] | None = None
   steps: Callable[[Problem, Platform], Sequence[Problem]] = lambda problem, platform: [problem]
   kernels: tuple[str, ...] = ()
+  is_everywhere: bool = False
 
   @property
   def targets(self) -> set[str]:

@@ -7,6 +7,14 @@
 
 namespace jax_linalg::JL_ISA {
 
+// Constant sizes take most of the time to compile, which the few x86 processors without AVX2 do not
+// repay.
+#if defined(__x86_64__) && JL_VECTOR_BYTES == 16
+inline constexpr bool kHasTinyKernels = false;
+#else
+inline constexpr bool kHasTinyKernels = true;
+#endif
+
 template <template <class> class Op, class Element>
 struct PackKernel {
   static constexpr int kLanes = kLanesOf<Element>;
@@ -55,11 +63,13 @@ struct PackKernel {
       if (GoesOneByOne(call)) return RunOneByOne(call, begin, end, scratch);
     }
     bool done = false;
-    ForEachTinyShape<Op<Element>>([&]<int kOrder, int kColumns>() {
-      if (done || !HasTinyShape(call, kOrder, kColumns)) return;
-      RunTiny<kOrder, kColumns>(call, begin, end);
-      done = true;
-    });
+    if constexpr (kHasTinyKernels) {
+      ForEachTinyShape<Op<Element>>([&]<int kOrder, int kColumns>() {
+        if (done || !HasTinyShape(call, kOrder, kColumns)) return;
+        RunTiny<kOrder, kColumns>(call, begin, end);
+        done = true;
+      });
+    }
     if (!done) RunPacks</*kTiny=*/false>(call, begin, end, scratch);
   }
 

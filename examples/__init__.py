@@ -1,0 +1,1 @@
+"""Whole programs that the plugin speeds up."""

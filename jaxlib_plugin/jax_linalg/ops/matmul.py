@@ -1,0 +1,78 @@
+"""Batched products of small matrices and vectors: JAX's `dot_general`."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+
+from jax_linalg._platforms import Platform
+from jax_linalg.ops.op import Layout, Op, Problem, Shape, Unsupported
+
+_Axes = Sequence[int]
+
+
+def _groups(shape: Shape, summed: _Axes, batch: _Axes) -> tuple[list[int], list[int], bool]:
+  """An operand's order of axes, its free axes, and whether the summed ones come before those."""
+  free = [axis for axis in range(len(shape)) if axis not in (*summed, *batch)]
+  summed_first = bool(free and summed) and max(summed) < min(free)
+  return [*batch, *summed, *free] if summed_first else [*batch, *free, *summed], free, summed_first
+
+
+def _flags(
+  a: Shape,
+  b: Shape,
+  *,
+  dimension_numbers: Any,
+  precision: Any,
+  preferred_element_type: Any,
+  out_sharding: Any = None,
+  out_type: Any = None,
+) -> dict[str, int]:
+  (a_summed, b_summed), (a_batch, b_batch) = dimension_numbers
+  if not a_batch:
+    raise Unsupported("not batched")
+  if precision is not None and not (
+    isinstance(precision, tuple) and all(isinstance(p, jax.lax.Precision) for p in precision)
+  ):
+    raise Unsupported(f"{precision} was asked for")
+  _, a_free, a_summed_first = _groups(a, a_summed, a_batch)
+  _, b_free, b_summed_first = _groups(b, b_summed, b_batch)
+  return {
+    "transpose_a": a_summed_first,
+    "transpose_b": not b_summed_first,
+    "a_is_matrix": bool(a_free),
+    "b_is_matrix": bool(b_free),
+  }
+
+
+def _layout(a: Shape, b: Shape, *, dimension_numbers: Any, **params: Any) -> Layout:
+  summed, batch = dimension_numbers
+  groups = list(map(_groups, (a, b), summed, batch))
+  depth = math.prod(a[axis] for axis in summed[0])
+  cores = []
+  for shape, (_, free, summed_first) in zip((a, b), groups, strict=True):
+    width = (math.prod(shape[axis] for axis in free),) if free else ()
+    cores.append((depth, *width) if summed_first else (*width, depth))
+  return Layout(len(batch[0]), [order for order, _, _ in groups], cores)
+
+
+def sizes(problem: Problem) -> tuple[int, int, int]:
+  """The rows, depth and columns of a product."""
+  a, b = ((1, *shape)[-2:] for shape in problem.shapes)
+  rows, depth = reversed(a) if problem.flags["transpose_a"] else a
+  return rows, depth, math.prod(b) // depth
+
+
+def _steps(problem: Problem, platform: Platform) -> list[Problem]:
+  if problem.result_dtypes[0] != problem.dtype:
+    raise Unsupported("mixed types")
+  rows, _, columns = sizes(problem)
+  result = (rows,) * problem.flags["a_is_matrix"] + (columns,) * problem.flags["b_is_matrix"]
+  return [dataclasses.replace(problem, results=[result])]
+
+
+MATMUL = Op(
+  "matmul", _flags, primitive_name="dot_general", layout=_layout, steps=_steps, is_everywhere=True
+)
