@@ -104,7 +104,7 @@ SOLVE = dict.fromkeys(("left_side", "lower", "transpose_a", "conjugate_a", "unit
     ("real only for rfft", "fft_columns", [f32(8, 3)], [f32(8, 3)], {"inverse": False}),
     ("n / 2 + 1 points", "rfft", [f32(3, 8)], [c64(3, 4)], ONE_AXIS),
     ("n / 2 + 1 points", "irfft", [c64(3, 5)], [f32(3, 10)], ONE_AXIS),
-    ("lengths must be served", "irfft", [c64(3, 1)], [f32(3, 0)], ONE_AXIS),
+    ("lengths must be served", "irfft", [c64(2**14 + 1)], [f32(2**15)], ONE_AXIS),
     ("lengths must be served", "fft", [c64(2**14 + 1)], [c64(2**14 + 1)], ONE_AXIS),
     ("lengths must be served", "fft_columns", [c64(2**15, 1)], [c64(2**15, 1)], {"inverse": True}),
     ("result 0 has the wrong dtype", "rfft", [f32(3, 8)], [f32(3, 5)], ONE_AXIS),
