@@ -18,6 +18,7 @@ SECONDS = 580
 PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
 TESTS = (
   "tests/gpu/device_test.py",
+  "tests/gpu/cudnn_test.py",
   "tests/dropin/old_jax_test.py",
   "tests/dropin/*accuracy_test.py",
   "tests/dropin/bad_input_test.py",
