@@ -113,10 +113,10 @@ EXAMPLES = {
   "ormqr": Example(lambda *args: linalg.ormqr(*args), (_square, _taus, _rhs), differentiable=False),
   "tridiagonal_solve": Example(linalg.tridiagonal_solve, (_side, _diagonal, _side, _rhs)),
   "eigh": Example(_eigh, (_positive_definite,)),
-  "tridiagonal": Example(linalg.tridiagonal, (_positive_definite,), differentiable=False),
+  "tridiagonal": Example(linalg.tridiagonal, (_positive_definite,), has("added derivatives")),
   "svd": Example(_svd, (_square,)),
-  "hessenberg": Example(linalg.hessenberg, (_square,), differentiable=False),
-  "schur": Example(_schur, (_separated_eigenvalues,), differentiable=False),
+  "hessenberg": Example(linalg.hessenberg, (_square,), has("added derivatives")),
+  "schur": Example(_schur, (_separated_eigenvalues,), has("added derivatives")),
   "eig": Example(_eig, (_separated_eigenvalues,), has("enable_eigvec_derivs")),
   "fft": Example(_fft, (_signals,)),
 }

@@ -18,6 +18,7 @@ _HAS = {
   "EigImplementation": hasattr(linalg, "EigImplementation"),
   "EighImplementation": hasattr(linalg, "EighImplementation"),
   "choice of SVD algorithm on CPU": jax.__version_info__ >= (0, 5, 1),
+  "added derivatives": jax.__version_info__ >= (0, 10),
   "batch partitioning": hasattr(jax.ffi, "register_ffi_target_as_batch_partitionable"),
 }
 # Or a renaming could skip tests unnoticed.

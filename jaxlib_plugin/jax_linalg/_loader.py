@@ -25,6 +25,7 @@ def initialize() -> None:
     for platform in _platforms.PACKAGES:
       _load(platform)
     lowering.install()
+    importlib.import_module("jax_linalg._derivatives.rules").install()
   if "all" in _platforms.problems:
     _platforms.loaded.clear()
 

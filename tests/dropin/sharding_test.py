@@ -66,10 +66,7 @@ def test_sharded_batch(op, mesh):
 
 @pytest.mark.parametrize("op", DIFFERENTIABLE)
 @pytest.mark.parametrize("mesh", [AUTO, EXPLICIT], ids=["auto", "explicit"])
-def test_gradient_on_a_sharded_batch(op, mesh, request):
-  if op == "svd" and mesh is EXPLICIT:
-    reason = "JAX's own derivative rule cannot be traced with explicit shardings"
-    request.applymarker(pytest.mark.xfail(reason=reason, raises=ValueError, strict=True))
+def test_gradient_on_a_sharded_batch(op, mesh):
   args = EXAMPLES[op].args(8, 6)
   f = jax.grad(loss_of(EXAMPLES[op].f), range(len(args)))
   assert_stays_on_its_devices(op, f, args, mesh, P("x", "y"), run_kernel(op, f, *args))

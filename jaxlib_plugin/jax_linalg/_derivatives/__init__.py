@@ -1,0 +1,1 @@
+"""The derivatives that JAX lacks."""
