@@ -9,7 +9,7 @@ from pathlib import Path
 
 import jax
 
-from benchmarks import fft, grid, routes, speed, summary, workarounds
+from benchmarks import fft, functions, grid, routes, speed, summary, workarounds
 from benchmarks.mkl import Mkl
 from jax_linalg import _platforms
 from jax_linalg._cli import info
@@ -28,7 +28,7 @@ def _counts(text: str) -> list[int]:
 def _parse() -> argparse.Namespace:
   parser = argparse.ArgumentParser(prog="build/run bench", description=__doc__)
   add = parser.add_argument
-  add("ops", nargs="*", metavar="OP", help=f"only these of {', '.join(CASES)}")
+  add("ops", nargs="*", metavar="OP", help=f"only these of {', '.join(CASES)}; or functions")
   add("--sizes", type=_counts, metavar="N,...", help="matrix orders, or lengths")
   add("--batches", type=_counts, metavar="N,...", help="default: 2^19 elements; routes: 1 to 64")
   add("--dtypes", type=lambda text: text.split(","), metavar="DTYPE,...")
@@ -41,7 +41,10 @@ def _parse() -> argparse.Namespace:
   add("--longest", type=float, default=0.3, metavar="SECONDS", help="skip slower calls (0.3)")
   args = parser.parse_intermixed_args()
 
-  for option, known in (("ops", CASES), ("dtypes", _ALL_DTYPES), ("forms", routes.FORMS)):
+  ops = [*CASES, "functions"]
+  if "functions" in args.ops and (len(args.ops) > 1 or args.routes or args.batches):
+    parser.error("functions takes only --sizes, --dtypes and --seconds")
+  for option, known in (("ops", ops), ("dtypes", _ALL_DTYPES), ("forms", routes.FORMS)):
     if unknown := [name for name in getattr(args, option) or () if name not in known]:
       parser.error(f"{', '.join(unknown)}: the {option} are {', '.join(known)}")
   return args
@@ -62,6 +65,9 @@ def main() -> int:
   instruction_set = _platforms.loaded["cpu"].instruction_set
   machine = f"{_processor()}, {instruction_set}, {threads} threads, jax {jax.__version__}"
   print(f"{machine}; load average {os.getloadavg()[0]:.1f} (other work inflates the speed-ups)")
+
+  if args.ops == ["functions"]:
+    return functions.run(args)
 
   dtypes = args.dtypes or grid.DTYPES
   if args.routes:

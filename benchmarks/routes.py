@@ -71,7 +71,8 @@ def run(names: Sequence[str], sweep: Sweep) -> int:
 
 def _default_names() -> list[str]:
   # Without vectors, `eigh` is in effect another kernel.
-  return [name for name in (*OPS, "eigvalsh", "rfft", "irfft") if name in CASES]
+  ops = [name for name in OPS if name in CASES and CASES[name].op == name]
+  return [*ops, "eigvalsh", "rfft", "irfft"]
 
 
 def _forms(case: Case) -> list[str]:

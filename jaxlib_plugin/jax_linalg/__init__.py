@@ -3,12 +3,42 @@
 Installing the package is enough: JAX finds it through the `jax_plugins` entry point.
 """
 
+import importlib as _importlib
+import typing as _typing
+
 from jax_linalg._explain import explain
+from jax_linalg._functions import det, expm, hermitian_function, inv, polar, slogdet, solve, sqrtm
+from jax_linalg._fusion import fusion
 from jax_linalg._loader import initialize
 from jax_linalg._switch import disabled
 from jax_linalg._version import __version__
 
-__all__ = ["__version__", "disabled", "explain", "initialize"]
+__all__ = [
+  "__version__",
+  "det",
+  "disabled",
+  "explain",
+  "expm",
+  "fusion",
+  "hermitian_function",
+  "initialize",
+  "inv",
+  "polar",
+  "slogdet",
+  "solve",
+  "sqrtm",
+]
+
+if _typing.TYPE_CHECKING:
+  from jax_linalg import distributed as distributed
+else:
+
+  def __getattr__(name):
+    # On first use, since it needs a newer JAX than the rest.
+    if name == "distributed":
+      return _importlib.import_module("jax_linalg.distributed")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
 
 # JAX calls this when a backend starts, which is too late for a program that traces first.
 initialize()

@@ -88,6 +88,11 @@ def placement(arrays: Sequence[Any]) -> tuple[str, int]:
   return platform_of(next(devices, None) or pxla.get_default_device()), max(1, *counts)
 
 
+def known_sharding(array: Any) -> Any:
+  """That of an array, of a stand-in for one or of a type. A tracer has only its type's."""
+  return getattr(array.aval if isinstance(array, core.Tracer) else array, "sharding", None)
+
+
 def platform_of(device: Any) -> str:
   """The name under which lowerings are registered: "cuda" or "rocm" where a device says "gpu"."""
   return xla_bridge.canonicalize_platform(device.platform)
@@ -233,7 +238,7 @@ def live_jaxpr(f: Callable[..., Any], *args: Any) -> Jaxpr:
   """What is left of `f` for lowering, with high-level primitives expanded and dead code gone."""
   traced = jax.jit(f).trace(*args)
   jaxpr = (traced.lojax if hasattr(type(traced), "lojax") else traced).jaxpr.jaxpr
-  return partial_eval.dce_jaxpr(jaxpr, [True] * len(jaxpr.outvars))[0]
+  return partial_eval.dce_jaxpr(jaxpr, [True] * len(jaxpr.outvars), instantiate=True)[0]
 
 
 def lowered_subjaxprs(equation: Equation, platform: str | None = None) -> Iterator[Jaxpr]:
@@ -244,6 +249,13 @@ def lowered_subjaxprs(equation: Equation, platform: str | None = None) -> Iterat
     index = next((i for i, names in enumerate(owners) if names and platform in names), -1)
     params = {"branch": params["branches"][index]}
   return core.jaxprs_in_params(params)
+
+
+def operands_of_solver(equation: Equation, operands: Sequence[Any]) -> list[Any]:
+  """Of one value for each operand of a `custom_linear_solve`, those that its solver takes."""
+  lengths = equation.params["const_lengths"]
+  start = lengths.matvec + lengths.vecmat
+  return [*operands[start : start + lengths.solve], *operands[sum(lengths) :]]
 
 
 def devices_named_in(jaxpr: Jaxpr) -> int:
@@ -304,16 +316,15 @@ def define_function(
   plain: Callable[..., Sequence[Any]],
   plain_if_split: Callable[..., Sequence[Any]],
 ) -> Primitive:
-  """Adds to `linalg_primitives` one of our own. `_functions.kernel.Kernel` explains the arguments."""
+  """Adds to `linalg_primitives` one of our own. See `_functions.kernel.Kernel`."""
 
   def abstract_eval(*operands: Any, **params: Any) -> list[Any]:
     return [_with_batch_of(operands[-1], *result) for result in results(*operands, **params)]
 
   def lower(ctx: Context, *operands: Any, **params: Any) -> Any:
     # Much of JAX's linear algebra refuses explicit shardings, so leave them to the compiler.
-    avals_in, avals_out = (
-      [Aval(aval.shape, aval.dtype) for aval in avals] for avals in (ctx.avals_in, ctx.avals_out)
-    )
+    typed: list[Sequence[Any]] = [ctx.avals_in, ctx.avals_out]
+    avals_in, avals_out = ([Aval(aval.shape, aval.dtype) for aval in avals] for avals in typed)
     rule = lower_fun(plain_if_split if partition_count(ctx) > 1 else plain, multiple_results=True)
     with _without_mesh():
       return rule(ctx.replace(avals_in=avals_in, avals_out=avals_out), *operands, **params)

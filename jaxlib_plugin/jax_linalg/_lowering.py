@@ -10,12 +10,14 @@ import jax.numpy as jnp
 
 from jax_linalg import _compat, _failure, _platforms, _routing, _switch, _trimming
 from jax_linalg._compat import Context, LoweringRule
+from jax_linalg._functions import kernel
 from jax_linalg.ops import BY_PRIMITIVE, Op, Unsupported
 
 
 def install() -> None:
   if not _platforms.loaded:
     return
+  kernel.define_primitives()
   for name, primitive in _compat.linalg_primitives().items():
     if op := BY_PRIMITIVE.get(name):
       for platform in _platforms.loaded:

@@ -199,5 +199,6 @@ def test_other_platforms_do_not_disturb_the_cpu(tmp_path):
 def test_every_op_has_a_kernel_and_an_example():
   ops = jax_linalg.ops.OPS
   assert _platforms.loaded["cpu"].targets == {name for op in ops.values() for name in op.targets}
-  assert EXAMPLES.keys() == ops.keys()
-  assert ops.keys() <= _compat.linalg_primitives().keys()
+  with_own_tests = {"matmul", *(op.name for op in jax_linalg.ops.functions.FUNCTIONS)}
+  assert EXAMPLES.keys() | with_own_tests == ops.keys()
+  assert jax_linalg.ops.BY_PRIMITIVE.keys() <= _compat.linalg_primitives().keys()

@@ -181,8 +181,8 @@ def test_decorated_function_can_be_called_again_and_from_itself():
 
 
 def test_mistakes_are_reported_at_once():
-  with pytest.raises(ValueError, match=r"no op is called 'solve'; the ops are .*cholesky"):
-    disabled("solve")
+  with pytest.raises(ValueError, match=r"no op is called 'inv'; the ops are .*cholesky"):
+    disabled("inv")
   with pytest.raises(ValueError, match="no op is called"):
     disabled(["lu"])
   with pytest.raises(TypeError, match="parentheses"):

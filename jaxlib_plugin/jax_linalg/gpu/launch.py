@@ -27,7 +27,7 @@ def attributes(problem: Problem, platform: Platform) -> dict[str, int]:
       raise Unsupported("too large for shared memory")
     return {"workspace_bytes": scratch}
 
-  if problem.op == "svd":  # Reflecting a tall matrix has work for each column only.
+  if problem.op in ("svd", "polar"):  # Reflecting a tall matrix has work for each column only.
     side = min(side, 4 * min(problem.shapes[0]))
   row = vendor.row(problem.op)
   wanted = 1 if side <= row.solo_order else math.ceil(side / row.rows_per_thread)
@@ -61,6 +61,10 @@ def _scratch_bytes(problem: Problem) -> int:
     shapes = [(side, side)] * (4 if problem.dtype.kind == "c" else 10)
   elif problem.op == "eigh":
     shapes = [(side, side)] * 2
+  elif problem.op in ("expm", "sqrtm"):
+    shapes = [(side, side)] * (6 if problem.op == "expm" else 3)
+  elif problem.op == "polar":  # Of the two sets of singular vectors, one is as large as u.
+    shapes.append((min(shapes[0]),) * 2)
   entries = sum(math.prod(size + 1 for size in shape) for shape in shapes)
   return (entries + 4 * side + 64) * itemsize
 

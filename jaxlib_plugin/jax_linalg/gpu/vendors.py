@@ -48,6 +48,8 @@ _ROWS = {
   "hessenberg": Row(largest_order=math.inf),
   "schur": Row(largest_order=math.inf, rows_per_thread=2),
   "eig": Row(largest_order=math.inf, rows_per_thread=2),
+  "sqrtm": Row(rows_per_thread=2),
+  "polar": Row(rows_per_thread=2),
   # A thread for each butterfly of radix 8. Narrower teams read longer runs of adjacent columns.
   **dict.fromkeys(("fft", "rfft", "irfft"), Row(128, 8, 8, least_batch=64)),
   "fft_columns": Row(128, 8, 32, least_batch=64),

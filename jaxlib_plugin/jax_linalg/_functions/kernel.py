@@ -1,0 +1,58 @@
+"""Calls that become one kernel where the routes allow, and plain JAX elsewhere."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array
+
+from jax_linalg.ops import Op
+
+_KERNELS: list["Kernel"] = []
+
+
+@dataclasses.dataclass
+class Kernel:
+  """A function of matrices with equally many batch axes. Derivatives are left to its callers.
+
+  Attributes:
+    op: how it is routed.
+    results: takes the operands' types and the parameters, and gives each result's dtype and its
+      shape after the batch axes. Those are the last operand's.
+    plain: the same function in plain JAX.
+    plain_if_split: takes the place of `plain` in a program for several devices.
+    align: broadcasts operands whose batch axes differ, as far as the function needs it.
+  """
+
+  op: Op
+  results: Callable[..., Sequence[tuple[Any, tuple[int, ...]]]]
+  plain: Callable[..., Sequence[Array]]
+  plain_if_split: Callable[..., Sequence[Array]] | None = None
+  align: Callable[..., Sequence[Array]] = lambda *operands: operands
+  _bind: Callable[..., Sequence[Array]] | None = None  # None as long as the plugin is off.
+
+  def __post_init__(self) -> None:
+    _KERNELS.append(self)
+
+  def __call__(self, *operands: Array, **params: bool) -> Sequence[Array]:
+    return (self._bind or self.plain)(*self.align(*operands), **params)
+
+  def _batch(self, operands: Sequence[Array], axes: Sequence[int | None], **params: bool) -> Any:
+    pairs = zip(operands, axes, strict=True)
+    results = self(*(x[None] if i is None else jnp.moveaxis(x, i, 0) for x, i in pairs), **params)
+    return results, [0] * len(results)
+
+
+def define_primitives() -> None:
+  from jax_linalg import _compat
+
+  for kernel in _KERNELS:
+    assert kernel.op.primitive_name
+    kernel._bind = _compat.define_function(
+      kernel.op.primitive_name,
+      kernel.results,
+      kernel._batch,
+      kernel.plain,
+      kernel.plain_if_split or kernel.plain,
+    ).bind

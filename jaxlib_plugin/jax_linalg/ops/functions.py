@@ -1,0 +1,24 @@
+"""The plugin's own primitives, which stand behind its public functions."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from jax_linalg.ops.op import Op, Shape
+
+
+def _solve_flags(a: Shape, b: Shape | None = None, *, positive_definite: bool) -> dict[str, bool]:
+  return {"positive_definite": positive_definite, "has_b": b is not None, "b_is_matrix": True}
+
+
+def _own(name: str, flags: Callable[..., Mapping[str, Any]], **fields: Any) -> Op:
+  # The prefix keeps us from taking a primitive that JAX may add one day for one of ours.
+  return Op(name, flags, primitive_name=f"jax_linalg_{name}", **fields)
+
+
+SOLVE = _own("solve", _solve_flags)
+DET = _own("det", lambda a, *, logarithm: {"logarithm": logarithm})
+EXPM = _own("expm", lambda a: {})
+SQRTM = _own("sqrtm", lambda a: {}, dtypes=("complex64", "complex128"))
+POLAR = _own("polar", lambda a, *, left: {"left": left})
+
+FUNCTIONS = (SOLVE, DET, EXPM, SQRTM, POLAR)
