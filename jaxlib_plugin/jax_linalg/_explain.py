@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -14,7 +14,8 @@ from jax_linalg._table import format_table
 from jax_linalg.ops import BY_PRIMITIVE, OPS, Unsupported
 
 if TYPE_CHECKING:
-  from jax_linalg._compat import Equation, Jaxpr
+  from jax_linalg._compat import Equation
+  from jax_linalg._sharded_axes import Axes, ShardedAxes
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,6 +27,7 @@ class ExplainedCall:
   dtype: str
   kernel: str | None  # The XLA target that serves it, or several with commas between.
   reason: str | None  # Why stock JAX serves it.
+  gathers: bool = False  # Whether a matrix or transform axis is known to be sharded.
 
 
 class Explanation(list[ExplainedCall]):
@@ -39,10 +41,12 @@ class Explanation(list[ExplainedCall]):
         call.op,
         ", ".join(f"{call.dtype}{list(shape)}" for shape in call.shapes),
         call.kernel or f"stock JAX: {call.reason}",
+        "all-gather of a sharded matrix axis" if call.gathers else "",
       )
       for call in self
     ]
-    return format_table(("op", "operands", "served by"), rows)
+    last = "communication" if any(call.gathers for call in self) else ""
+    return format_table(("op", "operands", "served by", last), rows)
 
 
 def explain(f: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Explanation:
@@ -52,9 +56,16 @@ def explain(f: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Explanation:
   other arguments reach `f` as they are. A call that is left to stock JAX for its size or
   parameters may still use kernels for its parts, which are not listed.
 
+  A call whose matrix or transform axis is sharded gathers that operand onto every device. Explicit
+  mesh axes always show this. Automatic ones are the compiler's choice: they are followed from an
+  argument's `NamedSharding`, `in_shardings` or `with_sharding_constraint`, through common
+  elementwise functions, transposes, broadcasts and nested calls. They are lost in anything else,
+  such as a product, a reshape, a loop or an earlier factorisation, and unseen in arrays that `f`
+  closes over, so `gathers` being False proves nothing for them.
+
   Returns:
     A list that prints as a table. Its entries have the fields `op`, `shapes`, `dtype`, `kernel`
-    (None if stock JAX serves the call) and `reason` (None if a kernel does).
+    (None if stock JAX serves the call), `reason` (None if a kernel does) and `gathers`.
 
   Example:
     >>> jax_linalg.explain(jnp.linalg.cholesky, jnp.ones((1000, 4, 4)))
@@ -62,7 +73,7 @@ def explain(f: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Explanation:
     cholesky  float32[1000, 4, 4]  jax_linalg_cholesky
   """
   try:
-    from jax_linalg import _compat
+    from jax_linalg import _compat, _sharded_axes
   except Exception as error:
     raise RuntimeError(f"jax-linalg is off: {_platforms.problems.get('all', error)}") from error
 
@@ -75,7 +86,8 @@ def explain(f: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Explanation:
 
   jaxpr = _compat.live_jaxpr(traced, arrays)
   platform, devices = _compat.placement(list(arrays.values()))
-  return Explanation(_walk(jaxpr, platform, max(devices, _compat.devices_named_in(jaxpr)), {}))
+  sharded = _sharded_axes.ShardedAxes(jaxpr, list(map(_sharded_axes.of_array, arrays.values())))
+  return Explanation(_walk(sharded, platform, max(devices, _compat.devices_named_in(jaxpr)), {}))
 
 
 def _is_array(leaf: Any) -> bool:
@@ -83,21 +95,27 @@ def _is_array(leaf: Any) -> bool:
 
 
 def _walk(
-  jaxpr: Jaxpr, platform: str, partitions: int, outer_marks: Mapping[str, Any]
+  sharded: ShardedAxes, platform: str, partitions: int, outer_marks: Mapping[str, Any]
 ) -> Iterator[ExplainedCall]:
   from jax_linalg import _compat
 
-  for equation in jaxpr.eqns:
+  for equation in sharded.jaxpr.eqns:
     marks = {**outer_marks, **_compat.marks_of(equation)}
-    if call := _explain_equation(equation, platform, partitions, marks):
+    if call := _explain_equation(
+      equation, platform, partitions, marks, sharded.of(equation.invars)
+    ):
       yield call
     inner_partitions = _compat.partition_count_within(equation, partitions)
     for inner in _compat.lowered_subjaxprs(equation, platform):
-      yield from _walk(inner, platform, inner_partitions, marks)
+      yield from _walk(sharded.within(equation, inner), platform, inner_partitions, marks)
 
 
 def _explain_equation(
-  equation: Equation, platform: str, partitions: int, marks: Mapping[str, Any]
+  equation: Equation,
+  platform: str,
+  partitions: int,
+  marks: Mapping[str, Any],
+  sharded_axes: Sequence[Axes],
 ) -> ExplainedCall | None:
   from jax_linalg import _compat, _routing, _trimming
 
@@ -114,6 +132,7 @@ def _explain_equation(
 
   operands: list[Any] = [var.aval for var in equation.invars]
   kernel, reason = None, _platforms.problems.get("all", "no kernel for this op")
+  gathers = False
   if name in OPS:
     results = [var.aval for var in equation.outvars]
     call = _routing.Call(
@@ -126,9 +145,12 @@ def _explain_equation(
       results=results,
       cleared_flags=cleared,
     )
+    gathers = _routing.gathers(call, sharded_axes)
     try:
       kernel = ", ".join(step.target for step in _routing.find_route(call).steps)
     except Unsupported as unsupported:
       reason = str(unsupported)
   shapes = tuple(operand.shape for operand in operands)
-  return ExplainedCall(name, shapes, operands[0].dtype.name, kernel, None if kernel else reason)
+  return ExplainedCall(
+    name, shapes, operands[0].dtype.name, kernel, None if kernel else reason, gathers
+  )

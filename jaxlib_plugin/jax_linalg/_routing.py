@@ -3,7 +3,7 @@
 import dataclasses
 import inspect
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from jax_linalg import _compat, _platforms, _switch
@@ -20,6 +20,8 @@ _STOCK_IS_FASTER = {
 }
 
 _MAX_AXIS_SIZE = 2**24  # The handlers refuse longer matrix axes.
+# Beyond this order, a nearly empty pack costs far more than agreeing on one integer does.
+_LARGEST_EXPM_KEPT_LOCAL = 128
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,14 +61,30 @@ def find_route(call: Call) -> Route:
     raise Unsupported(reason)
   _check_arrays(call)
   flags = translate_params(call) | dict.fromkeys(call.cleared_flags, False)
-  shapes = [operand.shape for operand in call.operands]
-  layout = op.layout(*shapes, **call.params) if op.layout else Layout(len(shapes[0]) - op.core_rank)
+  layout = _layout(call)
   if op.is_everywhere:
     _check_placement(call, layout, platform)
   if op.name == "fft" and _stock_may_distribute_fft(call, layout):
     raise Unsupported("the last axis may be sharded")
   steps = op.steps(_problem(call, layout, flags), platform)
-  return Route(layout, [_accept(step, platform) for step in steps])
+  at_any_speed = _stock_may_communicate(call, layout)
+  return Route(layout, [_accept(step, platform, at_any_speed) for step in steps])
+
+
+def gathers(call: Call, sharded_axes: Sequence[Collection[int]]) -> bool:
+  """Whether the call certainly gathers an operand, if each is sharded along these axes."""
+  if call.op.is_everywhere or not any(sharded_axes):
+    return False
+  layout, x = _layout(call), call.operands[0]
+  is_fft = call.op.name == "fft"
+  if is_fft and (not _compat.is_constant_shape(x.shape) or _stock_may_distribute_fft(call, layout)):
+    sharded_axes = [set(sharded_axes[0]) - {x.ndim - 1}]
+  return any(axis >= layout.batch_rank for axes in sharded_axes for axis in axes)
+
+
+def _layout(call: Call) -> Layout:
+  op, shapes = call.op, [operand.shape for operand in call.operands]
+  return op.layout(*shapes, **call.params) if op.layout else Layout(len(shapes[0]) - op.core_rank)
 
 
 def _check_arrays(call: Call) -> None:
@@ -103,6 +121,18 @@ def _stock_may_distribute_fft(call: Call, layout: Layout) -> bool:
   return _compat.may_be_sharded_along([x], [[x.ndim - 1]], count)
 
 
+def _stock_may_communicate(call: Call, layout: Layout) -> bool:
+  """Whether the batch may be sharded, and stock JAX would then need a collective."""
+  x, rank = call.operands[0], layout.batch_rank
+  if call.op.name == "expm":  # All devices must agree on how often the loop squares.
+    would = x.shape[-1] <= _LARGEST_EXPM_KEPT_LOCAL
+  else:
+    would = call.op.name == "fft" and not _compat.STOCK_SPLITS_FFT_BATCHES
+  if not would or not _compat.CAN_PARTITION or math.prod(x.shape[:rank]) == 1:
+    return False
+  return _compat.may_be_sharded_along([x], [range(rank)], call.partitions)
+
+
 def _problem(call: Call, layout: Layout, flags: Mapping[str, bool]) -> Problem:
   shapes, rank = [operand.shape for operand in call.operands], layout.batch_rank
   for i, order in enumerate(layout.orders):
@@ -121,10 +151,10 @@ def _problem(call: Call, layout: Layout, flags: Mapping[str, bool]) -> Problem:
   )
 
 
-def _accept(step: Problem, platform: _platforms.Platform) -> Problem:
+def _accept(step: Problem, platform: _platforms.Platform, at_any_speed: bool) -> Problem:
   if any(size > _MAX_AXIS_SIZE for shape in (*step.shapes, *step.results) for size in shape):
     raise Unsupported("too large")
-  if reason := _STOCK_IS_FASTER[platform.vendor](step, platform):
+  if not at_any_speed and (reason := _STOCK_IS_FASTER[platform.vendor](step, platform)):
     raise Unsupported(reason)
   if platform.vendor == "cpu":
     return step

@@ -50,7 +50,7 @@ PROGRAMS = {
   "scan": (lambda a: lax.map(cholesky, a), "cholesky"),
   "while": (lambda a: lax.while_loop(lambda a: lu(a).sum() < 0, cholesky, a), "cholesky lu"),
   "cond": (lambda a: lax.cond(a.sum() > 0, cholesky, lu, a), "cholesky lu"),
-  "grad": (jax.grad(loss_of(cholesky)), "cholesky triangular_solve"),
+  "grad": (jax.grad(loss_of(cholesky)), "cholesky triangular_solve matmul"),
   "remat": (jax.checkpoint(cholesky), "cholesky"),
   "solve": (lambda a: jnp.linalg.solve(a, a), "lu triangular_solve"),
   "custom_vjp": (with_custom_derivative, "cholesky"),
