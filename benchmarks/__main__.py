@@ -9,7 +9,7 @@ from pathlib import Path
 
 import jax
 
-from benchmarks import fft, functions, grid, routes, speed, summary, workarounds
+from benchmarks import distributed, fft, functions, grid, routes, speed, summary, workarounds
 from benchmarks.mkl import Mkl
 from jax_linalg import _platforms
 from jax_linalg._cli import info
@@ -28,7 +28,12 @@ def _counts(text: str) -> list[int]:
 def _parse() -> argparse.Namespace:
   parser = argparse.ArgumentParser(prog="build/run bench", description=__doc__)
   add = parser.add_argument
-  add("ops", nargs="*", metavar="OP", help=f"only these of {', '.join(CASES)}; or functions")
+  add(
+    "ops",
+    nargs="*",
+    metavar="OP",
+    help=f"only these of {', '.join(CASES)}; or functions, or distributed",
+  )
   add("--sizes", type=_counts, metavar="N,...", help="matrix orders, or lengths")
   add("--batches", type=_counts, metavar="N,...", help="default: 2^19 elements; routes: 1 to 64")
   add("--dtypes", type=lambda text: text.split(","), metavar="DTYPE,...")
@@ -41,7 +46,11 @@ def _parse() -> argparse.Namespace:
   add("--longest", type=float, default=0.3, metavar="SECONDS", help="skip slower calls (0.3)")
   args = parser.parse_intermixed_args()
 
-  ops = [*CASES, "functions"]
+  ops = [*CASES, "functions", "distributed"]
+  if "distributed" in args.ops and (
+    len(args.ops) > 1 or args.routes or args.batches or args.sizes or args.dtypes
+  ):
+    parser.error("distributed takes only --seconds")
   if "functions" in args.ops and (len(args.ops) > 1 or args.routes or args.batches):
     parser.error("functions takes only --sizes, --dtypes and --seconds")
   for option, known in (("ops", ops), ("dtypes", _ALL_DTYPES), ("forms", routes.FORMS)):
@@ -66,6 +75,8 @@ def main() -> int:
   machine = f"{_processor()}, {instruction_set}, {threads} threads, jax {jax.__version__}"
   print(f"{machine}; load average {os.getloadavg()[0]:.1f} (other work inflates the speed-ups)")
 
+  if args.ops == ["distributed"]:
+    return distributed.run(args.seconds or 1)
   if args.ops == ["functions"]:
     return functions.run(args)
 

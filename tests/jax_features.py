@@ -19,6 +19,7 @@ _HAS = {
   "EighImplementation": hasattr(linalg, "EighImplementation"),
   "choice of SVD algorithm on CPU": jax.__version_info__ >= (0, 5, 1),
   "added derivatives": jax.__version_info__ >= (0, 10),
+  "jax_linalg.distributed": jax.__version_info__ >= (0, 10, 2),
   "batch partitioning": hasattr(jax.ffi, "register_ffi_target_as_batch_partitionable"),
 }
 # Or a renaming could skip tests unnoticed.

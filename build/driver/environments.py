@@ -90,7 +90,7 @@ def deviceless() -> Path:
 
 
 def benchmarking() -> Path:
-  return venv("bench", development_python(), "jax_newest", "plot", "mkl", "fftw")
+  return venv("bench", development_python(), "jax_newest", "plot", "mkl", "fftw", "jaxdecomp")
 
 
 def linting() -> Path:
