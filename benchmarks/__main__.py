@@ -32,7 +32,7 @@ def _parse() -> argparse.Namespace:
     "ops",
     nargs="*",
     metavar="OP",
-    help=f"only these of {', '.join(CASES)}; or functions, or distributed",
+    help=f"only these of {', '.join(CASES)}; or one of functions, programs and distributed",
   )
   add("--sizes", type=_counts, metavar="N,...", help="matrix orders, or lengths")
   add("--batches", type=_counts, metavar="N,...", help="default: 2^19 elements; routes: 1 to 64")
@@ -46,7 +46,7 @@ def _parse() -> argparse.Namespace:
   add("--longest", type=float, default=0.3, metavar="SECONDS", help="skip slower calls (0.3)")
   args = parser.parse_intermixed_args()
 
-  ops = [*CASES, "functions", "distributed"]
+  ops = [*CASES, "functions", "programs", "distributed"]
   if "distributed" in args.ops and (
     len(args.ops) > 1 or args.routes or args.batches or args.sizes or args.dtypes
   ):
@@ -79,6 +79,11 @@ def main() -> int:
     return distributed.run(args.seconds or 1)
   if args.ops == ["functions"]:
     return functions.run(args)
+  if args.ops == ["programs"]:
+    from benchmarks import programs  # It needs the checkout's examples.
+
+    programs.run(args.seconds or 1, None if args.plot is False else _PLOT.with_name("programs.png"))
+    return 0
 
   dtypes = args.dtypes or grid.DTYPES
   if args.routes:

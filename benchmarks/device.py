@@ -1,4 +1,7 @@
-"""Compares jax-linalg with stock JAX, PyTorch and a copy, with the default device full."""
+"""Compares jax-linalg with stock JAX, PyTorch and a copy, with the default device full.
+
+The kernels are timed even where the routes would choose stock JAX.
+"""
 
 import argparse
 import functools
@@ -15,9 +18,10 @@ import numpy as np
 import jax_linalg
 from benchmarks import grid
 from benchmarks.grid import Benchmark
+from benchmarks.looped import unrouted
+from benchmarks.queues import Queue, race
 from benchmarks.speed import Row
 from benchmarks.summary import mean_speed_up
-from jax_linalg._cli import timing
 from jax_linalg._cli.cases import CASES, tolerance
 from jax_linalg._cli.inputs import Inputs
 from jax_linalg._cli.printing import LiveTable, figure
@@ -35,7 +39,7 @@ _COPY_TARGET, _COPY_BOUND_OPS, _COPY_BOUND_ORDER = 0.5, ("cholesky", "lu"), 8
 
 _DISTINCT_MATRICES = 1009  # Drawing the whole batch would take longer than measuring it.
 _MATRICES_VERIFIED = 40
-_LONG_CALL_SECONDS = 0.05
+_LONG_CALL_SECONDS = 0.005
 _CONTENDERS = ("stock", "PyTorch", "plugin", "copy")
 
 _TORCH_CALLS: dict[str, Callable[..., Any]] = {
@@ -65,30 +69,31 @@ def _torch() -> Any:
   return torch if torch and (jax.default_backend() == "cpu" or torch.cuda.is_available()) else None
 
 
-def _in_torch(call: Callable[..., Any], operands: Operands) -> timing.Contender:
+def _in_torch(call: Callable[..., Any], operands: Operands) -> Queue:
   torch, on_gpu = _torch(), jax.default_backend() != "cpu"
   tensors = [torch.as_tensor(x, device="cuda" if on_gpu else "cpu") for x in operands]
-  return lambda: (call(torch, *tensors), on_gpu and torch.cuda.synchronize())
+  return Queue(lambda: call(torch, *tensors), lambda _: on_gpu and torch.cuda.synchronize())
 
 
-def _in_stock(call: Callable[..., Any], operands: Operands) -> timing.Contender:
+def _in_stock(call: Callable[..., Any], operands: Operands) -> Queue:
   with jax_linalg.disabled():
-    return timing.compiled(call, operands)
+    return Queue.of(call, operands)
 
 
-def _rival(
-  prepare: Callable[[Operands], timing.Contender], operands: Operands
-) -> tuple[timing.Contender, int]:
+def _in_kernels(call: Callable[..., Any], operands: Operands) -> Queue:
+  with unrouted():
+    return Queue.of(call, operands)
+
+
+def _rival(prepare: Callable[[Operands], Queue], operands: Operands) -> tuple[Queue, int]:
   """A rival and its batch: the whole one, unless it is so slow that a part keeps it busy."""
-  count, batch = 256, len(operands[0])
+  count, batch = 64, len(operands[0])
   while True:
     count = min(count, batch)
-    contender = prepare([x[:count] for x in operands])
-    contender()  # The first call may load libraries.
-    elapsed = timing.time_call(contender)
-    if count == batch or elapsed > _LONG_CALL_SECONDS:
-      return contender, count
-    count = int(count * 2 * _LONG_CALL_SECONDS / elapsed)
+    queue = prepare([x[:count] for x in operands])
+    if count == batch or queue.latency > _LONG_CALL_SECONDS:
+      return queue, count
+    count = int(count * 2 * _LONG_CALL_SECONDS / queue.latency)
 
 
 def _measure(
@@ -98,10 +103,10 @@ def _measure(
   batch = max(1, args.elements // case.elements(n))
   inputs = Inputs(dtype, min(batch, _DISTINCT_MATRICES), n, rhs=n if benchmark.n_rhs else 1)
   operands = [np.resize(x, (batch, *x.shape[1:])) for x in case.operands(inputs)]
-  contenders, counts = {"plugin": timing.compiled(case.call, operands)}, {"plugin": batch}
+  contenders, counts = {"plugin": _in_kernels(case.call, operands)}, {"plugin": batch}
 
   results = contenders["plugin"]()
-  last = jax.tree.map(lambda x: np.asarray(x)[-_MATRICES_VERIFIED:], (operands, results))
+  last = jax.tree.map(lambda x: np.asarray(x[-_MATRICES_VERIFIED:]), (operands, results))
   if not (error := case.error(*last)) <= tolerance(inputs):
     sys.exit(f"The plugin is wrong for {case.name}, {dtype}, n = {n}: error {error:.1e}")
 
@@ -114,7 +119,7 @@ def _measure(
     except Exception as failure:  # It lacks the op here, or cannot take such a batch.
       print(f"({name} failed: {str(failure).partition(chr(10))[0][:80]})")
 
-  times = {name: t / counts[name] for name, t in timing.race(contenders, args.seconds).items()}
+  times = {name: t / counts[name] for name, t in race(contenders, args.seconds).items()}
   times["copy"] = sum(x.nbytes for x in jax.tree.leaves([operands, results])) / batch / bandwidth
   nanoseconds = {name: time * 1e9 for name, time in times.items()}
   return Row(dtype, n, batch, nanoseconds, case.reason_for_stock(operands))
@@ -123,8 +128,8 @@ def _measure(
 def _copy_bandwidth(elements: int, seconds: float) -> float:
   """The bytes per second that `x + 1` reads and writes."""
   x = np.ones(elements, np.float32)
-  copy = timing.compiled(lambda x: x + 1, [x])
-  return 2 * x.nbytes / timing.race({"copy": copy}, seconds)["copy"]
+  copy = Queue.of(lambda x: x + 1, [x])
+  return 2 * x.nbytes / race({"copy": copy}, seconds)["copy"]
 
 
 def _determinants(batch: int, seconds: float) -> None:
@@ -133,7 +138,7 @@ def _determinants(batch: int, seconds: float) -> None:
   print(f"\ndet of {batch:,} float32 16x16 matrices 2 I, which is 65536")
   # JAX takes the exponential of a sum of logarithms, which magnifies its rounding by that sum.
   rtol = np.log(65536) * 30 * np.finfo(np.float32).eps
-  for name, prepare in ("plugin", timing.compiled), ("stock", _in_stock):
+  for name, prepare in ("plugin", Queue.of), ("stock", _in_stock):
     try:
       contender = prepare(jnp.linalg.det, [a])
       wrong = np.sum(~np.isclose(np.asarray(contender()), 65536, rtol=rtol))
@@ -142,14 +147,14 @@ def _determinants(batch: int, seconds: float) -> None:
         raise
       print(f"{name}: failed: {failure}")
       continue
-    time = timing.race({name: contender}, seconds)[name]
+    time = race({name: contender}, seconds)[name]
     print(f"{name}: {figure(time / batch * 1e9)} ns per matrix, {wrong:,} wrong", flush=True)
     if wrong and name == "plugin":
       sys.exit("The plugin is wrong.")
 
 
 def _summarise(results: Sequence[tuple[Benchmark, list[Row]]], is_judged: bool) -> None:
-  print(f"\nGeometric means. The targets are for an H100{'' if is_judged else ', so not judged'}.")
+  print(f"\nGeometric means. The targets are for Hopper{'' if is_judged else ', so not judged'}.")
   table = LiveTable(
     ("call", "<24"), ("against", "<14"), ("speed", ">9"), ("target", ">7"), ("", "")
   )
@@ -200,10 +205,10 @@ def main() -> None:
       for n in args.sizes or (_LENGTHS if is_fft else _ORDERS):
         rows.append(row := _measure(benchmark, dtype, n, args, bandwidth))
         times = (figure(row.nanoseconds[c]) if c in row.nanoseconds else "-" for c in _CONTENDERS)
-        note = f"* stock JAX: {row.reason_for_stock}" if row.reason_for_stock else ""
+        note = f"routed to stock JAX: {row.reason_for_stock}" if row.reason_for_stock else ""
         table.row(dtype, n, row.batch, *times, note)
     results.append((benchmark, rows))
-  _summarise(results, is_judged="H100" in kind)
+  _summarise(results, is_judged="H100" in kind or "H200" in kind)
   _determinants(args.determinants, args.seconds)
 
 

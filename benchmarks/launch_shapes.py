@@ -9,12 +9,12 @@ from unittest import mock
 import jax
 import jax.numpy as jnp
 
+from benchmarks.queues import Queue
 from jax_linalg._cli import timing
 from jax_linalg._cli.cases import CASES, Case
 from jax_linalg._cli.inputs import Inputs
 from jax_linalg._cli.printing import figure
 from jax_linalg.gpu import launch
-from jax_linalg.ops import OPS
 
 _DISTINCT_MATRICES = 256
 
@@ -22,19 +22,20 @@ _DISTINCT_MATRICES = 256
 def _time(case: Case, operands: Sequence[Any], changes: dict[str, int]) -> float:
   attributes = launch.attributes
   with mock.patch.object(launch, "attributes", lambda *args: attributes(*args) | changes):
-    call = timing.compiled(case.call, operands)
-  return min(timing.time_call(call) for _ in range(4))
+    queue = Queue.of(case.call, operands)
+  return min(timing.time_call(queue) for _ in range(2)) / queue.calls
 
 
 def _row(case: Case, dtype: str, n: int, args: argparse.Namespace) -> str:
   inputs = Inputs(dtype, _DISTINCT_MATRICES, n, rhs=n if args.n_rhs else 1)
-  copies = math.ceil(args.elements / n ** OPS[case.op].core_rank / _DISTINCT_MATRICES)
+  copies = math.ceil(args.elements / case.elements(n) / _DISTINCT_MATRICES)
   operands = [jnp.tile(x, (copies,) + (1,) * (x.ndim - 1)) for x in case.operands(inputs)]
-  shapes = {"table": {}} | {
+  shapes: dict[str, dict[str, int]] = {"table": {}}
+  shapes |= {
     f"{team}/{block}": {"team_threads": team, "block_threads": block}
     for team in (1, 2, 4, 8, 16, 32)
     for block in args.blocks
-    if n <= 16 * team < 32 * n
+    if n <= 8 * team < 16 * n
   }
   times = {name: _time(case, operands, shape) for name, shape in shapes.items()}
   cells = (f"{name}: {figure(time / len(operands[0]) * 1e9)}" for name, time in times.items())

@@ -41,7 +41,7 @@ def duel(case: Case, operands: Sequence[np.ndarray], seconds: float) -> Duel:
     return jax.lax.cond(use_kernel, *loops, count, operands)
 
   arrays = jax.device_put(list(operands))
-  with _unrouted(case.op) as verdicts:
+  with unrouted(case.op) as verdicts:
     executable = jax.jit(program).lower(True, 1, *arrays).compile()
 
   def loop(use_kernel: bool, count: int) -> timing.Contender:
@@ -78,13 +78,13 @@ def _calibrate(loop: Callable[[int], timing.Contender]) -> int:
 
 
 @contextlib.contextmanager
-def _unrouted(op: str) -> Iterator[list[str | None]]:
+def unrouted(op: str | None = None) -> Iterator[list[str | None]]:
   """Sends every call to its kernel, and collects what the routes say of the op meanwhile."""
-  routes, verdicts = _routing._STOCK_IS_FASTER["cpu"], []
+  routes, verdicts = dict(_routing._STOCK_IS_FASTER), []
 
   def overrule(problem: Problem, platform: Any) -> None:
-    if problem.target in OPS[op].targets:
-      verdicts.append(routes(problem, platform))
+    if op and problem.target in OPS[op].targets:
+      verdicts.append(routes[platform.vendor](problem, platform))
 
-  with mock.patch.dict(_routing._STOCK_IS_FASTER, cpu=overrule):
+  with mock.patch.dict(_routing._STOCK_IS_FASTER, dict.fromkeys(routes, overrule)):
     yield verdicts

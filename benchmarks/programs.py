@@ -12,8 +12,8 @@ from jax_linalg._cli.printing import LiveTable, figure
 
 _MEAN_TARGET = 8
 _TARGETS = {"kalman": 5, "kalman_grad": 5, "propagators": 5}
-# Those whose first argument is not a batch: a side of a grid, or nothing.
-_SMALLEST = {"adi_heat": (4,), "mpm_stress_grad": ()}
+# The arguments for a batch of one, where they are not (1,).
+_SMALLEST = {"adi_heat": (4,)}
 
 Times = Mapping[str, Mapping[str, float]]
 
@@ -27,16 +27,15 @@ def _measure(name: str, size: Sequence[int], seconds: float) -> dict[str, float]
 def run(seconds: float, plot_file: Path | None) -> None:
   titles = ("stock ms", "plugin ms", "speed-up", "target", "batch of one")
   table = LiveTable(("program", "<16"), *((title, ">12") for title in titles))
-  times = {}
+  times: dict[str, dict[str, float]] = {}
   for name in WORKLOADS:
     stock, plugin = (times.setdefault(name, _measure(name, (), seconds))).values()
-    smallest = _SMALLEST.get(name, (1,))
-    alone = _measure(name, smallest, seconds / 4) if smallest else None
+    alone = _measure(name, _SMALLEST.get(name, (1,)), seconds / 4)
     table.row(
       name,
       *map(figure, (stock * 1e3, plugin * 1e3, stock / plugin)),
       _TARGETS.get(name, ""),
-      figure(alone["stock"] / alone["plugin"]) if alone else "",
+      figure(alone["stock"] / alone["plugin"]),
     )
   mean = statistics.geometric_mean(t["stock"] / t["plugin"] for t in times.values())
   table.row("geometric mean", "", "", figure(mean), _MEAN_TARGET, "")

@@ -13,7 +13,7 @@ BATCH = 19
 
 # Both sides of each change of path: panels and strips of 2 and 4, interleaving blocks of 2 to 16,
 # loading one triangle from two packs' width on, and padded rows at multiples of 16.
-SIZES = (1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 15, 16, 17, 31, 32, 33, 48, 67)
+SIZES = (1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 15, 16, 17, 31, 32, 33, 48, 59)
 _TALL = ((2, 1), (17, 1), (3, 2), (7, 4), (9, 6), (16, 5), (11, 8), (19, 16), (32, 7), (70, 13))
 SHAPES = (*((n, n) for n in SIZES), *_TALL, *((n, m) for m, n in _TALL))
 

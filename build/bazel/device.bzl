@@ -26,13 +26,14 @@ _FLAGS = [
 ]
 
 # A matrix stays in registers only if all is inlined and every loop over it unrolls in full.
-# Unrolling other loops only makes the code larger.
+# Other loops unroll by four, so that their loads from shared memory overlap.
 _DEVICE_FLAGS = [
     "--cuda-device-only",
     "-mllvm=-inline-threshold=1000000",
     "-mllvm=-unroll-threshold=10000",
-    "-mllvm=-unroll-runtime=false",
-    "-mllvm=-unroll-allow-partial=false",
+    "-mllvm=-unroll-runtime",
+    "-mllvm=-unroll-max-count=4",
+    "-mllvm=-unroll-partial-threshold=80",
 ]
 
 # Clang would otherwise adapt to any toolkit that it found on the machine.

@@ -39,7 +39,7 @@ def fusion(f: Callable[_P, _R]) -> Callable[_P, _R]:
 
     def of_arrays(*arrays: Any) -> _R:
       given = dict(zip(places, arrays, strict=True))
-      args, kwargs = tree.unflatten(given.get(i, leaf) for i, leaf in enumerate(leaves))
+      args, kwargs = jax.tree.unflatten(tree, [given.get(i, x) for i, x in enumerate(leaves)])
       return f(*args, **kwargs)
 
     return _compat_fusion.call(of_arrays, *(leaves[i] for i in places))

@@ -33,13 +33,15 @@ def install() -> None:
 def _lower(
   op: Op, platform: str, stock: LoweringRule, ctx: Context, /, *operands: Any, **params: Any
 ) -> Sequence[Any]:
-  is_off = needs_guard = False
+  is_off = may_mend = False
   with _failure.contained(), contextlib.suppress(Unsupported):
     call = _describe(op, platform, ctx, params)
     is_off = _switch.reason_off(op.name, call.marks) is not None
-    needs_guard = op.stock_needs_finite and not is_off and not call.for_export
+    may_mend = not is_off and not call.for_export
     return _call_kernels(ctx, _routing.find_route(call), operands)
-  if needs_guard:
+  if may_mend and op.name == "tridiagonal_solve" and 0 in ctx.avals_out[0].shape:
+    return operands[-1:]  # Stock JAX raises on a GPU.
+  if may_mend and op.stock_needs_finite:
     return _compat.lower_fun(functools.partial(_stock_on_finite, op))(ctx, *operands, **params)
   # Stock rules are built of other primitives; an op that is off takes those along.
   with _switch.disabled() if is_off else contextlib.nullcontext():

@@ -43,7 +43,11 @@ JL_INLINE void TriangularEigenvectors(Team team, Matrix<Element> t, Matrix<Eleme
       const Element gap = t(j, j) - t(i, i);
       x(i, j) = Divide(sum, Select(Abs1(gap) < least, Element(least), gap));
       const Real size = AbsMax(x(i, j));
-      if (!Any(size > 0x1p16)) return;
+      if constexpr (kLanesOf<Real> == 1) {
+        if (!(size > 0x1p16)) return;
+      } else if (!Any(size > 0x1p16)) {
+        return;
+      }
       const Real down = Select(size > 0x1p16, Scale(size).down, Real(1));
       for (int p = i; p <= j; ++p) x(p, j) = x(p, j) * down;
     });

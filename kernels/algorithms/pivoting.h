@@ -84,7 +84,7 @@ class RowExchange<Real> {
     };
     if constexpr (Team::kNeedsConstantIndices) {
       for (int i = k_ + 1; i < end_; ++i) exchange(i, i == partner_);
-    } else if (partner_ != k_) {
+    } else {
       exchange(partner_, true);
     }
   }

@@ -56,7 +56,14 @@ template <std::floating_point T>
 JL_INLINE T Select(bool mask, T if_true, std::type_identity_t<T> if_false) {
   return mask ? if_true : if_false;
 }
+
+// Whether a mask is set for any of the matrices that advance together. Every branch on data goes
+// through this, and none inside a team's loop. On a GPU they are those of a warp (gpu/teams.h).
+#if defined(JL_GPU)
+JL_INLINE bool Any(bool mask);
+#else
 JL_INLINE bool Any(bool mask) { return mask; }
+#endif
 
 // With a NaN on either side these return `y`, as the x86 instructions do.
 template <class T>

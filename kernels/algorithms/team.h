@@ -37,6 +37,7 @@ template <int kRegisters>
 struct SoloTeam {
   // Half of the registers accumulate a tile; the rest feed it.
   static constexpr int kTileRegisters = kRegisters / 2;
+  static constexpr bool kIsSolo = true;
   static constexpr bool kVectorisesLoops = false;
   static constexpr bool kNeedsConstantIndices = false;  // As a matrix held in registers does.
 

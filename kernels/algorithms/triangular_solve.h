@@ -29,11 +29,30 @@ JL_INLINE void SubstitutePanel(Team team, Matrix<Element> l, Matrix<Element> b, 
   });
 }
 
+// The same arithmetic with the rows shared out, for a team that few columns would leave idle.
+template <class Team, class Element>
+JL_INLINE void SubstituteByRows(Team team, Matrix<Element> l, Matrix<Element> b,
+                                bool unit_diagonal) {
+  const auto solved = [&](int i, int j) {
+    return unit_diagonal ? b(i, j) : b(i, j) / Divisor(l(i, i));
+  };
+  for (int j = 0; j < b.cols; ++j) {
+    for (int k = 0; k + 1 < l.rows; ++k) {
+      const Element x = solved(k, j);
+      team.ForEach(k + 1, l.rows, [&](int i) { b(i, j) = MulSub(l(i, k), x, b(i, j)); });
+    }
+    team.ForEach(0, l.rows, [&](int i) { b(i, j) = solved(i, j); });
+  }
+}
+
 // B ← A⁻¹ B, reading only the given triangle of A.
 template <class Team, class Element>
 JL_INLINE void TriangularSolve(Team team, Matrix<Element> a, Matrix<Element> b, bool lower,
                                bool unit_diagonal) {
   if (!lower) a = a.Reversed(), b = b.RowsReversed();
+  if constexpr (!Team::kIsSolo) {
+    if (4 * b.cols <= team.size()) return SubstituteByRows(team, a, b, unit_diagonal);
+  }
   ForEachBlock<kPanel<Team, Element>>(
       0, a.rows, [&](int k, auto size) { SubstitutePanel<size>(team, a, b, k, unit_diagonal); });
 }

@@ -21,6 +21,8 @@ namespace jax_linalg::gpu {
 
 extern __attribute__((shared, aligned(16))) char shared_memory[];
 
+inline constexpr unsigned kAllLanes = ~0u;
+
 JL_DEVICE constexpr int WarpWidth() { return 32; }
 JL_DEVICE int ThreadIndex() { return __nvvm_read_ptx_sreg_tid_x(); }
 JL_DEVICE int BlockThreads() { return __nvvm_read_ptx_sreg_ntid_x(); }
@@ -29,10 +31,10 @@ JL_DEVICE int GridBlocks() { return __nvvm_read_ptx_sreg_nctaid_x(); }
 JL_DEVICE char* SharedMemory() { return shared_memory; }
 
 JL_DEVICE void SyncBlock() { __syncthreads(); }
-JL_DEVICE void SyncLanes(uint64_t lanes) { __nvvm_bar_warp_sync(lanes); }
-JL_DEVICE bool AnyLane(uint64_t lanes, bool holds) { return __nvvm_vote_any_sync(lanes, holds); }
-JL_DEVICE int ShuffleXor(uint64_t lanes, int word, int distance) {
-  return __nvvm_shfl_sync_bfly_i32(lanes, word, distance, WarpWidth() - 1);
+JL_DEVICE void SyncWarp() { __nvvm_bar_warp_sync(kAllLanes); }
+JL_DEVICE uint64_t Ballot(bool holds) { return __nvvm_vote_ballot_sync(kAllLanes, holds); }
+JL_DEVICE int ShuffleXor(int word, int distance) {
+  return __nvvm_shfl_sync_bfly_i32(kAllLanes, word, distance, WarpWidth() - 1);
 }
 
 }  // namespace jax_linalg::gpu

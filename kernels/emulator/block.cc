@@ -1,6 +1,5 @@
 #include "kernels/emulator/block.h"
 
-#include <bit>
 #include <random>
 #include <vector>
 
@@ -12,10 +11,9 @@ namespace {
 
 enum class Purpose { kBarrier, kVote, kShuffle };
 
-// Threads that wait for each other: a whole block, or lanes of one warp.
+// Threads that wait for each other: a whole block, or a warp.
 struct Meeting {
   Purpose purpose;
-  uint64_t lanes = 0;
   int arrived = 0;
 };
 
@@ -50,22 +48,17 @@ class Block {
     Yield();
   }
 
-  // Hands in a word and waits for the other lanes. Returns this thread's answer.
-  int MeetLanes(Purpose purpose, uint64_t lanes, int word = 0, int distance = 0) {
-    const int self = thread, lane = self & (warp - 1), base = self - lane;
-    if (!(lanes >> lane & 1) || !(lanes >> (lane ^ distance) & 1) ||
-        std::countl_zero(lanes) < 64 - warp) {
-      Fail("a mask leaves out a lane that takes part, or exceeds the warp");
-    }
-    Meeting& meeting =
-        lane_meetings_[base + std::countr_zero(lanes)][std::bit_width(std::popcount(lanes) - 1u)];
-    if (meeting.arrived == 0) meeting = {purpose, lanes};
-    if (meeting.purpose != purpose || meeting.lanes != lanes)
-      Fail("divergent barrier: lanes wait for different things");
+  // Hands in a word and waits for the rest of the warp. Returns this thread's answer.
+  uint64_t MeetWarp(Purpose purpose, int word = 0, int distance = 0) {
+    const int self = thread, first = self & -warp;
+    Meeting& meeting = warp_meetings_[first];
+    if (meeting.arrived == 0) meeting.purpose = purpose;
+    if (meeting.purpose != purpose) Fail("divergent barrier: lanes wait for different things");
+    if (distance >= warp) Fail("a shuffle leaves the warp");
     words_[self] = word, sources_[self] = self ^ distance;
-    if (++meeting.arrived == std::popcount(lanes)) {
+    if (++meeting.arrived == warp) {
       meeting = {};
-      Release(purpose, lanes, base);
+      Release(purpose, first);
     }
     Yield();
     return answers_[self];
@@ -83,13 +76,14 @@ class Block {
     Yield();
   }
 
-  void Release(Purpose purpose, uint64_t lanes, int base) {
-    const int first = ready_count_;
-    int any = 0;
-    for (; lanes != 0; lanes &= lanes - 1)
-      any |= words_[ready_[ready_count_++] = base + std::countr_zero(lanes)];
-    for (int i = first; i < ready_count_ && purpose != Purpose::kBarrier; ++i) {
-      answers_[ready_[i]] = purpose == Purpose::kVote ? any : words_[sources_[ready_[i]]];
+  void Release(Purpose purpose, int first) {
+    uint64_t ballot = 0;
+    for (int lane = 0; lane < warp && purpose == Purpose::kVote; ++lane)
+      ballot |= uint64_t{words_[first + lane] != 0} << lane;
+    for (int i = first; i < first + warp; ++i) {
+      ready_[ready_count_++] = i;
+      if (purpose != Purpose::kBarrier)
+        answers_[i] = purpose == Purpose::kVote ? ballot : words_[sources_[i]];
     }
   }
 
@@ -121,8 +115,9 @@ class Block {
   std::linear_congruential_engine<uint32_t, 1664525, 1013904223, 0> random_{
       static_cast<uint32_t>(index + launch.arguments.call.batch)};
   Meeting block_meeting_ = {};
-  Meeting lane_meetings_[kMostBlockThreads][7] = {};  // By lowest thread, and log₂ of their size.
-  int words_[kMostBlockThreads], sources_[kMostBlockThreads], answers_[kMostBlockThreads] = {};
+  Meeting warp_meetings_[kMostBlockThreads] = {};  // By their first thread.
+  int words_[kMostBlockThreads], sources_[kMostBlockThreads];
+  uint64_t answers_[kMostBlockThreads] = {};
   int ready_[kMostBlockThreads], ready_count_ = 0, finished_ = 0;
   const char* problem_ = nullptr;
 };
@@ -139,12 +134,10 @@ int GridBlocks() { return running->launch.blocks; }
 char* SharedMemory() { return running->shared.data(); }
 
 void SyncBlock() { running->MeetBlock(); }
-void SyncLanes(uint64_t lanes) { running->MeetLanes(Purpose::kBarrier, lanes); }
-bool AnyLane(uint64_t lanes, bool holds) {
-  return running->MeetLanes(Purpose::kVote, lanes, holds);
-}
-int ShuffleXor(uint64_t lanes, int word, int distance) {
-  return running->MeetLanes(Purpose::kShuffle, lanes, word, distance);
+void SyncWarp() { running->MeetWarp(Purpose::kBarrier); }
+uint64_t Ballot(bool holds) { return running->MeetWarp(Purpose::kVote, holds); }
+int ShuffleXor(int word, int distance) {
+  return static_cast<int>(running->MeetWarp(Purpose::kShuffle, word, distance));
 }
 
 }  // namespace jax_linalg::gpu

@@ -18,8 +18,8 @@ int GridBlocks();
 char* SharedMemory();
 
 void SyncBlock();
-void SyncLanes(uint64_t lanes);
-bool AnyLane(uint64_t lanes, bool holds);
-int ShuffleXor(uint64_t lanes, int word, int distance);
+void SyncWarp();
+uint64_t Ballot(bool holds);
+int ShuffleXor(int word, int distance);
 
 }  // namespace jax_linalg::gpu

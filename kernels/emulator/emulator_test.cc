@@ -34,13 +34,10 @@ void TestIllegalLaunchesAreRefused() {
 
 void TestDivergentBarriersAreErrors() {
   assert(Mentions(Run([](Arguments) { ThreadIndex() != 70 ? SyncBlock() : void(); }), "divergent"));
-  assert(Mentions(Run([](Arguments) { ThreadIndex() == 0 ? SyncLanes(3) : void(); }), "divergent"));
-  const auto crossed = [](Arguments) {
-    if (ThreadIndex() == 0) SyncLanes(3);
-    if (ThreadIndex() == 1) AnyLane(3, true);
-  };
-  assert(Mentions(Run(crossed), "divergent"));
-  assert(Mentions(Run([](Arguments) { SyncLanes(1); }), "mask"));
+  assert(Mentions(Run([](Arguments) { ThreadIndex() != 5 ? SyncWarp() : void(); }), "divergent"));
+  assert(Mentions(Run([](Arguments) { ThreadIndex() % 2 ? SyncWarp() : void(Ballot(true)); }),
+                  "divergent"));
+  assert(Mentions(Run([](Arguments) { ShuffleXor(0, WarpWidth()); }), "shuffle"));
 }
 
 void TestSharedMemoryIsPoisonedAndBounded() {

@@ -41,7 +41,7 @@ JL_KERNEL InTeams(const Arguments arguments) {
                          : convoy.SharedSlot(arguments.slot_bytes);
     Arena arena(slot, Arena::Padding::kBanks);
     Op(arguments.call, arena)
-        .Run(Members(arguments.team_threads), StagedIo<4>(arguments, convoy, first));
+        .Run(Members(arguments.team_threads), StagedIo<8>(arguments, convoy, first));
   });
 }
 

@@ -3,11 +3,9 @@
 //   JL_KERNEL, JL_DEVICE                    the qualifiers of a kernel and of its functions
 //   WarpWidth(), ThreadIndex(), BlockThreads(), BlockIndex(), GridBlocks()
 //   SharedMemory()                          the block's, aligned to 16 bytes
-//   SyncBlock(), SyncLanes(lanes)           barriers that also order memory
-//   AnyLane(lanes, holds)                   a vote
-//   ShuffleXor(lanes, word, distance)       the word of the lane whose index differs by these bits
-//
-// `lanes` has a bit for each lane of the warp that takes part.
+//   SyncBlock(), SyncWarp()                 barriers that also order memory
+//   Ballot(holds)                           a bit for each lane of the warp
+//   ShuffleXor(word, distance)              the word of the lane whose index differs by these bits
 #pragma once
 
 #define JL_QUOTE(path) #path

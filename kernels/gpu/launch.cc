@@ -48,8 +48,7 @@ const char* UseSharedMemory(const Plan& plan, Preference preference, Launch& lau
 const char* UseWorkspace(const Plan& plan, std::span<char> workspace, Launch& launch) {
   const Variant variant = plan.in_global_memory;
   if (variant.entry == nullptr) return "takes no workspace";
-  if (variant.scratch_bytes / plan.element_bytes > INT_MAX - kMostBlockThreads * 8)
-    return "the matrix is too large";
+  if (variant.scratch_bytes > INT_MAX / 2) return "the matrix is too large";
   const size_t slot = DivideUp(variant.scratch_bytes, plan.element_bytes) * plan.element_bytes;
   if (workspace.size() / launch.arguments.call.batch < slot) return "the workspace is too small";
   launch.entry = variant.entry;

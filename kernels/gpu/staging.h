@@ -6,6 +6,12 @@
 #include "kernels/gpu/teams.h"
 #include "kernels/ops/op.h"
 
+#if defined(__clang__)
+#define JL_NO_UNROLL _Pragma("nounroll")
+#else
+#define JL_NO_UNROLL
+#endif
+
 namespace jax_linalg::gpu {
 
 // The threads that copy together: a warp, or a team if that is larger.
@@ -37,9 +43,48 @@ class Convoy {
   const int teams_in_block_, team_in_block_;
 };
 
-// Copies to and from views of each team's slot of scratch. Teams beyond the batch repeat its last
-// matrix and store nothing, so that they need no code of their own. A thread issues `kInFlight`
-// loads before it waits for one.
+// Counts through the entries of a convoy's matrices in the order of a buffer, a convoy's width at a
+// time, and keeps track of where each lies in scratch. It divides only to start.
+template <class Element>
+class Cursor {
+ public:
+  // `a` is this team's matrix, which is not empty.
+  JL_DEVICE Cursor(Matrix<Element> a, const Convoy& convoy, int slot_bytes)
+      : first_(reinterpret_cast<char*>(a.data) - convoy.place * slot_bytes),
+        rows_(a.rows),
+        cols_(a.cols) {
+    const int row_bytes = a.row_stride * sizeof(Element),
+              col_bytes = a.col_stride * sizeof(Element);
+    const auto place_of = [&](unsigned index) {
+      const unsigned line = index / cols_, matrix = line / rows_;
+      const int i = line - matrix * rows_, j = index - line * cols_;
+      return Place{i, j, static_cast<int>(matrix) * slot_bytes + i * row_bytes + j * col_bytes};
+    };
+    at_ = place_of(convoy.threads.rank()), step_ = place_of(convoy.threads.size());
+    next_row_ = row_bytes - cols_ * col_bytes, next_matrix_ = slot_bytes - rows_ * row_bytes;
+  }
+
+  JL_DEVICE Element& Next() {
+    Element& entry = *reinterpret_cast<Element*>(first_ + at_.offset);
+    at_ = {at_.i + step_.i, at_.j + step_.j, at_.offset + step_.offset};
+    if (at_.j >= cols_) at_ = {at_.i + 1, at_.j - cols_, at_.offset + next_row_};
+    if (at_.i >= rows_) at_ = {at_.i - rows_, at_.j, at_.offset + next_matrix_};
+    return entry;
+  }
+
+ private:
+  struct Place {
+    int i, j, offset;
+  };
+
+  char* first_;
+  int rows_, cols_, next_row_, next_matrix_;
+  Place at_, step_;
+};
+
+// Copies to and from views of each team's slot of scratch. Teams beyond the batch get ones and
+// store nothing, so that they need no code of their own. A thread issues `kInFlight` loads before
+// it waits for one.
 template <int kInFlight>
 class StagedIo {
  public:
@@ -53,20 +98,19 @@ class StagedIo {
 
   template <class Element>
   JL_DEVICE void Load(int input, Matrix<Element> a, Part = Part::kAll) const {
-    const unsigned size = a.rows * a.cols, total = convoy_.teams * size,
-                   step = convoy_.threads.size();
+    const int size = a.rows * a.cols, step = convoy_.threads.size(), present = count_ * size;
+    if (size == 0) return;
     const Element* source = static_cast<const Element*>(call_.inputs[input]) + first_ * size;
+    Cursor cursor(a, convoy_, slot_bytes_);
     convoy_.threads.Sync();
-    for (unsigned start = convoy_.threads.rank(); start < total; start += kInFlight * step) {
+    int index = convoy_.threads.rank();
+    JL_NO_UNROLL for (; index + (kInFlight - 1) * step < present; index += kInFlight * step) {
       Element loaded[kInFlight];
-      JL_UNROLL for (int k = 0; k < kInFlight; ++k) {
-        const unsigned index = start + k * step;
-        loaded[k] = source[Min(index, (count_ - 1) * size + index % size)];
-      }
-      JL_UNROLL for (int k = 0; k < kInFlight; ++k) {
-        if (start + k * step < total) Entry(a, start + k * step) = loaded[k];
-      }
+      JL_UNROLL for (int k = 0; k < kInFlight; ++k) loaded[k] = source[index + k * step];
+      JL_UNROLL for (int k = 0; k < kInFlight; ++k) cursor.Next() = loaded[k];
     }
+    JL_NO_UNROLL for (; index < convoy_.teams * size; index += step) cursor.Next() =
+        index < present ? source[index] : Element(1);
     convoy_.threads.Sync();
   }
 
@@ -100,32 +144,27 @@ class StagedIo {
   }
 
  private:
-  // Entry `index` of the convoy's matrices, counted as in a buffer. `a` is this team's.
-  template <class Element>
-  JL_DEVICE Element& Entry(Matrix<Element> a, unsigned index) const {
-    const unsigned size = a.rows * a.cols, cols = a.cols, within = index % size;
-    char* own = reinterpret_cast<char*>(&a(within / cols, within % cols));
-    return *reinterpret_cast<Element*>(own + (static_cast<int>(index / size) - convoy_.place) *
-                                                 slot_bytes_);
-  }
-
   // Adjacent threads take adjacent columns, and each keeps to one.
   template <class Element, class Copy>
   JL_DEVICE void ForEachInColumns(Vector<Element> x, const Copy& copy) const {
     const int team = convoy_.threads.rank() % convoy_.teams;
     const int64_t width = call_.size('z'), column = first_ + Min(team, count_ - 1);
     const int64_t start = column / width * x.size * width + column % width;
+    auto* column_data = reinterpret_cast<Element*>(reinterpret_cast<char*>(x.data) +
+                                                   (team - convoy_.place) * slot_bytes_);
     convoy_.threads.ForEachPair(x.size, convoy_.teams, [&](int i, int) {
-      copy(Entry(AsRow(x), team * x.size + i), start + i * width, team < count_);
+      copy(column_data[i], start + i * width, team < count_);
     });
   }
 
   template <class Stored, class Element>
   JL_DEVICE void StoreAs(int output, Matrix<Element> a) const {
     const int size = a.rows * a.cols;
+    if (size == 0) return;
     Stored* target = static_cast<Stored*>(call_.outputs[output]) + first_ * size;
-    convoy_.threads.ForEach(
-        0, count_ * size, [&](int index) { target[index] = static_cast<Stored>(Entry(a, index)); });
+    Cursor cursor(a, convoy_, slot_bytes_);
+    convoy_.threads.ForEach(0, count_ * size,
+                            [&](int index) { target[index] = static_cast<Stored>(cursor.Next()); });
   }
 
   const Call& call_;

@@ -4,6 +4,8 @@
 #include "kernels/algorithms/team.h"
 #include "kernels/gpu/device.h"
 
+JL_INLINE bool jax_linalg::JL_ISA::Any(bool mask) { return gpu::Ballot(mask) != 0; }
+
 namespace jax_linalg::gpu {
 
 using namespace JL_ISA;
@@ -14,16 +16,14 @@ struct RegisterTeam : SoloTeam<2> {
 };
 
 // Adjacent threads, a power of two of them: part of a warp, a warp, or else the whole block.
-// Teams in one warp may go different ways, since each synchronises its own lanes alone.
+// The teams of a warp advance together, as the lanes of a pack do. Letting each go its own way
+// would need barriers for part of a warp, which cost more than the arithmetic between them.
 class Team {
  public:
   static constexpr int kTileRegisters = 1;  // Threads, not tiles, hide latency here.
-  static constexpr bool kVectorisesLoops = false, kNeedsConstantIndices = false;
+  static constexpr bool kIsSolo = false, kVectorisesLoops = false, kNeedsConstantIndices = false;
 
-  JL_DEVICE explicit Team(int size) : size_(size), rank_(ThreadIndex() & (size - 1)) {
-    const int width = WidthInWarp(), first = ThreadIndex() & (WarpWidth() - 1) & -width;
-    lanes_ = ~uint64_t{0} >> (64 - width) << first;
-  }
+  JL_DEVICE explicit Team(int size) : size_(size), rank_(ThreadIndex() & (size - 1)) {}
 
   JL_DEVICE int size() const { return size_; }
   JL_DEVICE int rank() const { return rank_; }
@@ -32,7 +32,7 @@ class Team {
     if (size_ > WarpWidth())
       SyncBlock();
     else if (size_ > 1)
-      SyncLanes(lanes_);
+      SyncWarp();
   }
 
   template <class Body>
@@ -75,7 +75,8 @@ class Team {
     bool any = false;
     const int width = WidthInWarp();
     for (int i = rank_ & (width - 1); i < count; i += width) any |= test(i);
-    return width > 1 ? AnyLane(lanes_, any) : any;
+    const int first_lane = ThreadIndex() & (WarpWidth() - 1) & -width;
+    return Ballot(any) >> first_lane << (64 - width) != 0;
   }
 
  private:
@@ -86,12 +87,11 @@ class Team {
     struct Words {
       int at[sizeof(Real) / 4];
     } words = __builtin_bit_cast(Words, x);
-    for (int& word : words.at) word = ShuffleXor(lanes_, word, distance);
+    for (int& word : words.at) word = ShuffleXor(word, distance);
     return __builtin_bit_cast(Real, words);
   }
 
   int size_, rank_;
-  uint64_t lanes_;
 };
 
 }  // namespace jax_linalg::gpu

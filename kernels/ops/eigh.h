@@ -27,7 +27,7 @@ class EighOp {
         values_(arena.NewVector<RealOf<Element>>(n_)),
         work_{arena.NewVector<RealOf<Element>>(n_ - 1), arena.NewVector<Element>(n_ - 1),
               arena.NewMatrix<Element>(2, n_)},
-        vectors_(arena.NewColumns<Element>(n_, n_)) {}
+        vectors_(arena.NewColumns<Element>(n_, n_, compute_vectors_)) {}
 
   JL_INLINE double Work() const {
     return Volume(n_, n_, 50 + (compute_vectors_ ? 3 * n_ : n_ / 2));

@@ -43,10 +43,14 @@ class Arena {
   }
 
   // A matrix whose columns are rotated. Those of scalars are contiguous, so that they vectorise.
+  // One that is not `used` keeps its shape, which may be a constant, but takes no memory.
   template <class Element>
-  JL_INLINE Matrix<Element> NewColumns(int rows, int cols) {
-    if constexpr (kLanesOf<Element> == 1) return NewMatrix<Element>(cols, rows).Transposed();
-    return NewMatrix<Element>(rows, cols);
+  JL_INLINE Matrix<Element> NewColumns(int rows, int cols, bool used = true) {
+    const size_t before = bytes_;
+    const Matrix<Element> a = kLanesOf<Element> == 1 ? NewMatrix<Element>(cols, rows).Transposed()
+                                                     : NewMatrix<Element>(rows, cols);
+    if (!used) bytes_ = before;
+    return a;
   }
 
   template <class Element>

@@ -26,18 +26,18 @@ JL_DEVICE void SyncBlock() {
 }
 
 // Lanes run in lockstep, so this only keeps the compiler from moving accesses across it.
-JL_DEVICE void SyncLanes(uint64_t) {
+JL_DEVICE void SyncWarp() {
   __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");
   __builtin_amdgcn_wave_barrier();
   __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
 }
 
-JL_DEVICE bool AnyLane(uint64_t lanes, bool holds) {
+JL_DEVICE uint64_t Ballot(bool holds) {
   constexpr int kNotEqual = 33;  // LLVM's code for the comparison.
-  return (__builtin_amdgcn_uicmp(holds, 0, kNotEqual) & lanes) != 0;
+  return __builtin_amdgcn_uicmp(holds, 0, kNotEqual);
 }
 
-JL_DEVICE int ShuffleXor(uint64_t, int word, int distance) {
+JL_DEVICE int ShuffleXor(int word, int distance) {
   return __builtin_amdgcn_ds_bpermute((ThreadIndex() % WarpWidth() ^ distance) * 4, word);
 }
 

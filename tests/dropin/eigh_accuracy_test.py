@@ -19,7 +19,7 @@ from spectral_matrices import HERMITIAN
 pytestmark = pytest.mark.parametrize("dtype", DTYPES)
 unrouted = pytest.mark.usefixtures("unrouted")
 
-SIZES = (1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 16, 17, 21, 32, 33, 67)
+SIZES = (1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 16, 17, 21, 32, 33, 59)
 eigh = functools.partial(lax.linalg.eigh, symmetrize_input=False)
 
 

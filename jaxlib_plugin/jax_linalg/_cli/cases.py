@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.lax import linalg
 
-from jax_linalg import explain
+import jax_linalg
 from jax_linalg._cli import residuals
 from jax_linalg._cli.inputs import Inputs
 from jax_linalg.ops import OPS
@@ -48,7 +48,9 @@ class Case:
 
   def reason_for_stock(self, operands: Sequence[Any]) -> str | None:
     """Why stock JAX serves the call or a part of it, if it does."""
-    return next((call.reason for call in explain(self.call, *operands) if call.reason), None)
+    return next(
+      (call.reason for call in jax_linalg.explain(self.call, *operands) if call.reason), None
+    )
 
 
 def _widen(x: np.ndarray) -> np.ndarray:
@@ -240,6 +242,41 @@ _TABLE = (
     residual=lambda x, y: residuals.distance(y, np.fft.fft2(x)),
     aspects=_ANY_ASPECT,
     kinds="c",
+  ),
+  Case(
+    "fused_solve",
+    op="solve",
+    call=jax_linalg.solve,
+    operands=lambda x: [x.invertible(), x.right_hand_sides()],
+    residual=residuals.solve,
+  ),
+  Case(
+    "det",
+    op="det",
+    call=jax_linalg.det,
+    operands=lambda x: [x.invertible() / x.n],
+    residual=lambda a, det: residuals.distance(det, np.linalg.det(a)),
+  ),
+  Case(
+    "expm",
+    op="expm",
+    call=jax_linalg.expm,
+    operands=lambda x: [x.hermitian()],
+    residual=residuals.expm,
+  ),
+  Case(
+    "sqrtm",
+    op="sqrtm",
+    call=jax_linalg.sqrtm,
+    operands=lambda x: [x.lower_triangular() + x.square() / 4],
+    residual=lambda a, root: residuals.distance(root @ root, a),
+  ),
+  Case(
+    "polar",
+    op="polar",
+    call=jax_linalg.polar,
+    operands=lambda x: [x.square()],
+    residual=residuals.polar,
   ),
 )
 

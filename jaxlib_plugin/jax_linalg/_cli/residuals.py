@@ -148,3 +148,14 @@ def eig(a: Array, w: Array, v: Array) -> float:
     # The trace shows a pair that was returned in place of another.
     np.max(abs(w.sum(axis=1) - np.trace(a, axis1=1, axis2=2)) / size),
   )
+
+
+def expm(a: Array, exponential: Array) -> float:
+  """For Hermitian A."""
+  w, v = np.linalg.eigh(a)
+  return distance(exponential, v * np.exp(w)[:, None] @ adjoint(v))
+
+
+def polar(a: Array, u: Array, p: Array) -> float:
+  _, s, vh = np.linalg.svd(a)
+  return _worst(distance(u @ p, a), _orthonormality(u), distance(p, adjoint(vh) * s[:, None] @ vh))

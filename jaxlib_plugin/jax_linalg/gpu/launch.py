@@ -27,10 +27,11 @@ def attributes(problem: Problem, platform: Platform) -> dict[str, int]:
       raise Unsupported("too large for shared memory")
     return {"workspace_bytes": scratch}
 
-  if problem.op in ("svd", "polar"):  # Reflecting a tall matrix has work for each column only.
-    side = min(side, 4 * min(problem.shapes[0]))
   row = vendor.row(problem.op)
-  wanted = 1 if side <= row.solo_order else math.ceil(side / row.rows_per_thread)
+  # The narrowest team that leaves room for enough threads, but no more threads than rows.
+  wanted = min(math.ceil(_matrix_bytes(problem) / row.thread_bytes), side)
+  if side <= row.solo_order:
+    wanted = 1
   return {
     "team_threads": min(1 << (wanted - 1).bit_length(), _MOST_TEAM_THREADS),
     "block_threads": row.block_threads,
@@ -51,22 +52,38 @@ def _takes_workspace(problem: Problem, shared_bytes: int) -> bool:
 
 def _scratch_bytes(problem: Problem) -> int:
   """A bound on what an op of kernels/ops takes for one matrix, with padding."""
+  side = max(max(shape, default=1) for shape in (*problem.shapes, *problem.results))
   if problem.op in fft.FFT.kernels:
-    length, _ = fft.length_and_count(problem)
-    return (4 * length + 96) * max(problem.dtype.itemsize, problem.result_dtypes[0].itemsize)
-  shapes, itemsize = [*problem.shapes, *problem.results], problem.dtype.itemsize
-  side = max(max(shape, default=1) for shape in shapes)
-  if problem.op == "eig":
+    side, _ = fft.length_and_count(problem)
+  return _matrix_bytes(problem, padding=1) + (4 * side + 96) * _element_bytes(problem)
+
+
+def _element_bytes(problem: Problem) -> int:
+  is_fft = problem.op in fft.FFT.kernels
+  return max(problem.dtype.itemsize, problem.result_dtypes[0].itemsize * is_fft)
+
+
+def _matrix_bytes(problem: Problem, padding: int = 0) -> int:
+  """The bulk of an op's scratch memory."""
+  first, shapes = problem.shapes[0], [*problem.shapes]
+  if problem.op in fft.FFT.kernels:
+    shapes = [(fft.length_and_count(problem)[0],)] * 2
+  elif problem.op == "eig":
     # As if vectors were wanted, which must not decide whose order the values have.
-    shapes = [(side, side)] * (4 if problem.dtype.kind == "c" else 10)
-  elif problem.op == "eigh":
-    shapes = [(side, side)] * 2
+    shapes = [first] * (4 if problem.dtype.kind == "c" else 10)
   elif problem.op in ("expm", "sqrtm"):
-    shapes = [(side, side)] * (6 if problem.op == "expm" else 3)
+    shapes = [first] * (6 if problem.op == "expm" else 3)
   elif problem.op == "polar":  # Of the two sets of singular vectors, one is as large as u.
-    shapes.append((min(shapes[0]),) * 2)
-  entries = sum(math.prod(size + 1 for size in shape) for shape in shapes)
-  return (entries + 4 * side + 64) * itemsize
+    shapes += [*problem.results, (min(first),) * 2]
+  elif problem.op == "solve":
+    shapes = [first, *problem.results]
+  elif problem.op in ("qr", "schur"):  # R and T take the operand's place.
+    shapes += [shape for shape in problem.results if len(shape) == 2][:-1]
+  elif problem.op in ("eigh", "svd", "householder_product"):
+    shapes += [shape for shape in problem.results if len(shape) == 2]
+  return sum(math.prod(size + padding for size in shape) for shape in shapes) * _element_bytes(
+    problem
+  )
 
 
 def check_architectures(present: Collection[str], platform: Platform) -> None:

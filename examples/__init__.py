@@ -1,1 +1,0 @@
-"""Whole programs that the plugin speeds up."""
