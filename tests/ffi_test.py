@@ -138,6 +138,13 @@ def test_pivots_out_of_range_stay_in_their_row():
   assert (permutation[[0, -1]] == np.arange(3)).all()
 
 
+def test_a_permutation_may_not_overwrite_its_pivots():
+  pivots = np.array([[2, 2, 3, 3]], np.int32)
+  target, result = "jax_linalg_lu_pivots_to_permutation", Spec(pivots.shape, pivots.dtype)
+  with pytest.raises(Exception, match="apart from them"):
+    np.asarray(jax.jit(jax.ffi.ffi_call(target, result, input_output_aliases={0: 0}))(pivots))
+
+
 def test_failed_scratch_allocation_is_an_error():
   script = """
     import resource, jax, numpy as np

@@ -6,8 +6,11 @@ import jax
 import numpy as np
 
 import jax_linalg
+from jax_linalg._cli.cases import CASES
+from jax_linalg.ops import OPS
 
 DTYPES = (np.float32, np.float64, np.complex64, np.complex128)
+GPU_CASES = [name for name, case in CASES.items() if not OPS[case.op].is_everywhere]
 
 
 def served_ops(text):

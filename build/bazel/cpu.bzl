@@ -36,6 +36,7 @@ _SANITIZED_COPTS = _SANITIZERS + [
     "-O1",
     "-g1",
     "-fno-omit-frame-pointer",
+    "-DJL_SANITIZED",
     "-UNDEBUG",
     "-U_FORTIFY_SOURCE",
 ]

@@ -11,6 +11,10 @@
 // A call would cost a GPU kernel its stack, and hide which pointers lead to shared memory.
 #define JL_INLINE __attribute__((host, device, always_inline)) inline
 #define JL_ROUTINE JL_INLINE
+#elif defined(JL_SANITIZED)
+// Instrumenting every inlined copy would take hours.
+#define JL_INLINE inline
+#define JL_ROUTINE
 #else
 // `flatten` also inlines the lambdas that a function is given, so their tiles stay in registers.
 #define JL_INLINE [[gnu::always_inline, gnu::flatten]] inline

@@ -30,7 +30,7 @@ class Determinant {
     });
     for (int k = 0; k < a.rows; ++k) {
       fraction_ = fraction_ * Normalised(a(k, k));
-      if (k % 16 == 15) fraction_ = Normalised(fraction_);
+      if (k % 4 == 3) fraction_ = Normalised(fraction_);  // A subnormal pivot stays small.
     }
     fraction_ = Normalised(fraction_);
   }

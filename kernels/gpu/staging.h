@@ -58,7 +58,7 @@ class Cursor {
     const auto place_of = [&](unsigned index) {
       const unsigned line = index / cols_, matrix = line / rows_;
       const int i = line - matrix * rows_, j = index - line * cols_;
-      return Place{i, j, static_cast<int>(matrix) * slot_bytes + i * row_bytes + j * col_bytes};
+      return Place{i, j, matrix * slot_bytes + i * row_bytes + j * col_bytes};
     };
     at_ = place_of(convoy.threads.rank()), step_ = place_of(convoy.threads.size());
     next_row_ = row_bytes - cols_ * col_bytes, next_matrix_ = slot_bytes - rows_ * row_bytes;
@@ -74,7 +74,8 @@ class Cursor {
 
  private:
   struct Place {
-    int i, j, offset;
+    int i, j;
+    unsigned offset;  // It may wrap around past the last entry.
   };
 
   char* first_;

@@ -13,8 +13,13 @@ class PivotsToPermutationOp {
       .name = "lu_pivots_to_permutation",
       .inputs = {{"k", Holds::kIndices}},
       .outputs = {{"m", Holds::kIndices}},
-      .accepts = [](const Call& call) { return call.size('k') <= call.size('m'); },
-      .requirement = "the permutation must be at least as long as the pivots"};
+      .accepts =
+          [](const Call& call) {
+            const bool in_place =
+                call.inputs[0] == call.outputs[0] && call.batch * call.size('k') > 0;
+            return call.size('k') <= call.size('m') && !in_place;
+          },
+      .requirement = "the permutation must be at least as long as the pivots, and apart from them"};
 
   JL_INLINE PivotsToPermutationOp(const Call& call, Arena&)
       : pivots_(static_cast<const int32_t*>(call.inputs[0])),

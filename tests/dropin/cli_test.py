@@ -15,7 +15,7 @@ from jax_linalg.__main__ import main
 from jax_linalg._cli import cases, check, demo, timing
 from jax_linalg._cli.cases import CASES, tolerance
 from jax_linalg._cli.inputs import Inputs
-from jax_linalg.ops import OPS, functions
+from jax_linalg.ops import OPS
 
 # With the cases of ops that have no kernel, for which stock JAX stands in.
 ALL_CASES = pytest.mark.parametrize("case", cases._TABLE, ids=lambda case: case.name)
@@ -61,8 +61,7 @@ def test_check_passes_with_a_kernel_for_every_op_and_dtype():
   assert result.returncode == 0, result.stdout + result.stderr
   rows = [line.split() for line in result.stdout.splitlines()]
   served = {(row[0], row[1]) for row in rows if row[-2:] == ["ok", "kernel"]}
-  ops = [op for op in OPS.values() if op not in functions.FUNCTIONS]  # It checks JAX's functions.
-  assert served >= {(op.name, dtype) for op in ops for dtype in op.dtypes}
+  assert served >= {(op.name, dtype) for op in OPS.values() for dtype in op.dtypes}
 
 
 def test_check_visits_every_device(capsys):

@@ -11,7 +11,7 @@ from examples import EXAMPLES, primitive_of
 from jax_features import has
 from jax_linalg._cli.cases import CASES, tolerance
 from jax_linalg._cli.inputs import Inputs
-from serving import run_kernel
+from serving import GPU_CASES, run_kernel
 
 pytestmark = pytest.mark.usefixtures("unrouted")
 
@@ -33,7 +33,7 @@ def assert_right(case, batches):
     assert case.error(given, result) <= tolerance(inputs), (inputs.dtype, inputs.m, inputs.n)
 
 
-@pytest.mark.parametrize("name", [n for n in CASES if n != "ormqr" or has("ormqr")])
+@pytest.mark.parametrize("name", [n for n in GPU_CASES if n != "ormqr" or has("ormqr")])
 def test_every_kind_of_launch_is_right(name):
   """Threads, parts of warps and blocks, in batches small enough for compute-sanitizer."""
   case = CASES[name]

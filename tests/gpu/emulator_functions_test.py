@@ -40,3 +40,10 @@ def test_the_bound_on_scratch_memory_is_enough(name, n, dtype):
 def test_polar_of_a_rectangle(shape, side):
   f = functools.partial(jax_linalg.polar, side=side)
   assert_matches_stock("polar", f, random((2, *shape), np.float32))
+
+
+def test_subnormal_pivots_keep_their_logarithm():
+  a = np.diag(np.full(16, 2.0**-140, np.float32))[None]
+  sign, log = run_kernel("det", jax_linalg.slogdet, a)
+  assert sign == 1
+  np.testing.assert_allclose(log, -140 * 16 * np.log(2), rtol=4 * np.finfo(np.float32).eps)

@@ -13,7 +13,7 @@ from jax_linalg._cli.inputs import Inputs
 from jax_linalg.gpu import launch
 from jax_linalg.gpu.vendors import VENDORS
 from jax_linalg.ops import Unsupported
-from serving import lower, run_kernel
+from serving import GPU_CASES, lower, run_kernel
 
 PLATFORM = _platforms.loaded["cpu"]
 VENDOR = VENDORS[PLATFORM.vendor]  # Which fails unless the emulator is loaded.
@@ -29,19 +29,19 @@ def assert_correct(case, inputs):
   assert case.error(operands, run_kernel(case.kernel, case.call, *operands)) <= tolerance(inputs)
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", GPU_CASES)
 def test_order_32_is_served_in_the_largest_dtype(name):
   case = CASES[name]
   assert_correct(case, Inputs(case.dtypes[-1], small_batch(case), 32))
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", GPU_CASES)
 def test_a_batch_passes_the_grid_limit(name):
   case = CASES[name]
   assert_correct(case, Inputs(case.dtypes[0], 1000, 3))  # A grid has three blocks.
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", GPU_CASES)
 def test_the_bound_on_scratch_memory_is_enough(name, monkeypatch):
   attributes = launch.attributes
 

@@ -244,6 +244,13 @@ _TABLE = (
     kinds="c",
   ),
   Case(
+    "matmul",
+    op="matmul",
+    call=jnp.matmul,
+    operands=lambda x: [x.square(), x.square()],
+    residual=lambda a, b, c: residuals.distance(c, a @ b),
+  ),
+  Case(
     "fused_solve",
     op="solve",
     call=jax_linalg.solve,
