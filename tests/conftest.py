@@ -1,3 +1,5 @@
+import dataclasses
+
 import jax
 import pytest
 
@@ -13,3 +15,12 @@ def unrouted(monkeypatch):
 
   for vendor in _routing._STOCK_IS_FASTER:
     monkeypatch.setitem(_routing._STOCK_IS_FASTER, vendor, lambda *args: None)
+
+
+@pytest.fixture
+def default_gpu_routes(monkeypatch):
+  """Gives CUDA the routes that no measurement has narrowed, so that every kernel is reached."""
+  from jax_linalg.gpu import vendors
+
+  cuda = dataclasses.replace(vendors.VENDORS["cuda"], rows=vendors._ROWS)
+  monkeypatch.setitem(vendors.VENDORS, "cuda", cuda)

@@ -15,12 +15,14 @@ from jax_linalg.gpu.vendors import VENDORS
 from jax_linalg.ops import Unsupported
 from serving import GPU_CASES, lower, run_kernel
 
+pytestmark = pytest.mark.usefixtures("default_gpu_routes")
+
 PLATFORM = _platforms.loaded["cpu"]
 VENDOR = VENDORS[PLATFORM.vendor]  # Which fails unless the emulator is loaded.
 
 
 def small_batch(case):
-  return max(2, VENDOR.row(case.op).least_batch)
+  return max(2, VENDORS[PLATFORM.vendor].row(case.op).least_batch)
 
 
 def assert_correct(case, inputs):

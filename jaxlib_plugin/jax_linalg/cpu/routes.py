@@ -82,6 +82,11 @@ def _permutation_wins(problem: Problem, platform: Platform) -> bool:
   return problem.batch * problem.shapes[0][0] >= 32  # XLA unrolls a few exchanges.
 
 
+def _tridiagonal_solve_wins(problem: Problem, platform: Platform) -> bool:
+  unknowns = problem.batch * math.prod(problem.shapes[-1])
+  return unknowns >= 48 and _packs_win(problem, platform)  # It has five buffers to interleave.
+
+
 def _fft_wins(problem: Problem, platform: Platform) -> bool:
   length, count = fft.length_and_count(problem)
   spectrum = problem.result_dtypes[0] if problem.op == "rfft" else problem.dtype
@@ -112,5 +117,6 @@ def _matmul_wins(problem: Problem, platform: Platform) -> bool:
 _SPECIAL_CASES: dict[str, Callable[[Problem, Platform], bool]] = {
   "lu_pivots_to_permutation": _permutation_wins,
   "matmul": _matmul_wins,
+  "tridiagonal_solve": _tridiagonal_solve_wins,
   **dict.fromkeys(fft.FFT.kernels, _fft_wins),
 }

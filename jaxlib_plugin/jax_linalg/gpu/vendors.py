@@ -47,7 +47,12 @@ _ROWS = {
   **dict.fromkeys(_FFTS, Row(largest_order=128, least_batch=64)),
 }
 
+_CUDA_ROWS = {
+  **_ROWS,
+  **dict.fromkeys(_FFTS, Row(largest_order=0)),  # cuFFT is about as fast as a copy.
+}
+
 VENDORS = {
-  "cuda": Vendor(shared_bytes=99 << 10, rows=_ROWS),
+  "cuda": Vendor(shared_bytes=99 << 10, rows=_CUDA_ROWS),
   "rocm": Vendor(shared_bytes=64 << 10, rows=_ROWS),
 }
