@@ -18,6 +18,8 @@ from jax._src.custom_partitioning_sharding_rule import SdyShardingRule, sdy_shar
 from jax._src.interpreters import ad, batching, mlir, partial_eval, pxla
 from jax._src.lax import linalg
 
+from jax_linalg.ops import Op
+
 # What JAX has renamed since 0.5.0, the last version with a ROCm 6 runtime.
 _jaxlib = vars(lib).get("_jax") or vars(lib)["xla_extension"]
 _metadata_state = vars(jax._src).get("xla_metadata_lib", xla_metadata)
@@ -70,9 +72,14 @@ def partitioning_obstacle(op: str, partitions: int) -> str | None:
   return None
 
 
-def limitations(ops: Iterable[str]) -> list[str]:
+def lacking(ops: Iterable[Op]) -> list[str]:
+  """The names of the ops whose primitives this JAX does not have."""
+  return [op.name for op in ops if (op.primitive_name or op.name) not in linalg_primitives()]
+
+
+def limitations(ops: Iterable[Op]) -> list[str]:
   """What the plugin could do with a newer JAX."""
-  missing = [op for op in ops if op not in linalg_primitives()]
+  missing = lacking(ops)
   return missing if CAN_PARTITION else [*missing, "sharded batches outside shard_map"]
 
 

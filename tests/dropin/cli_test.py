@@ -142,3 +142,7 @@ def test_race_ignores_a_slow_spell(monkeypatch):
   monkeypatch.setattr(timing, "perf_counter", lambda: now)
   times = timing.race({"fast": taking(1e-4), "slow": taking(3e-3)}, seconds=1)
   assert times == pytest.approx({"fast": 1e-4, "slow": 3e-3})
+
+
+def test_info_finds_nothing_lacking_in_a_current_jax():
+  assert "newer JAX" not in python("-m", "jax_linalg", "info").stdout

@@ -131,14 +131,15 @@ def test_holds_inside_and_around_transformations(name):
     return jnp.linalg.solve(a, jnp.linalg.cholesky(a))
 
   transform = TRANSFORMATIONS[name]
-  assert served(transform(f)) == {"cholesky", "lu", "triangular_solve"}
+  products = {"matmul"} if name in ("grad", "grad of jit", "grad of remat") else set()
+  assert served(transform(f)) == {"cholesky", "lu", "triangular_solve"} | products
   assert served(transform(disabled()(f))) == set()
-  assert served(disabled("lu")(transform(f))) == {"cholesky", "triangular_solve"}
+  assert served(disabled("lu")(transform(f))) == {"cholesky", "triangular_solve"} | products
 
 
 def test_holds_for_what_was_traced_before():
   _, linear = jax.linearize(jax.jit(jnp.linalg.cholesky), A)
-  assert served(linear) == {"triangular_solve"}
+  assert served(linear) == {"triangular_solve", "matmul"}
   assert served(disabled()(linear)) == set()
   assert {call.kernel for call in jax_linalg.explain(disabled()(linear), A)} == {None}
 

@@ -11,6 +11,7 @@ from jax_linalg import _platforms
 from jax_linalg._cli.cases import CASES, Case, tolerance
 from jax_linalg._cli.inputs import Inputs
 from jax_linalg._cli.printing import LiveTable
+from jax_linalg.ops import OPS
 
 _BATCH = 67  # Several full packs, and one that is partly filled.
 _SHAPES = {"square": (7, 7), "tall": (9, 4), "wide": (3, 10)}
@@ -21,7 +22,7 @@ def run(names: Sequence[str]) -> int:
   from jax_linalg import _compat  # Not above: `info` must run even if this cannot be imported.
 
   cases = [CASES[name] for name in names or CASES]
-  if lacking := [case.name for case in cases if case.op not in _compat.linalg_primitives()]:
+  if lacking := [case.name for case in cases if _compat.lacking([OPS[case.op]])]:
     print(f"Not checked: {', '.join(lacking)} needs a newer JAX than {jax.__version__}.\n")
     cases = [case for case in cases if case.name not in lacking]
     if not cases:

@@ -28,7 +28,7 @@ def run() -> int:
   if _platforms.loaded:
     from jax_linalg import _compat
 
-    if limitations := _compat.limitations(OPS):
+    if limitations := _compat.limitations(OPS.values()):
       rows["limits"] = f"a newer JAX is needed for {' and '.join(limitations)}"
   for name, value in rows.items():
     print(f"{name:12}{value}")
