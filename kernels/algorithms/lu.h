@@ -28,7 +28,7 @@ JL_INLINE void Lu(Team team, Matrix<Element> a, const Also& also) {
     }
 
     for (int k = begin; k < end; ++k) {
-      const Real partner = IndexOfLargest(k, a.rows, [&](int i) { return Abs1(a(i, k)); });
+      const Real partner = IndexOfPivot(team, k, a.rows, [&](int i) { return Abs1(a(i, k)); });
       const RowExchange exchange(k, a.rows, partner);
       also(k, partner, exchange);
       if (k + 1 == a.rows) break;

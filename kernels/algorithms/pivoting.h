@@ -21,6 +21,21 @@ JL_INLINE auto IndexOfLargest(int begin, int end, const Weight& weight) {
   return best;
 }
 
+// The same index for weights that are not negative, with the search shared out.
+template <class Team, class Weight>
+JL_INLINE auto IndexOfPivot(Team team, int begin, int end, const Weight& weight) {
+  if constexpr (Team::kIsSolo) {
+    return IndexOfLargest(begin, end, weight);
+  } else {
+    using Real = decltype(weight(begin));
+    const int count = end - begin;
+    const Real largest = team.Largest(count, [&](int i) { return weight(begin + i); });
+    const int from_end =
+        team.Largest(count, [&](int i) { return weight(begin + i) == largest ? count - i : 0; });
+    return Real(largest > weight(begin) ? end - from_end : begin);
+  }
+}
+
 template <class Team, class Real>
 JL_INLINE void SetToIndices(Team team, Vector<Real> x) {
   team.ForEach(0, x.size, [&](int i) { x[i] = i; });
