@@ -148,7 +148,6 @@ def _hip_objects_impl(ctx):
                 "--offload-arch=" + arch,
                 "--no-gpu-bundle-output",
                 "-mcode-object-version=5",  # The newest that ROCm 6.0 loads.
-                "-mwavefrontsize64",  # As the host code assumes; Radeon GPUs would default to 32.
                 "-Rpass-analysis=kernel-resource-usage",
                 "-fno-caret-diagnostics",
             ]

@@ -14,7 +14,8 @@ PLATFORMS = ("cuda12", "cuda13", "rocm60", "rocm7")
 # The versions of the tools and of the runtime library.
 _CUDA = {"cuda12": ("12.9.86", "12.9.79"), "cuda13": ("13.0.88", "13.0.96")}
 
-_ARCHITECTURES = {"cuda": r"sm_\d+", "rocm": r"gfx[0-9a-f]+"}
+# Before sm_80 a block has too little shared memory, and after gfx9 a shuffle spans half a wavefront.
+_ARCHITECTURES = {"cuda": r"sm_([89]|1\d)\d", "rocm": r"gfx9[0-9a-f]+"}
 
 
 def _toolkit(name: str, *specs: str) -> Path:
@@ -65,7 +66,7 @@ def architectures(names: Iterable[str]) -> dict[str, str]:
     env[f"JL_{vendor.upper()}_ARCHITECTURES"] = " ".join(ascending)
     remaining -= chosen
   if remaining:
-    sys.exit(f"{min(remaining)!r} is not an architecture such as sm_86 or gfx908.")
+    sys.exit(f"{min(remaining)!r} is neither sm_80 or later nor a gfx9 GPU such as gfx908.")
   return env
 
 

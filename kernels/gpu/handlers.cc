@@ -1,5 +1,6 @@
 #include "kernels/gpu/handlers.h"
 
+#include <new>
 #include <optional>
 
 #include "kernels/ffi/decode.h"
@@ -75,7 +76,11 @@ std::unique_ptr<ffi::Ffi> BindKernel(const Kernel& kernel) {
   return ffi::Ffi::Bind().Ctx<Stream>().RemainingArgs().RemainingRets().Attrs().To(
       [&kernel](void* stream, ffi::RemainingArgs args, ffi::RemainingRets rets,
                 ffi::Dictionary attributes) {
-        return Execute(kernel, stream, args, rets, attributes);
+        try {
+          return Execute(kernel, stream, args, rets, attributes);
+        } catch (const std::bad_alloc&) {
+          return ffi::Error(ffi::ErrorCode::kResourceExhausted, "out of memory");
+        }
       },
       {ffi::Traits::kCmdBufferCompatible});
 }
