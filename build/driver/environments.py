@@ -81,7 +81,8 @@ def development_python() -> Path:
 
 def testing(jax: str) -> Path:
   """Returns the Python that runs the tests on the "newest", "oldest" or "rocm6" JAX."""
-  return venv(f"jax-{jax}", development_python(), f"jax_{jax}", "test")
+  libraries = ["libraries"] if jax == "newest" else []
+  return venv(f"jax-{jax}", development_python(), f"jax_{jax}", "test", *libraries)
 
 
 def deviceless() -> Path:
