@@ -33,6 +33,7 @@ def check() -> None:
     run(packager, "-m", "build", "--outdir", scratch, ROOT, cwd=scratch)
     (wheel,) = scratch.glob("*.whl")
     _check_tag(packager, wheel)
+    run(packager, "-m", "twine", "check", "--strict", wheel, *scratch.glob("*.tar.gz"))
 
     python = scratch / "venv/bin/python"
     run(environments.USER_PYTHON, "-m", "venv", scratch / "venv")
