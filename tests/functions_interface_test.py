@@ -11,6 +11,7 @@ import pytest
 from jax.sharding import AxisType, NamedSharding
 from jax.sharding import PartitionSpec as P
 
+import hlo
 import jax_linalg
 from fresh_process import run_python
 from function_cases import CALLS, assert_close, operand
@@ -171,7 +172,7 @@ def run_sharded(f, axis_type, *operands_and_specs):
   with jax.set_mesh(mesh):
     compiled = lower(f, *args).compile()
     results = compiled(*args)
-  assert not re.findall("all-gather|all-reduce|all-to-all|collective-permute", compiled.as_text())
+  assert not hlo.collectives(compiled.as_text())
   assert all(x.sharding.shard_shape(x.shape)[0] == len(x) // 8 for x in jax.tree.leaves(results))
   return results, served_ops(compiled.as_text())
 

@@ -1,15 +1,13 @@
 """Sharded operands, and what a compiled program stores and exchanges."""
 
-import collections
 import re
 
 import jax
 import numpy as np
 from jax.sharding import NamedSharding
 
+import hlo
 from matrices import eps, random
-
-_COLLECTIVE = r" (all-to-all|all-gather|all-reduce|reduce-scatter|collective-[a-z]+)(?:-start)?\("
 
 
 def sharded(spec, kind="Auto", **sizes):
@@ -27,7 +25,7 @@ def compile_for(f, sharding, *shapes, dtype=np.float32):
 
 
 def collectives(compiled):
-  return dict(collections.Counter(re.findall(_COLLECTIVE, compiled.as_text())))
+  return hlo.collectives(compiled.as_text())
 
 
 def memory(compiled):

@@ -1,7 +1,5 @@
 """Every op that is promised to keep a sharded batch in place, and ways to run many at once."""
 
-import collections
-import re
 from functools import partial
 
 import jax
@@ -12,13 +10,6 @@ from jax.lax import linalg
 from jax.sharding import AxisType
 
 import jax_linalg
-
-_COLLECTIVE = r" (all-gather|all-reduce|all-to-all|collective-\w+|reduce-scatter)(?:-start)?\("
-
-
-def collectives(text):
-  """How many of each kind an HLO text holds."""
-  return collections.Counter(re.findall(_COLLECTIVE, text))
 
 
 def mesh_of(kind):

@@ -14,7 +14,7 @@ PLATFORMS = ("cuda12", "cuda13", "rocm60", "rocm7")
 # The versions of the tools and of the runtime library.
 _CUDA = {"cuda12": ("12.9.86", "12.9.79"), "cuda13": ("13.0.88", "13.0.96")}
 
-# Before sm_80 a block has too little shared memory, and after gfx9 a shuffle spans half a wavefront.
+# Before sm_80 a block has too little shared memory; after gfx9 a shuffle spans half a wavefront.
 _ARCHITECTURES = {"cuda": r"sm_([89]|1\d)\d", "rocm": r"gfx9[0-9a-f]+"}
 
 

@@ -1,6 +1,5 @@
 """The derivatives that we add to JAX agree with finite differences, or are visibly undefined."""
 
-import re
 from functools import partial
 
 import jax
@@ -12,6 +11,7 @@ from jax.lax import linalg
 from jax.sharding import AxisType, NamedSharding
 from jax.sharding import PartitionSpec as P
 
+import hlo
 from examples import assert_close, loss_of
 from fresh_process import run_python
 from jax_linalg import disabled
@@ -21,7 +21,6 @@ from serving import lower, served_ops
 REAL, COMPLEX = np.float64, np.complex128
 # Central differences are good to STEP² + ε / STEP, times a condition number.
 STEP, TOLERANCE = 1e-6, 1e-6
-COLLECTIVE = r" (all-gather|all-reduce|all-to-all|collective-\w+|reduce-scatter)(?:-start)?\("
 
 # Compilation is all that these tests cost.
 jit = partial(jax.jit, compiler_options={"xla_backend_optimization_level": 0})
@@ -239,7 +238,7 @@ def test_sharded_batch_needs_no_collective(axes, batch_and_gradient):
     a = jax.device_put(a, sharding)
     compiled = jit(f).lower(a).compile()
     gradient = compiled(a)
-  assert not re.findall(COLLECTIVE, compiled.as_text())
+  assert not hlo.collectives(compiled.as_text())
   assert gradient.sharding.is_equivalent_to(sharding, 3)
   assert_near(gradient, expected)
 

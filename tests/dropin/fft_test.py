@@ -1,8 +1,5 @@
 """FFTs on CPU: every length, what is built on them, and JAX's transformations."""
 
-import collections
-import re
-
 import jax
 import jax.numpy as jnp
 import jax.scipy.fft
@@ -13,6 +10,7 @@ import scipy.fft
 from jax.sharding import AxisType, NamedSharding
 from jax.sharding import PartitionSpec as P
 
+import hlo
 from accuracy import assert_close, assert_same_bits
 from fourier import KINDS, PRECISIONS, Transform, assert_all_accurate, run_transforms
 from fresh_process import run_python
@@ -24,7 +22,6 @@ every_kind = pytest.mark.parametrize("kind", KINDS)
 unrouted = pytest.mark.usefixtures("unrouted")
 
 EPS = np.finfo(np.float64).eps
-COLLECTIVE = r" (all-gather|all-reduce|all-to-all|collective-\w+|reduce-scatter)(?:-start)?\("
 
 
 def run_without_stock(f, *args):
@@ -214,7 +211,7 @@ def run_sharded(f, x, spec, axis_type=AxisType.Auto):
   x = jax.device_put(x, NamedSharding(mesh, spec))
   compiled = lower(f, x).compile()
   text = compiled.as_text()
-  return compiled(x), served_ops(text), collections.Counter(re.findall(COLLECTIVE, text))
+  return compiled(x), served_ops(text), hlo.collectives(text)
 
 
 @unrouted

@@ -1,8 +1,5 @@
 """The plugin's features in terms that every supported JAX understands, back to 0.5.0."""
 
-import collections
-import re
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -11,6 +8,7 @@ from jax import export, lax
 from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
+import hlo
 from examples import DIFFERENTIABLE, EXAMPLES, assert_close, loss_of
 from jax_features import has
 from jax_linalg import _platforms, disabled, explain
@@ -21,7 +19,6 @@ from serving import lower, run_kernel, run_stock, served_ops
 
 pytestmark = pytest.mark.usefixtures("unrouted")
 
-COLLECTIVE = r" (all-gather|all-reduce|all-to-all|collective-\w+|reduce-scatter)(?:-start)?\("
 (A,) = EXAMPLES["cholesky"].args(8)
 MESH = Mesh(np.reshape(jax.devices("cpu"), (4, 2)), ("x", "y"))
 
@@ -127,7 +124,7 @@ def test_sharded_batch_communicates_no_more_than_in_stock(op):
   assert_close(ours(*args), stock(*args))
 
   # An operand that stock JAX's call gathers is gathered for ours too.
-  counts = [collections.Counter(re.findall(COLLECTIVE, x.as_text())) for x in (ours, stock)]
+  counts = [hlo.collectives(x.as_text()) for x in (ours, stock)]
   assert counts[0] <= counts[1]
   ((_, reason),) = reasons(f, *args)
   assert (op in served_ops(ours.as_text())) == (reason is None)

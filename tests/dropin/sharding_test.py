@@ -1,8 +1,6 @@
 """A sharded batch needs no communication, and any other sharding no more than in stock JAX."""
 
-import collections
 import contextlib
-import re
 
 import jax
 import jax.numpy as jnp
@@ -10,13 +8,12 @@ import pytest
 from jax.sharding import AxisType, NamedSharding
 from jax.sharding import PartitionSpec as P
 
+import hlo
 from examples import DIFFERENTIABLE, EXAMPLES, assert_close, loss_of
 from jax_linalg import disabled
 from serving import lower, run_kernel, served_ops
 
 pytestmark = pytest.mark.usefixtures("unrouted")
-
-COLLECTIVE = r" (all-gather|all-reduce|all-to-all|collective-\w+|reduce-scatter)(?:-start)?\("
 
 
 def mesh_of(axis_type):
@@ -44,7 +41,7 @@ def run_sharded(f, args, mesh, specs):
       skip_unless_stock_traces(f, args)
     compiled = lower(f, *args).compile()
     text = compiled.as_text()
-    return compiled(*args), served_ops(text), collections.Counter(re.findall(COLLECTIVE, text))
+    return compiled(*args), served_ops(text), hlo.collectives(text)
 
 
 def assert_stays_on_its_devices(op, f, args, mesh, spec, expected):

@@ -16,8 +16,9 @@ from jax.sharding import PartitionSpec as P
 
 import jax_linalg
 from examples import assert_close
+from hlo import collectives
 from serving import served_ops
-from sharded import collectives, compile_quickly, operands
+from sharded import compile_quickly, operands
 
 MESH = Mesh(np.array(jax.devices()), ("x",))
 SPLIT = NamedSharding(MESH, P("x"))

@@ -12,8 +12,9 @@ from jax.sharding import PartitionSpec as P
 
 import jax_linalg
 from examples import assert_close
+from hlo import collectives
 from jax_linalg import explain
-from sharded import collectives, compile_quickly, mesh_of, operands, together
+from sharded import compile_quickly, mesh_of, operands, together
 
 AUTO, EXPLICIT = mesh_of("Auto"), mesh_of("Explicit")
 BATCH, ROWS = NamedSharding(AUTO, P("x")), NamedSharding(AUTO, P(None, "y"))

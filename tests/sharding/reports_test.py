@@ -9,7 +9,8 @@ from jax.sharding import PartitionSpec as P
 
 import jax_linalg
 from examples import assert_close
-from sharded import collectives, compile_quickly, mesh_of, operands
+from hlo import collectives
+from sharded import compile_quickly, mesh_of, operands
 
 BATCH = P(("x", "y"))
 batches = pytest.mark.parametrize("batch", [8, 128], ids=["one each", "sixteen each"])
