@@ -10,9 +10,12 @@ pytest.register_assert_rewrite("serving")
 
 @pytest.fixture
 def unrouted(monkeypatch):
-  """Sends every size and batch to the kernels, even where stock JAX is faster."""
+  """Sends every size and batch to the kernels, which a GPU launches as for a large batch."""
   from jax_linalg import _routing
+  from jax_linalg.gpu.vendors import VENDORS
 
+  for name, vendor in VENDORS.items():
+    monkeypatch.setitem(VENDORS, name, dataclasses.replace(vendor, idle_threads=0))
   for vendor in _routing._STOCK_IS_FASTER:
     monkeypatch.setitem(_routing._STOCK_IS_FASTER, vendor, lambda *args: None)
 

@@ -18,6 +18,9 @@ def pytest_tests(srcs, data, suffix = "", jax = "newest", wheels = ["cpu"], env 
       The names of the tests.
     """
     wheels = ["//jaxlib_plugin:%s_wheel" % platform for platform in wheels]
+    if suffix:
+        # Most of a test's time is XLA optimising its own machine code, which the first run covers.
+        env = dict(env, XLA_FLAGS = "--xla_backend_optimization_level=0")
     names = [src[:-len(".py")] + suffix for src in srcs]
     for name, src in zip(names, srcs):
         native.sh_test(

@@ -1,15 +1,13 @@
 #!/usr/bin/env bash
 # Usage: pytest.sh PYTEST_ARGS...
 #
-# Installs the wheels as a user would, so that JAX finds the entry point, then runs pytest.
+# Unpacks the wheels, so that JAX finds the entry point as for a user, then runs pytest.
 set -euo pipefail
 
-wheels=()
-for directory in $JL_TEST_WHEELS; do wheels+=("$directory"/*.whl); done
-
 site=$TEST_TMPDIR/site
-"$JL_TEST_PYTHON" -m pip --isolated install --quiet --disable-pip-version-check --no-cache-dir \
-  --root-user-action=ignore --no-index --no-deps --target "$site" "${wheels[@]}"
+for directory in $JL_TEST_WHEELS; do
+  "$JL_TEST_PYTHON" -m zipfile --extract "$directory"/*.whl "$site"
+done
 
 capture=fd
 if [[ -n ${JL_TEST_PRELOAD:-} ]]; then

@@ -91,4 +91,24 @@ JL_INLINE void OddButterfly(int radix, Roots<Real> roots, Complex<Real> (&points
   }
 }
 
+// An even radix whose odd part is a prime. The two are coprime, so that no twiddles come between
+// their butterflies (Good and Thomas; Van Loan, §4.1).
+template <int kRadix, class Real>
+JL_INLINE void EvenButterfly(Roots<Real> roots, Complex<Real> (&x)[kRadix]) {
+  constexpr int kTwos = kRadix & -kRadix, kOdd = kRadix / kTwos;
+  if constexpr (kOdd == 1) {
+    PowerOfTwoButterfly(x);
+  } else {
+    Complex<Real> grid[kOdd][kTwos];
+    JL_UNROLL for (int j = 0; j < kTwos; ++j) {
+      Complex<Real> column[kOdd];
+      JL_UNROLL for (int i = 0; i < kOdd; ++i) column[i] = x[(i * kTwos + j * kOdd) % kRadix];
+      OddButterfly</*kRealInput=*/false>(kOdd, {roots.data, kOdd, roots.stride * kTwos}, column);
+      JL_UNROLL for (int i = 0; i < kOdd; ++i) grid[i][j] = column[i];
+    }
+    JL_UNROLL for (int i = 0; i < kOdd; ++i) PowerOfTwoButterfly(grid[i]);
+    JL_UNROLL for (int p = 0; p < kRadix; ++p) x[p] = grid[p % kOdd][p % kTwos];
+  }
+}
+
 }  // namespace jax_linalg::JL_ISA

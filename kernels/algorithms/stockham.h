@@ -2,6 +2,8 @@
 // Fast Fourier Transform, §1.7 and §2.3).
 #pragma once
 
+#include <utility>
+
 #include "kernels/algorithms/butterflies.h"
 #include "kernels/algorithms/team.h"
 
@@ -10,8 +12,10 @@ namespace jax_linalg::JL_ISA {
 // Beyond this prime, Bluestein's method is cheaper. GPUs leave both to the vendors' libraries.
 #if defined(JL_GPU)
 inline constexpr int kLargestRadix = 7, kMostTwos = 3;
+using WiredRadices = std::integer_sequence<int, 2, 3, 4, 5, 7, 8>;
 #else
 inline constexpr int kLargestRadix = 61, kMostTwos = 4;
+using WiredRadices = std::integer_sequence<int, 8, 4, 16, 5, 3, 2, 6, 10, 12, 7, 11, 13>;
 #endif
 inline constexpr bool kAnyFftLength = kLargestRadix > 7;
 
@@ -19,11 +23,22 @@ inline constexpr bool kAnyFftLength = kLargestRadix > 7;
 class Radices {
  public:
   JL_INLINE explicit Radices(int n) {
-    // The twos go into as few passes as can hold them, and evenly.
-    const int twos = __builtin_ctz(n);
     // Sixteen streams that lie far apart would overflow a set of the cache.
     const int most = n <= 128 ? kMostTwos : 3;
+    int twos = __builtin_ctz(n);
     n >>= twos;
+
+    // Threes and fives take twos along, if that spares a pass.
+    while (kAnyFftLength && twos > 0) {
+      const int spare = (twos - 1) % most + 1;
+      if (SharesOfTwos(n) < spare) break;
+      const int odd = n % 5 == 0 && (spare == 1 || n % 3 != 0) ? 5 : 3,
+                taken = odd == 3 && spare > 1 ? 2 : 1;
+      Add(odd << taken);
+      n /= odd, twos -= taken;
+    }
+
+    // The other twos go into as few passes as can hold them, and evenly.
     for (int left = twos, passes = (twos + most - 1) / most; passes > 0; --passes) {
       Add(1 << left / passes);
       left -= left / passes;
@@ -39,6 +54,14 @@ class Radices {
   JL_INLINE int operator[](int pass) const { return static_cast<int>(digits_ >> 6 * pass & 63); }
 
  private:
+  // How many twos the radices 12 and 10 could hold.
+  JL_INLINE static int SharesOfTwos(int n) {
+    int shares = 0;
+    for (; n % 3 == 0; n /= 3) shares += 2;
+    for (; n % 5 == 0; n /= 5) ++shares;
+    return shares;
+  }
+
   JL_INLINE void Add(int radix) { digits_ |= static_cast<uint64_t>(radix) << 6 * size_++; }
 
   uint64_t digits_ = 0;  // Not an array, which a GPU could not keep in registers.
@@ -55,6 +78,26 @@ struct FftOptions {
   bool real_input = false;
 };
 
+// A pointer that advances by one addition. A compiler would rather keep every multiple of the step,
+// for which it has no registers, and preparing them costs a short pass more than its arithmetic.
+template <class Element>
+class Walker {
+ public:
+  JL_INLINE Walker(Element* start, Stride step) : at_(start), step_(step) { Hide(); }
+  JL_INLINE Element& operator*() const { return *at_; }
+  JL_INLINE Walker& operator++() { return at_ += step_, Hide(), *this; }
+
+ private:
+  JL_INLINE void Hide() {
+#if !defined(JL_GPU)
+    asm("" : "+r"(at_));
+#endif
+  }
+
+  Element* at_;
+  Stride step_;
+};
+
 // Makes `count` transforms of length `done * radix` in y, from `count * radix` of length `done` in
 // x. Point k of transform j lies at k count + j. Only the first pass may work in place.
 template <int kMost, class Team, class Real>
@@ -69,36 +112,46 @@ JL_INLINE void StockhamPass(Team team, int radix, int done, int count, Roots<Rea
   const Stride out_start = options.inverse ? radix * out_step : 0,
                onward = options.inverse ? -out_step : out_step;
 
-  team.ForEachPair(halved ? (done + 1) / 2 : done, count, [&](int k, int j) {
-    const Complex<Real>* in = &x[k * radix * count + j];
-    Complex<Real>* out = &y[k * count + j];
+  const auto butterfly = [&](int k, int j, bool twiddled, bool scaled) {
     Complex<Real> points[kMost];
-    for (int q = 0; q < radix; ++q) points[q] = in[q * in_step];
-    if (k > 0) {
-      const Stride twiddle_step = k * count * twiddles.stride;
-      for (int q = 1; q < radix; ++q)
-        points[q] = points[q] * Broadcast<Real>(twiddles.data[q * twiddle_step]);
+    Walker in(&x[k * radix * count + j], in_step);
+    Walker twiddle(twiddles.data, k * count * twiddles.stride);
+    points[0] = *in;
+    for (int q = 1; q < radix; ++q) {
+      points[q] = *++in;
+      if (twiddled) points[q] = points[q] * Broadcast<Real>(*++twiddle);
     }
 
     if constexpr (kMost % 2 == 0) {
-      PowerOfTwoButterfly(points);
+      EvenButterfly(radix_roots, points);
     } else if (kMost > 7 && halved && k == 0) {
       OddButterfly</*kRealInput=*/(kMost > 7)>(radix, radix_roots, points);
     } else {
       OddButterfly</*kRealInput=*/false>(radix, radix_roots, points);
     }
 
-    if (scaled) {
-      for (int p = 0; p < radix; ++p) points[p] = points[p] * Real(options.scale);
-    }
-    out[0] = points[0];
+    const auto result = [&](int p) { return scaled ? points[p] * Real(options.scale) : points[p]; };
+    y[k * count + j] = result(0);
+    Walker out(&y[k * count + j] + out_start, onward);
     for (int p = 1; p < radix; ++p) {
       if (halved && 2 * p > radix)
-        y[(done * (radix - p) - k) * count + j] = Conj(points[p]);
+        y[(done * (radix - p) - k) * count + j] = Conj(result(p));
       else
-        out[out_start + p * onward] = points[p];
+        *++out = result(p);
     }
-  });
+  };
+
+  const int end = halved ? (done + 1) / 2 : done;
+  if constexpr (!Team::kIsSolo || (kMost > 7 && kMost % 2 == 1)) {
+    team.ForEachPair(end, count, [&](int k, int j) { butterfly(k, j, k > 0, scaled); });
+  } else {
+    // A branch inside a butterfly would hold all of its points in registers, or spill them.
+    const auto all = [&](bool scaled) {
+      team.ForEachPair(1, count, [&](int, int j) { butterfly(0, j, false, scaled); });
+      team.ForEachPair(end - 1, count, [&](int k, int j) { butterfly(k + 1, j, true, scaled); });
+    };
+    scaled ? all(true) : all(false);
+  }
 }
 
 // Transforms x in place. `work` is as long.
@@ -117,30 +170,11 @@ JL_ROUTINE void Stockham(Team team, const Radices& radices, const Roots<Real>& r
       count /= constant_if_small;
       StockhamPass<kRadix>(team, constant_if_small, done, count, roots, own, from, to);
     };
-    switch (radix) {
-      case 2:
-        run(Constant<2>());
-        break;
-      case 3:
-        run(Constant<3>());
-        break;
-      case 4:
-        run(Constant<4>());
-        break;
-      case 5:
-        run(Constant<5>());
-        break;
-      case 7:
-        run(Constant<7>());
-        break;
-      case 8:
-        run(Constant<8>());
-        break;
-      case 16:
-        if constexpr (kMostTwos == 4) run(Constant<16>());
-        break;
-      default:
-        if constexpr (kAnyFftLength) run(Constant<kLargestRadix>());
+    const auto run_any = [&]<int... kRadices>(std::integer_sequence<int, kRadices...>) {
+      return ((radix == kRadices && (run(Constant<kRadices>()), true)) || ...);
+    };
+    if (!run_any(WiredRadices())) {
+      if constexpr (kAnyFftLength) run(Constant<kLargestRadix>());
     }
     done *= radix, from = to;
   }

@@ -20,7 +20,7 @@ struct RegisterTeam : SoloTeam<2> {
 // would need barriers for part of a warp, which cost more than the arithmetic between them.
 class Team {
  public:
-  static constexpr int kTileRegisters = 1;  // Threads, not tiles, hide latency here.
+  static constexpr int kTileRegisters = 4;  // A panel spares loads from shared memory.
   static constexpr bool kIsSolo = false, kVectorisesLoops = false, kNeedsConstantIndices = false;
 
   JL_DEVICE explicit Team(int size) : size_(size), rank_(ThreadIndex() & (size - 1)) {}

@@ -66,6 +66,10 @@ inline constexpr const char* kFftRequirement =
     "the operand must be real only for rfft, a half spectrum must have n / 2 + 1 points, and the "
     "lengths must be served";
 
+struct Traffic {
+  size_t read, written;
+};
+
 enum class FftKind { kComplex, kRealForward, kRealInverse };
 
 // x → its transform over the last one to three axes, all in scratch.
@@ -103,12 +107,20 @@ class FftOver {
   {
     const FftPlan& plan = n_.plan();
     const bool fills_packs = plan.rows % kLanesOf<Real> == 0 && plan.cols % kLanesOf<Real> == 0;
-    const bool spills = plan.size * sizeof(Complex<Real>) > (fills_packs ? 48 << 10 : 256 << 10);
+    const bool is_cheap = fills_packs && sizeof(Real) == 64;  // Narrow packs shuffle too much.
+    const bool spills = plan.size * sizeof(Complex<Real>) > (is_cheap ? 48 << 10 : 256 << 10);
     return rows_.rows == 1 && plan.rows > 0 && (spills || 4 * batch < 3 * kLanesOf<Real>);
   }
 
   JL_INLINE double Work() const {
     return Volume(rows_.rows, n_.length(), 1) * (a_.Work() + b_.Work() + n_.Work());
+  }
+
+  JL_INLINE Traffic Streamed() const {
+    const size_t part = rows_.rows * sizeof(ScalarOf<Real>);
+    const size_t spectrum = 2 * part * rows_.cols, signal = part * n_.length();
+    return {kKind == FftKind::kRealForward ? signal : spectrum,
+            kKind == FftKind::kRealInverse ? signal : spectrum};
   }
 
   // `FourStep` is the platform's.
@@ -186,6 +198,7 @@ class FftOfColumns {
         work_(arena.NewVector<Complex<Real>>(n_.work_size())) {}
 
   JL_INLINE double Work() const { return x_.size * n_.Work(); }
+  JL_INLINE Traffic Streamed() const { return {}; }  // A column is not one range of memory.
 
   template <class Team, class Io>
   JL_INLINE void Run(Team team, const Io& io) const {

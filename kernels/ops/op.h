@@ -11,6 +11,7 @@
 //
 //   kIterative       it has several valid results, and so must serve any batch well
 //   IsLong(batch)    whether a CPU should take the matrices one by one, with scalar elements
+//   Streamed()       the bytes of one matrix in its operand and its result, for a CPU to prefetch
 //   kTinyShapes      it is worth compiling with constant sizes (see tiny.h)
 //   kRegisterOrder   up to this order, constant sizes let a GPU keep it in registers
 //   kTakesWorkspace  a GPU must also be able to run it in global memory

@@ -1,4 +1,4 @@
-"""On a CUDA device, `fusion` compiles to one cuDNN kernel."""
+"""On a CUDA device, `fusion` compiles to one kernel, which can be cuDNN's."""
 
 import jax
 import numpy as np
@@ -8,12 +8,21 @@ import jax_linalg
 from fused_layer import layer, operands
 from jax_linalg import _compat
 
+# Without these, XLA's autotuner gives the fusion to Triton, as it does JAX's own `cudnn_fusion`.
+ONLY_CUDNN = {
+  "xla_gpu_cudnn_gemm_fusion_level": 2,
+  "xla_gpu_experimental_autotune_backends": "CUDNN",
+}
 
-def test_the_compiled_module_holds_a_custom_fusion_with_a_cudnn_plan():
+
+@pytest.mark.parametrize(
+  "options, marks", [({}, []), (ONLY_CUDNN, ["__cudnn$fusion", "plan_id"])], ids=["any", "cuDNN"]
+)
+def test_the_compiled_module_is_one_custom_fusion(options, marks):
   if _compat.platform_of(jax.devices()[0]) != "cuda":
     pytest.skip("needs a CUDA device")
   args = operands()
-  compiled = jax.jit(jax_linalg.fusion(layer)).lower(*args).compile()
+  compiled = jax.jit(jax_linalg.fusion(layer)).lower(*args).compile(options)
   text = compiled.as_text()
-  assert "kind=kCustom" in text and "__cudnn$fusion" in text and "plan_id" in text
+  assert text.count(" fusion(") == 1 and all(mark in text for mark in ["kind=kCustom", *marks])
   np.testing.assert_array_equal(compiled(*args), jax.jit(layer)(*args))

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import jax_linalg
+from accuracy import assert_same_bits
 from jax_linalg import _compat, _platforms
 from jax_linalg._cli.cases import CASES, tolerance
 from jax_linalg._cli.inputs import Inputs
@@ -42,6 +43,16 @@ def test_order_32_is_served_in_the_largest_dtype(name):
 def test_a_batch_passes_the_grid_limit(name):
   case = CASES[name]
   assert_correct(case, Inputs(case.dtypes[0], 1000, 3))  # A grid has three blocks.
+
+
+@pytest.mark.parametrize("name", GPU_CASES)
+def test_the_wider_teams_of_a_small_batch_change_no_bit(name, monkeypatch):
+  case = CASES[name]
+  operands = case.operands(Inputs(case.dtypes[0], small_batch(case), 10, rhs=2))
+  wide = run_kernel(case.kernel, case.call, *operands)
+  vendor = dataclasses.replace(VENDORS[PLATFORM.vendor], idle_threads=0)
+  monkeypatch.setitem(VENDORS, PLATFORM.vendor, vendor)
+  assert_same_bits(run_kernel(case.kernel, case.call, *operands), wide)
 
 
 @pytest.mark.parametrize("name", GPU_CASES)

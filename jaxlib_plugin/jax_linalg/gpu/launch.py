@@ -29,7 +29,8 @@ def attributes(problem: Problem, platform: Platform) -> dict[str, int]:
 
   row = vendor.row(problem.op)
   # The narrowest team that leaves room for enough threads, but no more threads than rows.
-  wanted = min(math.ceil(_matrix_bytes(problem) / row.thread_bytes), side)
+  wanted = math.ceil(_matrix_bytes(problem) / row.thread_bytes)
+  wanted = min(max(wanted, vendor.idle_threads // problem.batch), side)
   if side <= row.solo_order:
     wanted = 1
   return {

@@ -1,6 +1,6 @@
 """One table for each vendor: what is served, and how it is launched.
 
-CUDA's values are from an H200 (benchmarks/launch_shapes.py and device.py); no AMD GPU has measured
+CUDA's values are from an H100 (benchmarks/launch_shapes.py and device.py); no AMD GPU has measured
 ROCm's. A change needs no compiling, and a launch shape changes no bit of a result.
 """
 
@@ -23,7 +23,7 @@ class Row:
 
   largest_order: float = 32
   solo_order: float = 4
-  thread_bytes: int = 300
+  thread_bytes: int = 550
   block_threads: int = 64
   least_batch: int = 1
 
@@ -32,6 +32,7 @@ class Row:
 class Vendor:
   shared_bytes: int  # For one block, on every architecture that the wheel runs on.
   rows: Mapping[str, Row]  # An op that is not listed has the default row.
+  idle_threads: int = 1 << 14  # A batch that would use fewer gets wider teams, to finish sooner.
 
   def row(self, op: str) -> Row:
     return self.rows.get(op, Row())
@@ -43,8 +44,10 @@ _ROWS = {
   "lu": Row(solo_order=8),
   "lu_pivots_to_permutation": Row(solo_order=math.inf),
   "tridiagonal_solve": Row(solo_order=math.inf),
-  **dict.fromkeys(("svd", "hessenberg", "schur", "eig"), Row(largest_order=math.inf)),
-  **dict.fromkeys(_FFTS, Row(largest_order=128, least_batch=64)),
+  "svd": Row(largest_order=math.inf, thread_bytes=800),
+  "eig": Row(largest_order=math.inf, thread_bytes=1440),  # Its scratch is reckoned generously.
+  **dict.fromkeys(("hessenberg", "schur"), Row(largest_order=math.inf)),
+  **dict.fromkeys(_FFTS, Row(largest_order=128, thread_bytes=300, least_batch=64)),
 }
 
 _CUDA_ROWS = {

@@ -4,6 +4,7 @@
 #include "kernels/cpu/kernel.h"
 #include "kernels/cpu/simd/lone.h"
 #include "kernels/cpu/simd/pack_io.h"
+#include "kernels/cpu/simd/prefetch.h"
 
 namespace jax_linalg::JL_ISA {
 
@@ -86,7 +87,15 @@ struct PackKernel {
     const Op<Element> op(call, arena);
     for (int64_t first = begin; first < end; first += kLanes) {
       const int count = static_cast<int>(Min<int64_t>(end - first, kLanes));
-      op.Run(SoloTeam<kVectorRegisters>(), PackIo<Scalar, kTiny>(call, first, count));
+      const PackIo<Scalar, kTiny> io(call, first, count);
+      if constexpr (requires { op.Streamed(); }) {
+        const auto [read, written] = op.Streamed();
+        Upcoming ranges[] = {{call.inputs[0], (first + kLanes) * read, kLanes * read},
+                             {call.outputs[0], first * written, count * written}};
+        op.Run(FetchingTeam(ranges), io);
+      } else {
+        op.Run(SoloTeam<kVectorRegisters>(), io);
+      }
     }
   }
 

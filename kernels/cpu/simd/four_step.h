@@ -9,13 +9,14 @@
 #include "kernels/cpu/simd/columns.h"
 #include "kernels/cpu/simd/interleave.h"
 #include "kernels/cpu/simd/lone.h"
+#include "kernels/cpu/simd/prefetch.h"
 
 namespace jax_linalg::JL_ISA {
 
 // Transforms the columns of contiguous `x`, a pack at a time, and calls put(first column, result)
 // for each. The last pack may overlap the one before.
 template <class T, class Put>
-JL_INLINE void TransformPacksOfColumns(const Complex<T>* x, int rows, int cols,
+JL_INLINE void TransformPacksOfColumns(FetchingTeam team, const Complex<T>* x, int rows, int cols,
                                        const Radices& radices, const Complex<T>* roots,
                                        FftOptions<Pack<T>> options, const Put& put) {
   constexpr int kLanes = Pack<T>::kLanes;
@@ -24,8 +25,7 @@ JL_INLINE void TransformPacksOfColumns(const Complex<T>* x, int rows, int cols,
   for (int next = 0; next < cols; next += kLanes) {
     const int first = Min(next, cols - kLanes);
     for (int i = 0; i < rows; ++i) column[i] = LoadAdjacent(x + i * cols + first);
-    Stockham(SoloTeam<kVectorRegisters>(), radices, Roots<Pack<T>>{roots, rows + 1, cols}, options,
-             column, work);
+    Stockham(team, radices, Roots<Pack<T>>{roots, rows + 1, cols}, options, column, work);
     put(first, column.data);
   }
 }
@@ -39,9 +39,13 @@ JL_ROUTINE void FourStep(LoneTeam<kVectorRegisters>, const FftPlan& plan, const 
   const int rows = plan.rows, cols = plan.cols;
   const T* cosines = reinterpret_cast<const T*>(table + plan.twiddles());
   const T* sines = cosines + plan.size;
+  const size_t bytes = plan.size * sizeof(Complex<T>);
+  Upcoming ranges[] = {{x, bytes, bytes},
+                       {result, 0, bytes}};  // The next operand follows this one.
+  const FetchingTeam team(ranges);
 
   TransformPacksOfColumns(
-      x, rows, cols, plan.row_radices, table, {.inverse = options.inverse},
+      team, x, rows, cols, plan.row_radices, table, {.inverse = options.inverse},
       [&](int first, Point* column) {
         const auto twiddled = [&](int64_t part) {
           const int64_t k = part / 2;
@@ -54,7 +58,7 @@ JL_ROUTINE void FourStep(LoneTeam<kVectorRegisters>, const FftPlan& plan, const 
         Interleaver<T, kLanes>(reinterpret_cast<T*>(work + first * rows), 2 * rows, kLanes)
             .Write(0, 2 * rows, twiddled);
       });
-  TransformPacksOfColumns(work, cols, rows, plan.column_radices, table,
+  TransformPacksOfColumns(team, work, cols, rows, plan.column_radices, table,
                           {.inverse = options.inverse, .scale = options.scale},
                           [&](int first, Point* column) {
                             for (int k = 0; k < cols; ++k)
