@@ -108,7 +108,7 @@ class FftOver {
     const FftPlan& plan = n_.plan();
     const bool fills_packs = plan.rows % kLanesOf<Real> == 0 && plan.cols % kLanesOf<Real> == 0;
     const bool is_cheap = fills_packs && sizeof(Real) == 64;  // Narrow packs shuffle too much.
-    const bool spills = plan.size * sizeof(Complex<Real>) > (is_cheap ? 48 << 10 : 256 << 10);
+    const bool spills = plan.size * sizeof(Complex<Real>) > (is_cheap ? 48 << 10 : 200 << 10);
     return rows_.rows == 1 && plan.rows > 0 && (spills || 4 * batch < 3 * kLanesOf<Real>);
   }
 

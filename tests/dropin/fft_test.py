@@ -14,7 +14,7 @@ import hlo
 from accuracy import assert_close, assert_same_bits
 from fourier import KINDS, PRECISIONS, Transform, assert_all_accurate, run_transforms
 from fresh_process import run_python
-from jax_linalg import _compat, disabled, explain
+from jax_linalg import _compat, _platforms, disabled, explain
 from serving import lower, run_kernel, run_stock, served_ops
 
 every_precision = pytest.mark.parametrize("precision", PRECISIONS)
@@ -75,6 +75,8 @@ def test_several_axes_that_leave_the_cache(precision):
 
 @every_precision
 def test_the_routes_serve_large_batches_up_to_length_1024(precision):
+  if _platforms.loaded["cpu"].vector_bytes < 8 * np.dtype(precision).itemsize:
+    pytest.skip("with fewer than eight lanes, stock JAX is faster at some of these")
   shapes = [(8,), (100,), (127,), (512,), (1000,), (1021,), (1024,), (16, 16)]
   assert_all_accurate([Transform(k, s, (64,)) for k in KINDS for s in shapes], precision)
 

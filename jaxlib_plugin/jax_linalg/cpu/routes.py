@@ -1,6 +1,7 @@
 """Where stock JAX is faster on CPU. `build/run bench --routes` checks these against a machine."""
 
 import math
+import os
 from collections.abc import Callable
 
 from jax_linalg._platforms import Platform
@@ -14,8 +15,8 @@ _LONGEST_SVD_SIDE = 128
 
 # A pack takes as long as stock JAX does for `base + order / step` float32 matrices.
 _PACK_COST = {
-  "cholesky": (0.9, 60),
-  "triangular_solve": (1.5, 60),
+  "cholesky": (0.95, 60),
+  "triangular_solve": (2, 60),
   "lu": (0.8, 60),
   "qr": (0.4, 60),
   "geqrf": (0.7, 60),
@@ -28,10 +29,11 @@ _PACK_COST = {
   "svd": (0.3, 60),
   "solve": (0.8, 60),
   "det": (0.8, 60),
-  "expm": (0.1, 200),
+  "expm": (0.2, 50),
   "sqrtm": (0.3, 40),
   "polar": (0.1, 60),
 }
+_REAL_STEP = {"triangular_solve": 20, "expm": 16}  # Here stock's real BLAS is near its peak.
 _SPILLED_BYTES_PER_MATRIX = 640_000  # It takes one more for this much that leaves the cache.
 
 _LARGEST_RADIX = 61
@@ -63,6 +65,8 @@ def _packs_win(problem: Problem, platform: Platform) -> bool:
   parts = 2 if problem.dtype.kind == "c" else 1
   scalar_bytes = problem.dtype.itemsize // parts
   base, step = _PACK_COST[problem.op]
+  if parts == 1:
+    step = _REAL_STEP.get(problem.op, step)
   order = min(min(shape) for shape in problem.shapes if len(shape) == 2)
   if problem.op == "solve":  # Factoring costs the same for any number of right-hand sides.
     order = problem.shapes[0][0]
@@ -79,7 +83,14 @@ def _packs_win(problem: Problem, platform: Platform) -> bool:
 
 
 def _permutation_wins(problem: Problem, platform: Platform) -> bool:
-  return problem.batch * problem.shapes[0][0] >= 32  # XLA unrolls a few exchanges.
+  return problem.batch * problem.shapes[0][0] >= 48  # XLA unrolls a few exchanges.
+
+
+def _triangular_solve_wins(problem: Problem, platform: Platform) -> bool:
+  # Copying a pack that leaves the cache costs more than a few solves, until threads share it.
+  spills = math.prod(problem.shapes[0]) * platform.vector_bytes > 400_000
+  is_few = problem.batch * problem.dtype.itemsize < 4 * platform.vector_bytes
+  return not (spills and is_few) and _packs_win(problem, platform)
 
 
 def _tridiagonal_solve_wins(problem: Problem, platform: Platform) -> bool:
@@ -92,13 +103,20 @@ def _fft_wins(problem: Problem, platform: Platform) -> bool:
   spectrum = problem.result_dtypes[0] if problem.op == "rfft" else problem.dtype
   lanes = 2 * platform.vector_bytes // spectrum.itemsize
   points = length // 2 if problem.op in ("rfft", "irfft") else length
+  is_rough = fft.largest_prime_factor(length) > _LARGEST_RADIX
+  if platform.vector_bytes == 16 and os.uname().machine == "x86_64":
+    return count * length <= 256  # Stock's vectors are as wide, so we save only its overhead.
+  if lanes == 4 and count > lanes and (length > 256 or is_rough) and problem.op != "irfft":
+    # Level with stock within the cache, and ahead by prefetching beyond it.
+    if is_rough and (problem.op == "rfft" or length > 256):
+      return length <= _LONGEST_PACKED_FFT
+    return 256 < length <= _LONGEST_PACKED_FFT and count * length >= 2**17
   if problem.op == "fft" and length % (64 * 16 // spectrum.itemsize * 2) == 0:
     return length * spectrum.itemsize <= 2**16  # These fill the lanes one at a time.
-  if fft.largest_prime_factor(length) > _LARGEST_RADIX:
-    return length <= _LONGEST_PACKED_FFT and count >= math.ceil(count / lanes) * (
-      1.5 + points / 400
-    )
-  return points <= _LONGEST_PACKED_FFT and count >= math.ceil(count / lanes) * (0.7 + points / 160)
+  packs = math.ceil(count / lanes)
+  if is_rough:
+    return length <= _LONGEST_PACKED_FFT and count >= packs * (1.5 + points / 400)
+  return points <= _LONGEST_PACKED_FFT and count >= packs * (0.7 + points / 200)
 
 
 def _matmul_wins(problem: Problem, platform: Platform) -> bool:
@@ -117,6 +135,7 @@ def _matmul_wins(problem: Problem, platform: Platform) -> bool:
 _SPECIAL_CASES: dict[str, Callable[[Problem, Platform], bool]] = {
   "lu_pivots_to_permutation": _permutation_wins,
   "matmul": _matmul_wins,
+  "triangular_solve": _triangular_solve_wins,
   "tridiagonal_solve": _tridiagonal_solve_wins,
   **dict.fromkeys(fft.FFT.kernels, _fft_wins),
 }
