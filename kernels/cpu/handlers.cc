@@ -8,6 +8,7 @@
 
 #include "kernels/cpu/fft_tables.h"
 #include "kernels/cpu/job.h"
+#include "kernels/cpu/pages.h"
 #include "kernels/cpu/scratch.h"
 #include "kernels/ffi/decode.h"
 
@@ -76,6 +77,10 @@ Outcome Execute(const Kernel& kernel, ffi::ThreadPool pool, ffi::RemainingArgs a
                           std::to_string(plan.scratch_bytes) + " bytes of scratch memory");
   }
   int64_t threads = UsefulThreads(call, plan);
+  for (size_t i = 0; threads > 1 && i < rets.size(); ++i) {
+    const ffi::AnyBuffer result = **rets.get<ffi::AnyBuffer>(i);
+    PreferHugePages(result.untyped_data(), result.size_bytes());
+  }
   if (threads > 1) threads = std::min(threads, pool.num_threads());
   if (threads > 1) return RunOnPool(pool, threads, typed, call, plan, tables, scratch.data());
   RunRange(typed, call, 0, call.batch, scratch.data());
