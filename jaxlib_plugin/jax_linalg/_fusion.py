@@ -17,8 +17,9 @@ def fusion(f: Callable[_P, _R]) -> Callable[_P, _R]:
   """Makes `f`, typically a batched product with conversions and an epilogue, one cuDNN kernel.
 
   That needs CUDA on sm_80 or newer, cuDNN 9.1.1 or newer, and a body that XLA's cuDNN compiler
-  accepts; compilation fails for any other body. Everywhere else `f` runs as usual, as it does if it
-  has several results, is differentiated, or may be split over devices outside `shard_map`.
+  accepts; a recent XLA may choose Triton for the kernel instead. Everywhere else `f` runs as
+  usual, as it does if it has several results, is differentiated, or may be split over devices
+  outside `shard_map`.
 
   Array arguments are traced. Others reach `f` as they are.
 
