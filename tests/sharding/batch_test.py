@@ -13,12 +13,12 @@ from jax.sharding import NamedSharding
 from jax.sharding import PartitionSpec as P
 
 from examples import assert_close
+from hlo import collectives
 from jax_linalg import _routing
 from serving import served_ops
 from sharded import (
   CASES,
   KERNELS,
-  collectives,
   compile_quickly,
   jvp_of,
   mesh_of,
