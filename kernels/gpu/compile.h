@@ -63,7 +63,7 @@ Variant RegisterVariant(const Call& call) {
 
 template <template <class> class Op, class Element>
 Plan MakePlan(const Call& call) {
-  Arena arena(nullptr, Arena::Padding::kBanks);
+  Arena arena(Arena::Padding::kBanks);
   Op<Element>(call, arena);
   Plan plan = {sizeof(Element),
                RegisterVariant<Op<Element>, Element>(call),

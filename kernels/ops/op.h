@@ -33,8 +33,9 @@ class Arena {
   // How rows are padded, lest a whole column fall into a few cache sets or memory banks.
   enum class Padding { kCaches, kBanks };
 
-  JL_INLINE explicit Arena(void* memory = nullptr, Padding padding = Padding::kCaches)
-      : memory_(static_cast<char*>(memory)), padding_(padding) {}
+  JL_INLINE explicit Arena(Padding padding = Padding::kCaches) : padding_(padding) {}
+  JL_INLINE explicit Arena(void* memory, Padding padding = Padding::kCaches)
+      : memory_(static_cast<char*>(memory)), has_memory_(true), padding_(padding) {}
 
   template <class Element>
   JL_INLINE Matrix<Element> NewMatrix(int rows, int cols) {
@@ -64,12 +65,13 @@ class Arena {
  private:
   template <class Element>
   JL_INLINE Element* Take(size_t count) {
-    char* start = memory_ ? memory_ + bytes_ : nullptr;
+    char* start = has_memory_ ? memory_ + bytes_ : nullptr;
     bytes_ += count * sizeof(Element);
     return reinterpret_cast<Element*>(start);
   }
 
-  char* memory_;
+  char* memory_ = nullptr;
+  bool has_memory_ = false;  // On AMD GPUs, testing a local pointer for null keeps it in memory.
   Padding padding_;
   size_t bytes_ = 0;
 };

@@ -27,10 +27,10 @@ class QrOp {
       : compute_q_(call.flags[kComputeQ]),
         pivoting_(call.flags[kPivoting]),
         a_(arena.NewMatrix<Element>(call.size('m'), call.size('n'))),
-        q_(arena.NewMatrix<Element>(compute_q_ ? a_.rows : 0, call.size('k'))),
         taus_(arena.NewVector<Element>(Min(a_.rows, a_.cols))),
         permutation_(arena.NewVector<RealOf<Element>>(a_.cols)),
-        norms_(arena.NewVector<RealOf<Element>>(permutation_.size)) {}
+        norms_(arena.NewVector<RealOf<Element>>(permutation_.size)),
+        q_(arena.NewMatrix<Element>(compute_q_ ? a_.rows : 0, call.size('k'))) {}
 
   JL_INLINE double Work() const { return Volume(a_.rows, a_.cols + q_.cols, taus_.size); }
 
@@ -54,9 +54,10 @@ class QrOp {
 
  private:
   bool compute_q_, pivoting_;
-  Matrix<Element> a_, q_;
+  Matrix<Element> a_;
   Vector<Element> taus_;
   Vector<RealOf<Element>> permutation_, norms_;
+  Matrix<Element> q_;  // Last, or a flag would move the others, and so out of a GPU's registers.
 };
 
 // a → r and the reflectors, taus.
