@@ -106,13 +106,13 @@ def _fft_wins(problem: Problem, platform: Platform) -> bool:
   is_rough = fft.largest_prime_factor(length) > _LARGEST_RADIX
   if platform.vector_bytes == 16 and os.uname().machine == "x86_64":
     return count * length <= 256  # Stock's vectors are as wide, so we save only its overhead.
-  if lanes == 4 and count > lanes and (length > 256 or is_rough) and problem.op != "irfft":
-    # Level with stock within the cache, and ahead by prefetching beyond it.
-    if is_rough and (problem.op == "rfft" or length > 256):
-      return length <= _LONGEST_PACKED_FFT
-    return 256 < length <= _LONGEST_PACKED_FFT and count * length >= 2**17
+  if lanes == 4 and count > lanes and problem.op != "irfft":
+    if length > 256:  # Smooth ones are level with stock until they leave the cache.
+      return length <= _LONGEST_PACKED_FFT and (is_rough or count * length >= 2**17)
+    if is_rough:
+      return problem.op == "rfft"
   if problem.op == "fft" and length % (64 * 16 // spectrum.itemsize * 2) == 0:
-    return length * spectrum.itemsize <= 2**16  # These fill the lanes one at a time.
+    return length * spectrum.itemsize <= 2**16  # Even one of these fills the lanes.
   packs = math.ceil(count / lanes)
   if is_rough:
     return length <= _LONGEST_PACKED_FFT and count >= packs * (1.5 + points / 400)
