@@ -11,9 +11,9 @@ import jax
 
 from benchmarks import distributed, fft, functions, grid, routes, speed, summary, workarounds
 from benchmarks.mkl import Mkl
-from jax_linalg import _platforms
-from jax_linalg._cli import info
-from jax_linalg._cli.cases import CASES
+from jax_linalg._plugin import platforms
+from jax_linalg._tools import info
+from jax_linalg._tools.cases import CASES
 
 _PLOT = Path("docs/images/benchmarks.png")
 _ALL_DTYPES = ("float32", "float64", "complex64", "complex128")
@@ -71,7 +71,7 @@ def main() -> int:
   jax.config.update("jax_enable_x64", True)
   jax.config.update("jax_platforms", "cpu")
   threads = len(os.sched_getaffinity(0))  # As many as XLA starts.
-  instruction_set = _platforms.loaded["cpu"].instruction_set
+  instruction_set = platforms.loaded["cpu"].instruction_set
   machine = f"{_processor()}, {instruction_set}, {threads} threads, jax {jax.__version__}"
   print(f"{machine}; load average {os.getloadavg()[0]:.1f} (other work inflates the speed-ups)")
 

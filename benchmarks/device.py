@@ -22,9 +22,9 @@ from benchmarks.looped import unrouted
 from benchmarks.queues import Queue, race
 from benchmarks.speed import Row
 from benchmarks.summary import mean_speed_up
-from jax_linalg._cli.cases import CASES, tolerance
-from jax_linalg._cli.inputs import Inputs
-from jax_linalg._cli.printing import LiveTable, figure
+from jax_linalg._tools.cases import CASES, tolerance
+from jax_linalg._tools.inputs import Inputs
+from jax_linalg._tools.printing import LiveTable, figure
 from jax_linalg.ops import OPS
 
 _ORDERS = (2, 3, 4, 8, 16, 32)

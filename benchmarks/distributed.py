@@ -16,8 +16,8 @@ from jax.sharding import NamedSharding
 from jax.sharding import PartitionSpec as P
 
 import jax_linalg
-from jax_linalg._cli import timing
-from jax_linalg._cli.printing import LiveTable, figure
+from jax_linalg._tools import timing
+from jax_linalg._tools.printing import LiveTable, figure
 
 DEVICES = 8
 _TITLES = ("case", "by", "ms", "MiB per device", "MiB exchanged")

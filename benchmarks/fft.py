@@ -11,10 +11,10 @@ import jax
 import numpy as np
 
 from benchmarks import grid, mkl, speed, summary
-from jax_linalg._cli import timing
-from jax_linalg._cli.cases import CASES, tolerance
-from jax_linalg._cli.inputs import Inputs
-from jax_linalg._cli.printing import LiveTable, figure
+from jax_linalg._tools import timing
+from jax_linalg._tools.cases import CASES, tolerance
+from jax_linalg._tools.inputs import Inputs
+from jax_linalg._tools.printing import LiveTable, figure
 
 _ELEMENTS = 2**18
 _TARGET = 2.5  # The geometric mean over the whole grid, in times stock.

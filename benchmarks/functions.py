@@ -12,8 +12,8 @@ import numpy as np
 from jax import Array
 
 import jax_linalg
-from jax_linalg._cli import timing
-from jax_linalg._cli.printing import figure
+from jax_linalg._tools import timing
+from jax_linalg._tools.printing import figure
 
 _SIZES = (3, 8, 16)
 _DTYPES = ("float32", "float64")

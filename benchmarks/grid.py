@@ -8,9 +8,9 @@ import numpy as np
 from jax.lax import linalg
 
 from benchmarks import mkl
-from jax_linalg._cli import residuals
-from jax_linalg._cli.cases import CASES, Case
-from jax_linalg._cli.inputs import Inputs
+from jax_linalg._tools import residuals
+from jax_linalg._tools.cases import CASES, Case
+from jax_linalg._tools.inputs import Inputs
 
 SIZES = (2, 3, 4, 6, 8, 12, 16, 24, 32)
 LENGTHS = (8, 16, 32, 64, 128, 256, 512)

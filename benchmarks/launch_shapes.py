@@ -10,10 +10,10 @@ import jax
 import jax.numpy as jnp
 
 from benchmarks.queues import Queue
-from jax_linalg._cli import timing
-from jax_linalg._cli.cases import CASES, Case
-from jax_linalg._cli.inputs import Inputs
-from jax_linalg._cli.printing import figure
+from jax_linalg._tools import timing
+from jax_linalg._tools.cases import CASES, Case
+from jax_linalg._tools.inputs import Inputs
+from jax_linalg._tools.printing import figure
 from jax_linalg.gpu import launch
 
 _DISTINCT_MATRICES = 256

@@ -13,9 +13,9 @@ import jax.numpy as jnp
 import numpy as np
 
 import jax_linalg
-from jax_linalg import _routing
-from jax_linalg._cli import timing
-from jax_linalg._cli.cases import Case
+from jax_linalg._routing import decision
+from jax_linalg._tools import timing
+from jax_linalg._tools.cases import Case
 from jax_linalg.ops import OPS, Problem
 
 _LOOP_SECONDS = 0.002  # Dispatch is then about a hundredth of a loop's time.
@@ -80,11 +80,11 @@ def _calibrate(loop: Callable[[int], timing.Contender]) -> int:
 @contextlib.contextmanager
 def unrouted(op: str | None = None) -> Iterator[list[str | None]]:
   """Sends every call to its kernel, and collects what the routes say of the op meanwhile."""
-  routes, verdicts = dict(_routing._STOCK_IS_FASTER), []
+  routes, verdicts = dict(decision._STOCK_IS_FASTER), []
 
   def overrule(problem: Problem, platform: Any) -> None:
     if op and problem.target in OPS[op].targets:
       verdicts.append(routes[platform.vendor](problem, platform))
 
-  with mock.patch.dict(_routing._STOCK_IS_FASTER, dict.fromkeys(routes, overrule)):
+  with mock.patch.dict(decision._STOCK_IS_FASTER, dict.fromkeys(routes, overrule)):
     yield verdicts

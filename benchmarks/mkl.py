@@ -13,7 +13,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from jax_linalg._cli.timing import Contender
+from jax_linalg._tools.timing import Contender
 
 # From mkl_types.h.
 _ROW_MAJOR, _NO_TRANSPOSE, _LOWER, _NON_UNIT, _LEFT = 101, 111, 122, 131, 141

@@ -7,8 +7,8 @@ from pathlib import Path
 import jax
 
 from examples.workloads import WORKLOADS
-from jax_linalg._cli import timing
-from jax_linalg._cli.printing import LiveTable, figure
+from jax_linalg._tools import timing
+from jax_linalg._tools.printing import LiveTable, figure
 
 _MEAN_TARGET = 8
 _TARGETS = {"kalman": 5, "kalman_grad": 5, "propagators": 5}

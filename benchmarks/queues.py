@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import jax
 
-from jax_linalg._cli import timing
+from jax_linalg._tools import timing
 
 _QUEUED_SECONDS = 0.008
 _MOST_QUEUED = 24  # Their results may all be alive at once.

@@ -7,9 +7,9 @@ import jax
 import numpy as np
 
 from benchmarks.looped import Duel, duel
-from jax_linalg._cli.cases import CASES, Case
-from jax_linalg._cli.inputs import Inputs
-from jax_linalg._cli.printing import LiveTable, figure
+from jax_linalg._tools.cases import CASES, Case
+from jax_linalg._tools.inputs import Inputs
+from jax_linalg._tools.printing import LiveTable, figure
 from jax_linalg.ops import OPS
 from jax_linalg.ops.fft import FFT
 

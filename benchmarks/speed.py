@@ -11,10 +11,10 @@ import numpy as np
 from benchmarks import grid
 from benchmarks.grid import Benchmark
 from benchmarks.mkl import Mkl
-from jax_linalg._cli import timing
-from jax_linalg._cli.cases import tolerance
-from jax_linalg._cli.inputs import Inputs
-from jax_linalg._cli.printing import LiveTable, figure
+from jax_linalg._tools import timing
+from jax_linalg._tools.cases import tolerance
+from jax_linalg._tools.inputs import Inputs
+from jax_linalg._tools.printing import LiveTable, figure
 
 CONTENDERS = ("stock", "plugin", "floor", "MKL")
 _MATRICES_VERIFIED = 40

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from benchmarks import grid
 from benchmarks.speed import Results, Row
-from jax_linalg._cli.printing import figure
+from jax_linalg._tools.printing import figure
 
 
 def mean_speed_up(rows: Sequence[Row], over: str = "stock") -> float:

@@ -6,10 +6,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jax_linalg._cli import timing
-from jax_linalg._cli.cases import CASES, tolerance
-from jax_linalg._cli.inputs import Inputs
-from jax_linalg._cli.printing import figure
+from jax_linalg._tools import timing
+from jax_linalg._tools.cases import CASES, tolerance
+from jax_linalg._tools.inputs import Inputs
+from jax_linalg._tools.printing import figure
 
 _Pair = tuple[Array, Array]
 

@@ -11,13 +11,13 @@ pytest.register_assert_rewrite("serving")
 @pytest.fixture
 def unrouted(monkeypatch):
   """Sends every size and batch to the kernels, which a GPU launches as for a large batch."""
-  from jax_linalg import _routing
+  from jax_linalg._routing import decision
   from jax_linalg.gpu.vendors import VENDORS
 
   for name, vendor in VENDORS.items():
     monkeypatch.setitem(VENDORS, name, dataclasses.replace(vendor, idle_threads=0))
-  for vendor in _routing._STOCK_IS_FASTER:
-    monkeypatch.setitem(_routing._STOCK_IS_FASTER, vendor, lambda *args: None)
+  for vendor in decision._STOCK_IS_FASTER:
+    monkeypatch.setitem(decision._STOCK_IS_FASTER, vendor, lambda *args: None)
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ if [[ -n ${JL_TEST_PRELOAD:-} ]]; then
   capture=sys  # ASan ends the process, and a report that pytest had captured would be lost.
 fi
 
-export PYTHONPATH=$site:$PWD/tests
+export PYTHONPATH=$site:$PWD/tests/support
 "$JL_TEST_PYTHON" -m pytest --quiet -p no:cacheprovider --basetemp="$TEST_TMPDIR/pytest" \
   --capture=$capture --junitxml="$XML_OUTPUT_FILE" \
   ${TESTBRIDGE_TEST_ONLY:+-k "$TESTBRIDGE_TEST_ONLY"} "$@"

@@ -52,7 +52,7 @@ def _bench(args: list[str]) -> None:
 
 def _stress(args: list[str]) -> None:
   """stress [OP...] [--count N]: check the spectral ops on millions of hard matrices"""
-  _python([str(ROOT / "tests/stress.py"), *args])
+  _python([str(ROOT / "tests/support/stress.py"), *args])
 
 
 def _wheel(args: list[str]) -> None:

@@ -6,11 +6,11 @@ Installing the package is enough: JAX finds it through the `jax_plugins` entry p
 import importlib as _importlib
 import typing as _typing
 
-from jax_linalg._explain import explain
 from jax_linalg._functions import det, expm, hermitian_function, inv, polar, slogdet, solve, sqrtm
-from jax_linalg._fusion import fusion
-from jax_linalg._loader import initialize
-from jax_linalg._switch import disabled
+from jax_linalg._functions.cudnn_fusion import fusion
+from jax_linalg._plugin.loader import initialize
+from jax_linalg._plugin.switches import disabled
+from jax_linalg._tools.explain import explain
 from jax_linalg._version import __version__
 
 __all__ = [

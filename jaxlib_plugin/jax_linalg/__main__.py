@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import jax
 
-from jax_linalg._cli import check, demo, info
-from jax_linalg._cli.cases import CASES
+from jax_linalg._tools import check, demo, info
+from jax_linalg._tools.cases import CASES
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -6,7 +6,7 @@ import pytest
 
 import jax_linalg
 from fused_layer import layer, operands
-from jax_linalg import _compat
+from jax_linalg import _jax
 
 # Without these, XLA's autotuner gives the fusion to Triton, as it does JAX's own `cudnn_fusion`.
 ONLY_CUDNN = {
@@ -19,7 +19,7 @@ ONLY_CUDNN = {
   "options, marks", [({}, []), (ONLY_CUDNN, ["__cudnn$fusion", "plan_id"])], ids=["any", "cuDNN"]
 )
 def test_the_compiled_module_is_one_custom_fusion(options, marks):
-  if _compat.platform_of(jax.devices()[0]) != "cuda":
+  if _jax.platform_of(jax.devices()[0]) != "cuda":
     pytest.skip("needs a CUDA device")
   args = operands()
   compiled = jax.jit(jax_linalg.fusion(layer)).lower(*args).compile(options)

@@ -8,9 +8,10 @@ import pytest
 
 import jax_linalg
 from accuracy import assert_same_bits
-from jax_linalg import _compat, _platforms
-from jax_linalg._cli.cases import CASES, tolerance
-from jax_linalg._cli.inputs import Inputs
+from jax_linalg import _jax
+from jax_linalg._plugin import platforms
+from jax_linalg._tools.cases import CASES, tolerance
+from jax_linalg._tools.inputs import Inputs
 from jax_linalg.gpu import launch
 from jax_linalg.gpu.vendors import VENDORS
 from jax_linalg.ops import Unsupported
@@ -18,7 +19,7 @@ from serving import GPU_CASES, lower, run_kernel
 
 pytestmark = pytest.mark.usefixtures("default_gpu_routes")
 
-PLATFORM = _platforms.loaded["cpu"]
+PLATFORM = platforms.loaded["cpu"]
 VENDOR = VENDORS[PLATFORM.vendor]  # Which fails unless the emulator is loaded.
 
 
@@ -141,6 +142,6 @@ def test_a_device_without_code_is_left_to_stock(vendor, built, runs, does_not, m
   with pytest.raises(Unsupported, match=does_not):
     launch.check_architectures([runs, does_not], platform)
 
-  monkeypatch.setitem(_platforms.loaded, "cpu", platform)
-  monkeypatch.setattr(_compat, "gpu_architectures", lambda platform: {does_not})
+  monkeypatch.setitem(platforms.loaded, "cpu", platform)
+  monkeypatch.setattr(_jax, "gpu_architectures", lambda platform: {does_not})
   assert "jax_linalg" not in lower(jax.numpy.linalg.cholesky, np.eye(3)).as_text()

@@ -19,22 +19,22 @@ PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
 TESTS = (
   "tests/gpu/device_test.py",
   "tests/gpu/cudnn_test.py",
-  "tests/dropin/old_jax_test.py",
-  "tests/dropin/*accuracy_test.py",
-  "tests/dropin/bad_input_test.py",
-  "tests/dropin/user_reports_test.py",
-  "tests/large_test.py",
+  "tests/integration/old_jax_test.py",
+  "tests/accuracy/*_test.py",
+  "tests/integration/user_reports_test.py",
+  "tests/slow/large_test.py",
 )
 SANITIZERS = ("memcheck", "racecheck", "synccheck")
 
 # In a process of its own, so that this one holds none of the device's memory.
 FIND_PLATFORM = """
 import sys, jax, jax_linalg
-from jax_linalg import _compat, _platforms
+from jax_linalg import _jax
+from jax_linalg._plugin import platforms
 device = jax.devices()[0]
-platform = _compat.platform_of(device)
+platform = _jax.platform_of(device)
 print(f"jax {jax.__version__} on {platform}: {device.device_kind}", file=sys.stderr)
-if _platforms.problems or platform not in _platforms.loaded:
+if platforms.problems or platform not in platforms.loaded:
   sys.exit(f"No kernels are loaded for {platform}; see python -m jax_linalg info.")
 print(platform)
 """

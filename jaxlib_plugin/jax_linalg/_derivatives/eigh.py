@@ -15,7 +15,6 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jax_linalg import _compat_derivatives as compat
 from jax_linalg._derivatives.algebra import (
   adjoint,
   diagonal,
@@ -24,6 +23,7 @@ from jax_linalg._derivatives.algebra import (
   offsets,
   standard_arithmetic,
 )
+from jax_linalg._jax import autodiff as compat
 
 
 def eigh_jvp(stock: Callable[[], Any], a: Array, da: Array, **params: Any) -> Any:

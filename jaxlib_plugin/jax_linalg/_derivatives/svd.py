@@ -7,8 +7,8 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jax_linalg import _compat_derivatives as compat
 from jax_linalg._derivatives.algebra import adjoint, diagonal, differences, keep, offsets
+from jax_linalg._jax import autodiff as compat
 
 
 def svd_jvp(stock: Callable[[], Any], a: Array, da: Array, **params: Any) -> Any:

@@ -45,11 +45,11 @@ class Kernel:
 
 
 def define_primitives() -> None:
-  from jax_linalg import _compat
+  from jax_linalg import _jax
 
   for kernel in _KERNELS:
     assert kernel.op.primitive_name
-    kernel._bind = _compat.define_function(
+    kernel._bind = _jax.define_function(
       kernel.op.primitive_name,
       kernel.results,
       kernel._batch,

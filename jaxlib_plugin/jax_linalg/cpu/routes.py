@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Callable
 
-from jax_linalg._platforms import Platform
+from jax_linalg._plugin.platforms import Platform
 from jax_linalg.ops import Problem, fft, matmul
 
 # These ops have several valid results when they give vectors, or a Schur form, or an order. The

@@ -4,7 +4,7 @@ import dataclasses
 import math
 from collections.abc import Collection
 
-from jax_linalg._platforms import Platform
+from jax_linalg._plugin.platforms import Platform
 from jax_linalg.gpu.vendors import VENDORS
 from jax_linalg.ops import Problem, Unsupported, fft
 

@@ -1,6 +1,6 @@
 """Where the vendors' libraries, which stock JAX calls, are expected to be faster."""
 
-from jax_linalg._platforms import Platform
+from jax_linalg._plugin.platforms import Platform
 from jax_linalg.gpu.vendors import VENDORS
 from jax_linalg.ops import Problem, fft
 

@@ -4,7 +4,7 @@ import dataclasses
 import math
 from typing import Any
 
-from jax_linalg._platforms import Platform
+from jax_linalg._plugin.platforms import Platform
 from jax_linalg.ops.op import Layout, Op, Problem, Shape, Unsupported
 
 _LONGEST = 2**14  # kLongestFft

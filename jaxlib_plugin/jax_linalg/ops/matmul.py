@@ -7,7 +7,7 @@ from typing import Any
 
 import jax
 
-from jax_linalg._platforms import Platform
+from jax_linalg._plugin.platforms import Platform
 from jax_linalg.ops.op import Layout, Op, Problem, Shape, Unsupported
 
 _Axes = Sequence[int]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from jax_linalg._platforms import Platform
+from jax_linalg._plugin.platforms import Platform
 
 Shape = tuple[int, ...]
 

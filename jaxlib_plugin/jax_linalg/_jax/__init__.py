@@ -1,0 +1,92 @@
+"""Every use of JAX's internals, and every difference between its versions.
+
+Importing this package fails if the internals have moved; the loader then leaves JAX as it is.
+"""
+
+from jax_linalg._jax import probe as probe
+from jax_linalg._jax.backends import (
+  gpu_architectures,
+  placement,
+  platform_of,
+  register_batch_partitionable,
+  register_target,
+)
+from jax_linalg._jax.jaxprs import (
+  Equation,
+  Jaxpr,
+  Primitive,
+  live_jaxpr,
+  lowered_subjaxprs,
+  on_dead_code,
+  operands_of_solver,
+)
+from jax_linalg._jax.lowering import (
+  Aval,
+  Context,
+  LoweringRule,
+  custom_call,
+  is_constant_shape,
+  is_for_export,
+  lower_fun,
+  register_lowering,
+  reshape,
+  stock_lowering,
+  transpose,
+)
+from jax_linalg._jax.marks import marking, marks_of
+from jax_linalg._jax.primitives import (
+  define_function,
+  define_primitive,
+  lacking,
+  limitations,
+  linalg_primitives,
+)
+from jax_linalg._jax.sharding import (
+  devices_named_in,
+  known_sharding,
+  may_be_sharded_along,
+  partition_count,
+  partition_count_within,
+)
+from jax_linalg._jax.versions import CAN_PARTITION, STOCK_SPLITS_FFT_BATCHES, partitioning_obstacle
+
+__all__ = [
+  "CAN_PARTITION",
+  "STOCK_SPLITS_FFT_BATCHES",
+  "Aval",
+  "Context",
+  "Equation",
+  "Jaxpr",
+  "LoweringRule",
+  "Primitive",
+  "custom_call",
+  "define_function",
+  "define_primitive",
+  "devices_named_in",
+  "gpu_architectures",
+  "is_constant_shape",
+  "is_for_export",
+  "known_sharding",
+  "lacking",
+  "limitations",
+  "linalg_primitives",
+  "live_jaxpr",
+  "lower_fun",
+  "lowered_subjaxprs",
+  "marking",
+  "marks_of",
+  "may_be_sharded_along",
+  "on_dead_code",
+  "operands_of_solver",
+  "partition_count",
+  "partition_count_within",
+  "partitioning_obstacle",
+  "placement",
+  "platform_of",
+  "register_batch_partitionable",
+  "register_lowering",
+  "register_target",
+  "reshape",
+  "stock_lowering",
+  "transpose",
+]

@@ -1,0 +1,108 @@
+"""Adding derivative rules to JAX's tables."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import jax
+from jax._src import dispatch, pjit
+from jax._src.interpreters import ad, batching
+from jax._src.scipy import linalg as scipy_linalg
+
+from jax_linalg._jax import Primitive, lower_fun, register_lowering
+
+# Older versions, which we serve for the sake of ROCm 6, keep their own derivatives.
+IS_SUPPORTED = jax.__version_info__ >= (0, 10)
+
+Rule = Callable[..., Any]
+
+
+def has_explicit_axes(x: Any) -> bool:
+  return jax.sharding.AxisType.Explicit in jax.typeof(x).sharding.mesh.axis_types
+
+
+def has_jvp(primitive: Primitive) -> bool:
+  return primitive in ad.primitive_jvps
+
+
+def define_jvp(primitive: Primitive, rule: Rule) -> None:
+  """Differentiates by `rule(*primals, *tangents, **params)`."""
+
+  def jvp(primals: Sequence[Any], tangents: Sequence[Any], **params: Any) -> Any:
+    return rule(*primals, *map(ad.instantiate_zeros, tangents), **params)
+
+  ad.primitive_jvps[primitive] = jvp
+
+
+def extend_jvp(primitive: Primitive, rule: Rule) -> None:
+  """Like `define_jvp`, but the rule first takes a function that returns JAX's own answer."""
+  stock = ad.primitive_jvps[primitive]
+
+  def jvp(primals: Sequence[Any], tangents: Sequence[Any], **params: Any) -> Any:
+    return rule(lambda: stock(primals, tangents, **params), *primals, *tangents, **params)
+
+  ad.primitive_jvps[primitive] = jvp
+
+
+def wrap_sqrtm(wrap: Callable[[Rule], Rule]) -> None:
+  """Replaces the private body of `jax.scipy.linalg.sqrtm` with `wrap(body)`."""
+  recurrence = "_sqrtm_triu"
+  if "_sqrtm" not in scipy_linalg.sqrtm.__code__.co_names or recurrence not in vars(scipy_linalg):
+    raise ImportError("sqrtm is computed in another way")
+
+  # A program that was traced before a backend started holds the bare body, and jit has cached it.
+  def refusing_bare_body(stock: Rule) -> Rule:
+    @functools.wraps(stock)
+    def rule(*args: Any, **params: Any) -> Any:
+      if params.get("name") == recurrence:
+        raise NotImplementedError(
+          "this sqrtm was traced before jax-linalg was active, and has no derivative;"
+          " import jax_linalg first"
+        )
+      return stock(*args, **params)
+
+    return rule
+
+  tables: list[Any] = [ad.primitive_jvps, ad.primitive_linearizations]
+  for rules in tables:
+    rules[pjit.jit_p] = refusing_bare_body(rules[pjit.jit_p])
+  vars(scipy_linalg)["_sqrtm"] = wrap(scipy_linalg._sqrtm)
+
+
+def define_masking_primitive(
+  name: str, expand: Rule, transpose: Rule, tangent_params: Mapping[str, Any]
+) -> Primitive:
+  """A primitive that means `expand(mask, *xs)`, is linear in `xs`, and keeps their types.
+
+  All operands have the same leading batch axes. `transpose(mask, *cotangents)` takes and returns
+  None for a symbolic zero.
+  """
+  primitive = Primitive(name)
+  primitive.multiple_results = True
+  primitive.def_impl(functools.partial(dispatch.apply_primitive, primitive))
+  primitive.def_abstract_eval(lambda mask, *xs, **params: xs)
+
+  def jvp(primals: Sequence[Any], tangents: Sequence[Any], **params: Any) -> Any:
+    dxs = map(ad.instantiate_zeros, tangents[1:])
+    return primitive.bind(*primals, **params), primitive.bind(primals[0], *dxs, **tangent_params)
+
+  def transposed(cotangents: Sequence[Any], mask: Any, *xs: Any, **params: Any) -> Any:
+    results = transpose(mask, *(None if type(c) is ad.Zero else c for c in cotangents))
+    return None, *(
+      r if ad.is_undefined_primal(x) else None for r, x in zip(results, xs, strict=True)
+    )
+
+  def batch(axis: Any, args: Sequence[Any], dims: Sequence[int | None], **params: Any) -> Any:
+    if all(dim is None for dim in dims):
+      return primitive.bind(*args, **params), dims[1:]
+    args = [
+      batching.bdim_at_front(x, dim, axis.size, axis.explicit_mesh_axis)
+      for x, dim in zip(args, dims, strict=True)
+    ]
+    return primitive.bind(*args, **params), [0] * len(args[1:])
+
+  ad.primitive_jvps[primitive] = jvp
+  ad.primitive_transposes[primitive] = transposed
+  batching.fancy_primitive_batchers[primitive] = batch
+  register_lowering(primitive, lower_fun(expand, multiple_results=True), None)
+  return primitive

@@ -1,0 +1,50 @@
+"""XLA's backends: registering targets with them, and finding where a program will run."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+from jax._src import core, lib, mesh, xla_bridge
+from jax._src.interpreters import pxla
+
+from jax_linalg._jax.versions import CAN_PARTITION
+
+# What JAX has renamed since 0.5.0, the last version with a ROCm 6 runtime.
+_jaxlib = vars(lib).get("_jax") or vars(lib)["xla_extension"]
+
+
+def register_target(name: str, handler: Any, platform: str, api_version: int) -> None:
+  if platform == "cpu":
+    # `jax.ffi` defers this until the backend starts, where a refusal would stop JAX altogether.
+    _jaxlib.register_custom_call_target(name, handler, platform, api_version)
+  else:
+    # GPU plugins collect the targets of "CUDA" and "ROCM", and no other spelling.
+    jax.ffi.register_ffi_target(name, handler, platform.upper(), api_version)
+
+
+def register_batch_partitionable(name: str) -> None:
+  if CAN_PARTITION:
+    jax.ffi.register_ffi_target_as_batch_partitionable(name)
+
+
+def placement(arrays: Sequence[Any]) -> tuple[str, int]:
+  """The platform on which a function of these arrays would run, and on how many devices."""
+  # An array that is not committed goes wherever the others are.
+  placed = (a for a in arrays if not isinstance(a, core.Tracer) and getattr(a, "committed", True))
+  shardings = [s for a in placed if (s := getattr(a, "sharding", None)) is not None]
+  concrete = (s for s in shardings if not isinstance(getattr(s, "mesh", None), mesh.AbstractMesh))
+  devices = (device for s in concrete for device in s.device_set)
+  # Where there is no mesh, JAX 0.5.0 has an empty tuple.
+  counts = [getattr(mesh.get_abstract_mesh(), "size", 1), *(s.num_devices for s in shardings)]
+  return platform_of(next(devices, None) or pxla.get_default_device()), max(1, *counts)
+
+
+def platform_of(device: Any) -> str:
+  """The name under which lowerings are registered: "cuda" or "rocm" where a device says "gpu"."""
+  return xla_bridge.canonicalize_platform(device.platform)
+
+
+def gpu_architectures(platform: str) -> set[str]:
+  """What the local "cuda" or "rocm" devices are ("9.0", "gfx942"). Never starts a backend."""
+  backend = xla_bridge._backends.get(platform)
+  return {d.compute_capability for d in backend.local_devices()} if backend else set()

@@ -1,0 +1,50 @@
+"""Reading and rewriting jaxprs."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import jax
+from jax._src import core
+from jax._src.interpreters import partial_eval
+
+Equation = core.JaxprEqn
+Jaxpr = core.Jaxpr
+Primitive = core.Primitive
+
+
+def live_jaxpr(f: Callable[..., Any], *args: Any) -> Jaxpr:
+  """What is left of `f` for lowering, with high-level primitives expanded and dead code gone."""
+  traced = jax.jit(f).trace(*args)
+  jaxpr = (traced.lojax if hasattr(type(traced), "lojax") else traced).jaxpr.jaxpr
+  return partial_eval.dce_jaxpr(jaxpr, [True] * len(jaxpr.outvars), instantiate=True)[0]
+
+
+def lowered_subjaxprs(equation: Equation, platform: str | None = None) -> Iterator[Jaxpr]:
+  params = equation.params
+  if equation.primitive.name == "custom_linear_solve":  # Its others serve only derivatives.
+    params = {"solve": params["jaxprs"].solve}
+  elif platform and (owners := params.get("branches_platforms")):  # `lax.platform_dependent`.
+    index = next((i for i, names in enumerate(owners) if names and platform in names), -1)
+    params = {"branch": params["branches"][index]}
+  return core.jaxprs_in_params(params)
+
+
+def operands_of_solver(equation: Equation, operands: Sequence[Any]) -> list[Any]:
+  """Of one value for each operand of a `custom_linear_solve`, those that its solver takes."""
+  lengths = equation.params["const_lengths"]
+  start = lengths.matvec + lengths.vecmat
+  return [*operands[start : start + lengths.solve], *operands[sum(lengths) :]]
+
+
+def on_dead_code(primitive: Primitive, rewrite: Callable[[list[bool], Equation], Equation]) -> None:
+  """Lets `rewrite(used outputs, equation)` replace each equation that survives elimination."""
+  stock = partial_eval.dce_rules.get(primitive, partial_eval._default_dce_rule)
+
+  # JAX 0.12 passes one more argument before the equation.
+  def rule(used_outputs: list[bool], *args: Any) -> Any:
+    used_inputs, equation = stock(used_outputs, *args)
+    if equation is not None and equation.primitive is primitive:
+      equation = rewrite(used_outputs, equation)
+    return used_inputs, equation
+
+  partial_eval.dce_rules[primitive] = rule

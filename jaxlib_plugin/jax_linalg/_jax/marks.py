@@ -1,0 +1,26 @@
+"""Marks on equations. They are part of jit's cache key, and survive every transformation."""
+
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from typing import Any
+
+import jax
+from jax._src import xla_metadata
+
+from jax_linalg._jax.jaxprs import Equation
+from jax_linalg._jax.lowering import Context
+
+_metadata_state = vars(jax._src).get("xla_metadata_lib", xla_metadata)
+
+
+def marking(marks: Mapping[str, str]) -> AbstractContextManager[None]:
+  return xla_metadata.set_xla_metadata(**marks)
+
+
+def marks_of(source: Context | Equation) -> Mapping[str, Any]:
+  """An equation's own marks, and during lowering also those of the equations around it."""
+  if not isinstance(source, Context):
+    return source.ctx.xla_metadata or {}
+  # A jaxpr traced before `disabled()` and evaluated within it is marked on its top level only.
+  own = source.jaxpr_eqn_ctx and source.jaxpr_eqn_ctx.xla_metadata
+  return {**(_metadata_state.current_xla_metadata() or {}), **(own or {})}

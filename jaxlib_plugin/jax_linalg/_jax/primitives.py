@@ -1,0 +1,110 @@
+"""JAX's linear algebra primitives, and defining our own."""
+
+import functools
+import importlib
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import jax
+from jax._src import dispatch, mesh
+from jax._src.interpreters import ad, batching
+from jax._src.lax import linalg
+
+from jax_linalg._jax.jaxprs import Primitive
+from jax_linalg._jax.lowering import Aval, Context, lower_fun, register_lowering
+from jax_linalg._jax.sharding import partition_count
+from jax_linalg._jax.versions import CAN_PARTITION
+from jax_linalg.ops import Op
+
+
+@functools.cache
+def linalg_primitives() -> dict[str, Primitive]:
+  """JAX's linear algebra primitives, its FFT and its product, by name."""
+  found = (*vars(linalg).values(), jax.lax.fft_p, jax.lax.dot_general_p)
+  return {p.name: p for p in found if isinstance(p, Primitive)}
+
+
+def lacking(ops: Iterable[Op]) -> list[str]:
+  """The names of the ops whose primitives this JAX does not have."""
+  return [op.name for op in ops if (op.primitive_name or op.name) not in linalg_primitives()]
+
+
+def limitations(ops: Iterable[Op]) -> list[str]:
+  """What the plugin could do with a newer JAX."""
+  missing = lacking(ops)
+  return missing if CAN_PARTITION else [*missing, "sharded batches outside shard_map"]
+
+
+def define_primitive(
+  name: str,
+  abstract_eval: Callable[..., Sequence[Any]],
+  expand: Callable[..., Sequence[Any]],
+) -> Primitive:
+  """A primitive of one batched operand that means `expand`, and is transformed as `expand` is."""
+  primitive = Primitive(name)
+  primitive.multiple_results = True
+  primitive.def_impl(lambda *args, **params: dispatch.apply_primitive(primitive, *args, **params))
+  primitive.def_abstract_eval(abstract_eval)
+
+  def jvp(primals: Sequence[Any], tangents: Sequence[Any], **params: Any) -> Any:
+    tangents = [ad.instantiate_zeros(t) for t in tangents]
+    return jax.jvp(lambda *args: expand(*args, **params), list(primals), tangents)
+
+  def batch(args: Sequence[Any], axes: Sequence[int], **params: Any) -> Any:
+    results = primitive.bind(jax.numpy.moveaxis(args[0], axes[0], 0), **params)
+    return results, [0] * len(results)
+
+  ad.primitive_jvps[primitive] = jvp
+  batching.primitive_batchers[primitive] = batch
+  register_lowering(primitive, lower_fun(expand, multiple_results=True), None)
+  return primitive
+
+
+def define_function(
+  name: str,
+  results: Callable[..., Sequence[tuple[Any, tuple[int, ...]]]],
+  batch: Callable[..., Any],
+  plain: Callable[..., Sequence[Any]],
+  plain_if_split: Callable[..., Sequence[Any]],
+) -> Primitive:
+  """Adds to `linalg_primitives` one of our own. See `_functions.kernel.Kernel`."""
+
+  def abstract_eval(*operands: Any, **params: Any) -> list[Any]:
+    return [_with_batch_of(operands[-1], *result) for result in results(*operands, **params)]
+
+  def lower(ctx: Context, *operands: Any, **params: Any) -> Any:
+    # Much of JAX's linear algebra refuses explicit shardings, so leave them to the compiler.
+    typed: list[Sequence[Any]] = [ctx.avals_in, ctx.avals_out]
+    avals_in, avals_out = ([Aval(aval.shape, aval.dtype) for aval in avals] for avals in typed)
+    rule = lower_fun(plain_if_split if partition_count(ctx) > 1 else plain, multiple_results=True)
+    with _without_mesh():
+      return rule(ctx.replace(avals_in=avals_in, avals_out=avals_out), *operands, **params)
+
+  primitive = Primitive(name)
+  primitive.multiple_results = True
+  primitive.def_impl(lambda *args, **params: dispatch.apply_primitive(primitive, *args, **params))
+  primitive.def_abstract_eval(abstract_eval)
+  batching.primitive_batchers[primitive] = batch
+  register_lowering(primitive, lower, None)
+  if not CAN_PARTITION:  # That `shard_map` wants to be told that replicas stay equal.
+    shard_map = importlib.import_module("jax.experimental.shard_map")
+    shard_map.register_standard_check(primitive)
+    shard_map.register_standard_rewrite(primitive)
+  linalg_primitives()[name] = primitive
+  return primitive
+
+
+def _with_batch_of(matrices: Any, dtype: Any, core_shape: tuple[int, ...]) -> Any:
+  """The type of a result that is sharded, and varies within `shard_map`, as these matrices do."""
+  shape = matrices.shape[:-2] + core_shape
+  if not CAN_PARTITION:
+    return Aval(shape, dtype)
+  spec = matrices.sharding.spec
+  batch = getattr(spec, "partitions", spec)[:-2]
+  sharding = matrices.sharding.update(spec=type(spec)(*batch, *[None] * len(core_shape)))
+  return matrices.update(shape=shape, dtype=dtype, weak_type=False, sharding=sharding)
+
+
+def _without_mesh() -> AbstractContextManager[Any]:
+  return mesh.use_abstract_mesh(mesh.empty_abstract_mesh) if CAN_PARTITION else nullcontext()

@@ -1,0 +1,1 @@
+"""Loads the kernels, takes over lowering, and steps aside when asked to or when something fails."""

@@ -1,0 +1,105 @@
+"""Replaces the lowering of JAX's primitives, and keeps the stock rules to fall back on."""
+
+import contextlib
+import dataclasses
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import jax.numpy as jnp
+
+from jax_linalg import _jax
+from jax_linalg._functions import kernel
+from jax_linalg._jax import Context, LoweringRule
+from jax_linalg._plugin import failure, platforms, switches, trimming
+from jax_linalg._routing import decision
+from jax_linalg.ops import BY_PRIMITIVE, Op, Unsupported
+
+
+def install() -> None:
+  if not platforms.loaded:
+    return
+  kernel.define_primitives()
+  for name, primitive in _jax.linalg_primitives().items():
+    if op := BY_PRIMITIVE.get(name):
+      for platform in platforms.loaded:
+        if stock := _jax.stock_lowering(primitive, platform):
+          rule = functools.partial(_lower, op, platform, stock)
+          _jax.register_lowering(primitive, rule, platform)
+      trimming.watch(op, primitive)
+  for platform in platforms.loaded:
+    rule = functools.partial(_lower_trimmed, platform)
+    _jax.register_lowering(trimming.trimmed_p, rule, platform)
+
+
+def _lower(
+  op: Op, platform: str, stock: LoweringRule, ctx: Context, /, *operands: Any, **params: Any
+) -> Sequence[Any]:
+  is_off = may_mend = False
+  with failure.contained(), contextlib.suppress(Unsupported):
+    call = _describe(op, platform, ctx, params)
+    is_off = switches.reason_off(op.name, call.marks) is not None
+    may_mend = not is_off and not call.for_export
+    return _call_kernels(ctx, decision.find_route(call), operands)
+  if may_mend and op.name == "tridiagonal_solve" and 0 in ctx.avals_out[0].shape:
+    return operands[-1:]  # Stock JAX raises on a GPU.
+  if may_mend and op.stock_needs_finite:
+    return _jax.lower_fun(functools.partial(_stock_on_finite, op))(ctx, *operands, **params)
+  # Stock rules are built of other primitives; an op that is off takes those along.
+  with switches.disabled() if is_off else contextlib.nullcontext():
+    return stock(ctx, *operands, **params)
+
+
+def _stock_on_finite(op: Op, a: Any, **params: Any) -> list[Any]:
+  """Stock JAX's results, but NaN for each matrix that holds NaN or Inf, which it never sees."""
+  finite = jnp.isfinite(a).all(axis=(-2, -1))
+
+  def where_finite(x: Any, otherwise: complex) -> Any:
+    return jnp.where(jnp.expand_dims(finite, range(finite.ndim, x.ndim)), x, otherwise)
+
+  with switches.disabled(op.name):
+    results = _jax.linalg_primitives()[op.name].bind(where_finite(a, 0), **params)
+  return [where_finite(x, jnp.nan * (1j if jnp.iscomplexobj(x) else 1)) for x in results]
+
+
+def _lower_trimmed(
+  platform: str, ctx: Context, /, *operands: Any, trimmed: trimming.Trimmed
+) -> Sequence[Any]:
+  with failure.contained(), contextlib.suppress(Unsupported):
+    call = _describe(trimmed.op, platform, ctx, dict(trimmed.params))
+    call = dataclasses.replace(call, cleared_flags=trimmed.cleared_flags)
+    return _call_kernels(ctx, decision.find_route(call), operands)
+  return _jax.lower_fun(trimmed.expand, multiple_results=True)(ctx, *operands)
+
+
+def _call_kernels(ctx: Context, route: decision.Route, operands: Sequence[Any]) -> Sequence[Any]:
+  values = list(operands)
+  for i, order in enumerate(route.layout.orders):
+    values[i] = _jax.transpose(values[i], order)
+  for step in route.steps:
+    avals_in = [_jax.Aval(step.batch_shape + shape, step.dtype) for shape in step.shapes]
+    results = list(zip(step.results, step.result_dtypes, strict=True))
+    if size := step.flags.get("workspace_bytes"):  # As a result, it is XLA's to allocate and shard.
+      results.append(((size,), jnp.dtype("uint8")))
+    avals_out = [_jax.Aval(step.batch_shape + shape, dtype) for shape, dtype in results]
+    values = _jax.custom_call(
+      ctx.replace(avals_in=avals_in, avals_out=avals_out),
+      step.target,
+      list(map(_jax.reshape, values, avals_in)),
+      len(step.batch_shape),
+      step.flags,
+    )[: len(step.results)]
+  return list(map(_jax.reshape, values, ctx.avals_out))
+
+
+def _describe(op: Op, platform: str, ctx: Context, params: dict[str, Any]) -> decision.Call:
+  return decision.Call(
+    op,
+    ctx.avals_in,
+    params,
+    _jax.marks_of(ctx),
+    platform,
+    _jax.partition_count(ctx),
+    _jax.is_for_export(ctx),
+    ctx.avals_out,
+  )

@@ -1,0 +1,84 @@
+"""Spares kernels the outputs that nobody reads.
+
+`qr(mode="r")` and `eigvalsh` reach the lowering as the full op. When JAX eliminates dead code, we
+swap in a primitive that has only the outputs in use. It differentiates as the full op does.
+"""
+
+import contextlib
+import dataclasses
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+from jax_linalg import _jax
+from jax_linalg._jax import Equation, Primitive
+from jax_linalg._plugin import failure, platforms
+from jax_linalg._routing import decision
+from jax_linalg.ops import Op, Unsupported
+
+
+@dataclasses.dataclass(frozen=True)
+class Trimmed:
+  """A call of `primitive` of which only the outputs at `kept` are wanted."""
+
+  op: Op
+  primitive: Primitive
+  params: tuple[tuple[str, Any], ...]
+  kept: tuple[int, ...]
+  cleared_flags: tuple[str, ...]
+
+  def expand(self, *operands: Any) -> list[Any]:
+    results = self.primitive.bind(*operands, **dict(self.params))
+    return [results[i] for i in self.kept]
+
+  def __repr__(self) -> str:
+    return f"{self.op.name}{list(self.kept)}"
+
+
+def _abstract_eval(*operands: Any, trimmed: Trimmed) -> list[Any]:
+  results, _ = trimmed.primitive.abstract_eval(*operands, **dict(trimmed.params))
+  return [results[i] for i in trimmed.kept]
+
+
+trimmed_p = _jax.define_primitive(
+  "jax_linalg_trimmed", _abstract_eval, lambda *operands, trimmed: trimmed.expand(*operands)
+)
+
+
+def watch(op: Op, primitive: Primitive) -> None:
+  if op.optional_outputs:
+    _jax.on_dead_code(primitive, functools.partial(_trim_if_possible, op))
+
+
+def _trim_if_possible(op: Op, used: Sequence[bool], equation: Equation) -> Equation:
+  with failure.contained(), contextlib.suppress(Unsupported):
+    return _trim(op, used, equation)
+  return equation
+
+
+def _trim(op: Op, used: Sequence[bool], equation: Equation) -> Equation:
+  if all(used):
+    return equation
+  operands = [var.aval for var in equation.invars]
+  call = decision.Call(op, operands, equation.params, _jax.marks_of(equation), platform="")
+  flags = decision.translate_params(call)
+  # The flag behind each output that the equation has.
+  sources = [flag for flag in op.optional_outputs if flag is None or flags[flag]]
+  sources += [None] * (len(used) - len(sources))
+  needed = {None, *(flag for flag, is_used in zip(sources, used, strict=True) if is_used)}
+  cleared = tuple(sorted(flag for flag in set(sources) - needed if flag))
+  kept = tuple(i for i, flag in enumerate(sources) if flag in needed)
+  outvars = [equation.outvars[i] for i in kept]
+  call = dataclasses.replace(call, cleared_flags=cleared, results=[var.aval for var in outvars])
+  if not cleared or not _is_served_anywhere(call):
+    return equation
+  trimmed = Trimmed(op, equation.primitive, tuple(sorted(equation.params.items())), kept, cleared)
+  return equation.replace(primitive=trimmed_p, params={"trimmed": trimmed}, outvars=outvars)
+
+
+def _is_served_anywhere(call: decision.Call) -> bool:
+  for platform in platforms.loaded:
+    with contextlib.suppress(Unsupported):
+      decision.find_route(dataclasses.replace(call, platform=platform))
+      return True
+  return False

@@ -1,0 +1,1 @@
+"""Decides whether a kernel or stock JAX serves a call."""

@@ -1,0 +1,56 @@
+"""What is installed, what was loaded, and what is switched off."""
+
+import importlib.metadata
+import os
+import platform
+
+import jax
+import jaxlib
+import numpy as np
+
+from jax_linalg import __version__
+from jax_linalg._plugin import platforms
+from jax_linalg.ops import OPS
+
+
+def run() -> int:
+  switches = [f"{k}={v}" for k, v in sorted(os.environ.items()) if k.startswith("JAX_LINALG")]
+  rows = {
+    "jax-linalg": __version__,
+    "jax": jax.__version__,
+    "jaxlib": jaxlib.__version__,
+    "numpy": np.__version__,
+    "python": f"{platform.python_version()} on {platform.system()} {platform.machine()}",
+    "status": "; ".join(problems()) or "on",
+    **{name: _describe(name) for name in platforms.PACKAGES},
+    "ops": ", ".join(OPS),
+    "switches": " ".join(switches) or "none",
+  }
+  if platforms.loaded:
+    from jax_linalg import _jax
+
+    if limitations := _jax.limitations(OPS.values()):
+      rows["limits"] = f"a newer JAX is needed for {' and '.join(limitations)}"
+  for name, value in rows.items():
+    print(f"{name:12}{value}")
+  return 0
+
+
+def problems() -> list[str]:
+  """Every reason why an unchanged JAX program would not get the installed kernels."""
+  found = [
+    f"off{'' if scope == 'all' else f' on {scope}'}: {reason}"
+    for scope, reason in platforms.problems.items()
+  ]
+  if not found and not platforms.loaded:
+    found.append("off: no kernels are installed")
+  if not importlib.metadata.entry_points(group="jax_plugins", name="jax_linalg"):
+    found.append("unknown to JAX: its entry point is missing, so install it with pip")
+  return found
+
+
+def _describe(name: str) -> str:
+  if loaded := platforms.loaded.get(name):
+    return f"{loaded.package}, instruction set {loaded.instruction_set}"
+  packages = ", ".join(platforms.installed_packages(name))
+  return platforms.problems.get(name, f"{packages}, not loaded" if packages else "not installed")

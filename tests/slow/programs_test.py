@@ -1,0 +1,45 @@
+"""The example programs run on our kernels, and give what stock JAX gives."""
+
+import runpy
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+
+from serving import run_kernel, run_stock
+
+WORKLOADS = runpy.run_path(str(Path(__file__).parents[2] / "examples/workloads.py"))["WORKLOADS"]
+
+# A kernel that the program must use, and a size that is quick.
+PROGRAMS = {
+  "kalman": ("matmul", 19, 5),
+  "kalman_grad": ("matmul", 19),
+  "local_gp_grad": ("cholesky", 19),
+  "mpm_stress": ("svd", 99),
+  "mpm_stress_grad": ("svd", 99),
+  "normals": ("eigh", 300),
+  "shampoo": ("eigh", 3),
+  "mimo_ofdm": ("fft", 2),
+  "adi_heat": ("tridiagonal_solve", 32, 3),
+  "stability_map": ("eig", 6),
+  "propagators": ("matmul", 5),
+}
+
+
+@pytest.mark.parametrize("name", WORKLOADS)
+def test_the_error_is_no_larger_than_stocks(name):
+  op, *size = PROGRAMS[name]
+  with jax.enable_x64(False):
+    f, args = WORKLOADS[name](*size)
+    ours, stock = run_kernel(op, f, *args), run_stock(f, *args)
+  wide = [
+    np.asarray(x, x.dtype if x.dtype.kind == "i" else np.result_type(x.dtype, np.float64))
+    for x in args
+  ]
+  exact = run_stock(f, *wide)
+  for *results, truth in zip(*map(jax.tree.leaves, (ours, stock, exact)), strict=True):
+    # A normal's sign is free. Quantiles, since a few inputs are nearly degenerate.
+    unsigned = abs if name == "normals" else np.asarray
+    our_error, stocks = (np.quantile(abs(unsigned(x) - unsigned(truth)), 0.99) for x in results)
+    assert our_error <= 4 * stocks + 30 * np.finfo(np.float32).eps * abs(truth).max()

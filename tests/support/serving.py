@@ -1,0 +1,42 @@
+"""Running a function through our kernels, with proof that they served it, or through stock JAX."""
+
+import re
+
+import jax
+import numpy as np
+
+import jax_linalg
+from jax_linalg._tools.cases import CASES
+from jax_linalg.ops import OPS
+
+DTYPES = (np.float32, np.float64, np.complex64, np.complex128)
+GPU_CASES = [name for name, case in CASES.items() if not OPS[case.op].is_everywhere]
+
+
+def served_ops(text):
+  """The ops whose kernels a StableHLO or HLO text calls."""
+  return set(re.findall(r'(?:custom_call @|custom_call_target=")jax_linalg_(\w+)', text))
+
+
+def lower(f, *args):
+  # A new function each time, so that no lowering is left over from other routes.
+  return jax.jit(lambda *args: f(*args)).lower(*args)
+
+
+def run_kernel(op, f, *args):
+  """`f(*args)` as NumPy arrays, having checked that it calls the kernel for `op` and no LAPACK."""
+  lowered = lower(f, *args)
+  text = lowered.as_text()
+  assert op in served_ops(text)
+  if "@lapack_" in text:  # Only the emulated GPU may turn a call away, and only for want of room.
+    reasons = {call.reason for call in jax_linalg.explain(f, *args)}
+    assert reasons == {None, "too large for shared memory"}
+  return jax.tree.map(np.asarray, lowered.compile()(*args))
+
+
+def run_stock(f, *args):
+  # LAPACK is the reference wherever the kernels run.
+  with jax_linalg.disabled(), jax.default_device(jax.devices("cpu")[0]):
+    lowered = lower(f, *args)
+    assert not served_ops(lowered.as_text())
+    return jax.tree.map(np.asarray, lowered.compile()(*args))
