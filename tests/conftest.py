@@ -8,6 +8,16 @@ jax.config.update("jax_num_cpu_devices", 8)
 pytest.register_assert_rewrite("serving")
 
 
+@pytest.fixture(autouse=True)
+def plugin_stays_on():
+  """Stock JAX gives right answers too, so a part that turned itself off could go unnoticed."""
+  from jax_linalg._plugin import failure
+
+  problems = failure.problems  # A test that provokes a failure gives the module another dictionary.
+  yield
+  assert not problems
+
+
 @pytest.fixture
 def unrouted(monkeypatch):
   """Sends every size and batch to the kernels, which a GPU launches as for a large batch."""

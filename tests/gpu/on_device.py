@@ -30,11 +30,11 @@ SANITIZERS = ("memcheck", "racecheck", "synccheck")
 FIND_PLATFORM = """
 import sys, jax, jax_linalg
 from jax_linalg import _jax
-from jax_linalg._plugin import platforms
+from jax_linalg._plugin import failure, platforms
 device = jax.devices()[0]
 platform = _jax.platform_of(device)
 print(f"jax {jax.__version__} on {platform}: {device.device_kind}", file=sys.stderr)
-if platforms.problems or platform not in platforms.loaded:
+if failure.problems or platform not in platforms.loaded:
   sys.exit(f"No kernels are loaded for {platform}; see python -m jax_linalg info.")
 print(platform)
 """

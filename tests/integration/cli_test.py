@@ -11,7 +11,7 @@ import pytest
 
 import jax_linalg
 from jax_linalg.__main__ import main
-from jax_linalg._plugin import platforms
+from jax_linalg._plugin import failure, platforms
 from jax_linalg._tools import cases, check, demo, timing
 from jax_linalg._tools.cases import CASES, tolerance
 from jax_linalg._tools.inputs import Inputs
@@ -93,7 +93,7 @@ def test_check_reports_an_exception_and_goes_on(one_device, monkeypatch, capsys)
 
 @pytest.mark.parametrize("command", ["check", "demo"])
 def test_a_broken_plugin_is_a_failure(command, monkeypatch, capsys):
-  monkeypatch.setitem(platforms.problems, "cpu", "its module cannot be loaded")
+  monkeypatch.setitem(failure.problems, "cpu", "its module cannot be loaded")
   assert main([command]) == 1
   assert "off on cpu: its module cannot be loaded" in capsys.readouterr().err
 

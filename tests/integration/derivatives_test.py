@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import jax.scipy.linalg as jsl
 import numpy as np
 import pytest
+from jax.experimental.jet import jet
 from jax.lax import linalg
 from jax.sharding import AxisType, NamedSharding
 from jax.sharding import PartitionSpec as P
@@ -261,11 +262,44 @@ def test_sqrtm_that_was_traced_before_activation_is_refused():
     early = jax.jit(lambda a: jax.scipy.linalg.sqrtm(a))
     early.trace(a)
     import jax_linalg
-    for f in early, jax.scipy.linalg.sqrtm:
+    def _sqrtm(a):
+      return 3 * a
+    def _sqrtm_triu(a):
+      return 4 * a
+    mapped = jax.jit(lambda a: jax.vmap(early)(a[None])[0])
+    for f in early, mapped, jax.scipy.linalg.sqrtm, jax.jit(_sqrtm), jax.jit(_sqrtm_triu):
       try:
         print(f"{jax.jvp(f, (a,), (da,))[1][0, 1].real:.3f}")
       except NotImplementedError as error:
         print(error)
+    print(jax.grad(jax.jit(_sqrtm_triu))(1.0))
   """)
-  refusal, value = stdout.splitlines()
-  assert "import jax_linalg first" in refusal and value == "0.200"
+  lines = stdout.splitlines()
+  assert all("import jax_linalg first" in line for line in lines[:2])
+  assert lines[2:] == ["0.200", "3.000", "4.000", "4.0"]
+
+
+def test_otherwise_jit_is_left_alone_and_the_recurrence_may_have_any_name():
+  stdout, _ = run_python("""
+    import jax, numpy as np
+    from jax._src.scipy import linalg
+    from jax.interpreters import ad
+    rules = dict(ad.primitive_jvps)
+    recurrence = vars(linalg).pop("_sqrtm_triu")
+    import jax_linalg
+    linalg._sqrtm_triu = recurrence
+    print(*sorted(p.name for p, rule in rules.items() if ad.primitive_jvps[p] is not rule))
+    a, da = np.diag(np.float32([4, 9])), np.float32([[0, 1], [0, 0]])
+    print(f"{jax.jvp(linalg.sqrtm, (a,), (da,))[1][0, 1].real:.3f}")
+  """)
+  assert stdout.splitlines() == ["eigh svd", "0.200"]
+
+
+@pytest.mark.parametrize("f", [jnp.linalg.eigvalsh, lambda a: jnp.linalg.eigh(a)[1]])
+def test_jet_of_a_derivative_of_eigh(f):
+  a, *directions = (normal((3, 3), seed=seed) for seed in range(4))
+  result, linear = jax.linearize(f, a)
+  pullback = jax.vjp(f, a)[1]
+  for g, xs in (linear, directions), (lambda y: pullback(y)[0], [result, 2 * result, -result]):
+    first, rest = jet(g, xs[:1], [xs[1:]])
+    assert_near([first, *rest], [g(x) for x in xs])  # A linear map acts on each term alone.

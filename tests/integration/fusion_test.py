@@ -79,5 +79,10 @@ def test_where_it_stays_fused():
   assert is_fused(jax.vmap(jax_linalg.fusion(lambda x, y, z: jnp.bfloat16(x) @ y + z)), *ARGS)
   assert not is_fused(jax_linalg.disabled()(FUSED), *ARGS)
   assert not is_fused(FUSED, *jax.device_put(ARGS, NamedSharding(MESH, P("x"))))
-  assert "cudnn" not in jax.jit(FUSED).lower(*ARGS).as_text()
-  assert "cudnn" not in jax.export.export(jax.jit(FUSED), platforms=["cuda"])(*ARGS).mlir_module()
+  assert "cudnn$" not in jax.jit(FUSED).lower(*ARGS).as_text()
+  assert "cudnn$" not in jax.export.export(jax.jit(FUSED), platforms=["cuda"])(*ARGS).mlir_module()
+
+
+def test_is_switched_off_by_name():
+  assert "cudnn$" in for_cuda(jax_linalg.disabled("region")(FUSED), *ARGS).as_text()
+  assert "cudnn$" not in for_cuda(jax_linalg.disabled("fusion")(FUSED), *ARGS).as_text()

@@ -1,19 +1,17 @@
 """JAX finds the plugin by itself, and carries on as stock when the plugin cannot work."""
 
+import functools
 import shutil
-import warnings
 from pathlib import Path
 
 import jax
-import jax.numpy as jnp
 import pytest
 
 import jax_linalg
-from examples import EXAMPLES, assert_close
+from examples import EXAMPLES
 from fresh_process import run_python
 from jax_linalg import _jax
-from jax_linalg._plugin import platforms, trimming
-from serving import lower, run_stock, served_ops
+from jax_linalg._plugin import platforms
 
 # Prints who served a factorisation, having checked its result.
 FACTOR = """
@@ -32,6 +30,7 @@ FACTOR_WHILE_DISABLED = """
     factor()
 """
 STRICT = ("-W", "error")
+run_failing = functools.partial(run_python, may_turn_off=True)
 
 
 def plugin_warnings(stderr):
@@ -118,83 +117,120 @@ def add_refused_handler(package):
 def test_damaged_installation_warns_once(damage, cause, flags, tmp_path):
   damage(shutil.copytree(Path(jax_linalg.__file__).parent, tmp_path / "jax_linalg"))
   explain = "print(jax_linalg.explain(jax.numpy.linalg.cholesky, a)[0].reason)"
-  stdout, stderr = run_python(FACTOR, FACTOR_WHILE_DISABLED, explain, flags=flags, path=[tmp_path])
+  stdout, stderr = run_failing(FACTOR, FACTOR_WHILE_DISABLED, explain, flags=flags, path=[tmp_path])
   (warning,) = plugin_warnings(stderr)
   assert "off on cpu" in warning and cause in warning
   first, second, reason = stdout.splitlines()
   assert (first, second) == ("stock", "stock") and cause in reason
 
 
-@pytest.mark.parametrize(
-  "move, cause",
-  [
-    (
-      "import jax._src.xla_metadata as module; del module.set_xla_metadata",
-      "has no set_xla_metadata",
-    ),
-    (
-      "pe = jax._src.interpreters.partial_eval; rule = pe._default_dce_rule; "
-      "pe._default_dce_rule = lambda *args: rule(*args)",
-      "dead code",
-    ),
-  ],
-  ids=["name", "signature"],
-)
-def test_moved_internals_warn_once(move, cause):
-  stdout, stderr = run_python("import jax", move, FACTOR, FACTOR_WHILE_DISABLED, flags=STRICT)
+def test_moved_internals_warn_once():
+  move = "import jax._src.xla_metadata as module; del module.set_xla_metadata"
+  stdout, stderr = run_failing("import jax", move, FACTOR, FACTOR_WHILE_DISABLED, flags=STRICT)
   (warning,) = plugin_warnings(stderr)
-  assert f"jax {jax.__version__}" in warning and cause in warning
+  assert f"jax {jax.__version__}" in warning and "has no set_xla_metadata" in warning
   assert stdout.split() == ["stock", "stock"]
 
 
-@pytest.mark.parametrize(
-  "module, name", [(_jax, "custom_call"), (_jax, "marks_of"), (trimming, "Trimmed")]
-)
-def test_failure_in_the_middle_of_a_program_warns_once(module, name, monkeypatch):
-  def f(a):
-    return jnp.linalg.qr(a, mode="r"), jax.lax.linalg.lu(a)
+def test_internals_that_one_feature_needs_turn_off_only_that():
+  moves = """
+    import jax, jax.scipy.linalg
+    pe = jax._src.interpreters.partial_eval
+    rule = pe._default_dce_rule
+    pe._default_dce_rule = lambda *args: rule(*args)
+    jax._src.scipy.linalg.sqrtm = lambda a: a
+  """
+  differentiate = "jax.jvp(jax.lax.linalg.hessenberg, (a,), (a,))"
+  stdout, stderr = run_failing(moves, FACTOR, differentiate, flags=STRICT)
+  trimming, derivative = plugin_warnings(stderr)
+  assert "off for trimming" in trimming and "off for the derivative of schur" in derivative
+  assert stdout.split() == ["kernel"]
 
-  def moved(*args):
-    raise AttributeError("it has moved")
 
-  args = EXAMPLES["qr"].args(3)
-  expected = run_stock(f, *args)
-  jax.clear_caches()
-  monkeypatch.setattr(platforms, "problems", {})
-  monkeypatch.setattr(module, name, moved)
-  with warnings.catch_warnings(record=True) as caught:
-    warnings.simplefilter("always")
-    lowered = lower(f, *args)
-  jax.clear_caches()  # Later tests must not inherit what was decided here.
-  assert ["it has moved" in str(warning.message) for warning in caught] == [True]
-  assert not served_ops(lowered.as_text())
-  assert_close(lowered.compile()(*args), expected)
+def test_an_interrupted_import_raises_and_can_be_repeated():
+  script = """
+    import signal, jax
+    def handler(signum, frame):
+      raise LookupError
+    signal.signal(signal.SIGUSR1, handler)
+    register = jax._src.interpreters.mlir.register_lowering
+    def interrupted(primitive, *args, **kwargs):
+      if primitive.name == "lu":
+        signal.raise_signal(signal.SIGUSR1)
+      register(primitive, *args, **kwargs)
+    jax._src.interpreters.mlir.register_lowering = interrupted
+    try:
+      import jax_linalg
+    except LookupError:
+      print("arrived")
+    jax._src.interpreters.mlir.register_lowering = register
+  """
+  lu = "assert '@jax_linalg_lu' in jax.jit(jax.lax.linalg.lu).lower(a).as_text()"
+  assert run_python(script, FACTOR, lu)[0].split() == ["arrived", "kernel"]
+
+
+# A GPU's handlers, for which the CPU's stand in.
+GOOD_HANDLERS = "__import__('jax_linalg.cpu._solver', fromlist=['']).registrations()"
+# Prints the package that serves CUDA, if any, and whether JAX's CUDA plugin would get our targets.
+CUDA_STATE = """
+  from jax_linalg._plugin import platforms
+  from jaxlib import xla_client
+  names = []
+  xla_client.register_custom_call_handler("CUDA", lambda name, *args: names.append(name))
+  text = jax.jit(jax.lax.linalg.cholesky).trace(a).lower(lowering_platforms=("cuda",)).as_text()
+  assert ("@jax_linalg_cholesky" in text) == ("jax_linalg_cholesky" in names) == bool(names)
+  print(platforms.loaded["cuda"].package if names else "none")
+"""
 
 
 def test_other_platforms_do_not_disturb_the_cpu(tmp_path):
-  targets = "dict.fromkeys(['jax_linalg_cholesky', 'jax_linalg_qr'], jax.ffi.pycapsule(mute))"
   write_modules(tmp_path / "jax_linalg_cuda13_plugin", version="0.0")
-  write_modules(tmp_path / "jax_linalg_cuda12_plugin", targets)
+  write_modules(tmp_path / "jax_linalg_cuda12_plugin", GOOD_HANDLERS)
   write_modules(tmp_path / "jax_linalg_rocm7_plugin", version="0.0")
   script = """
-    from jax_linalg._plugin import platforms
-    assert platforms.loaded["cuda"].package == "jax_linalg_cuda12_plugin"
-
-    f = jax.jit(lambda a: (jax.numpy.linalg.qr(a, mode="r"), jax.lax.linalg.cholesky(a)))
-    for platform, served in ("cuda", True), ("rocm", False):
-      text = f.trace(a).lower(lowering_platforms=(platform,)).as_text()
-      assert ("@jax_linalg_qr" in text) == served
-
-    # This is how JAX's CUDA plugin collects its targets.
-    from jaxlib import xla_client
-    names = []
-    xla_client.register_custom_call_handler("CUDA", lambda name, *args: names.append(name))
-    assert "jax_linalg_qr" in names
+    f = jax.jit(lambda a: jax.numpy.linalg.qr(a, mode="r"))
+    assert "@jax_linalg" not in f.trace(a).lower(lowering_platforms=("rocm",)).as_text()
   """
-  stdout, stderr = run_python(FACTOR, script, path=[tmp_path], JAX_PLATFORMS="cpu")
+  stdout, stderr = run_failing(FACTOR, CUDA_STATE, script, path=[tmp_path], JAX_PLATFORMS="cpu")
   (warning,) = plugin_warnings(stderr)
   assert "off on rocm" in warning and "version 0.0" in warning
-  assert stdout.split() == ["kernel"]
+  assert stdout.split() == ["kernel", "jax_linalg_cuda12_plugin"]
+
+
+def test_handlers_that_xla_refuses_never_reach_jaxs_gpu_plugin(tmp_path):
+  add_refused_handler(shutil.copytree(Path(jax_linalg.__file__).parent, tmp_path / "jax_linalg"))
+  write_modules(tmp_path / "jax_linalg_cuda13_plugin", MUTE_HANDLER)
+  stdout, stderr = run_failing(FACTOR, CUDA_STATE, path=[tmp_path], JAX_PLATFORMS="cpu")
+  (warning,) = plugin_warnings(stderr)
+  assert "off on cpu and cuda" in warning
+  assert stdout.split() == ["stock", "none"]
+
+
+@pytest.mark.parametrize(
+  "wheels, driver, jax_plugin, chosen",
+  [
+    ([13], 12080, 12, "none"),
+    ([12, 13], 12080, 13, "jax_linalg_cuda12_plugin"),
+    ([12, 13], 13000, 12, "jax_linalg_cuda12_plugin"),
+    ([12, 13], 13000, 13, "jax_linalg_cuda13_plugin"),
+  ],
+)
+def test_takes_a_wheel_that_the_driver_can_run(wheels, driver, jax_plugin, chosen, tmp_path):
+  for major in wheels:
+    write_modules(tmp_path / f"jax_linalg_cuda{major}_plugin", GOOD_HANDLERS)
+  (tmp_path / f"jax_cuda{jax_plugin}_plugin").mkdir()
+  mock_driver = f"""
+    import ctypes, types, jax
+    def get_version(pointer):
+      pointer._obj.value = {driver}
+      return 0
+    load, driver = ctypes.CDLL, types.SimpleNamespace(cuDriverGetVersion=get_version)
+    ctypes.CDLL = lambda name, *args: driver if name == "libcuda.so.1" else load(name, *args)
+  """
+  scripts = mock_driver, FACTOR, CUDA_STATE
+  stdout, stderr = run_failing(*scripts, path=[tmp_path], JAX_PLATFORMS="cpu")
+  assert stdout.split() == ["kernel", chosen]
+  assert ["driver" in line for line in plugin_warnings(stderr)] == [True] * (chosen == "none")
 
 
 def test_every_op_has_a_kernel_and_an_example():

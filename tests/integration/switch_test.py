@@ -75,9 +75,9 @@ def test_skip_turns_off_the_named_ops_and_their_inner_primitives():
     print(*served_ops(lower(linalg.householder_product, a, a[:, 0]).as_text()))
     print(jax_linalg.explain(linalg.lu, a)[0].reason)
   """
-  stdout, stderr = run_python(script, JAX_LINALG_SKIP="lu, QR,colesky")
+  stdout, stderr = run_python(script, JAX_LINALG_SKIP="lu, QR,colesky fusion region")
   assert stdout.splitlines() == ["cholesky", "householder_product", "turned off by JAX_LINALG_SKIP"]
-  assert stderr.count("no op is called 'colesky'") == 1
+  assert stderr.count("no op is called 'colesky';") == 1
 
 
 @pytest.mark.parametrize("op", EXAMPLES)

@@ -7,8 +7,8 @@ import textwrap
 from pathlib import Path
 
 
-def run_python(*scripts, flags=(), path=(), timeout=120, **environment):
-  """Runs the scripts as one, checks that it succeeds, and returns its stdout and stderr."""
+def run_python(*scripts, flags=(), path=(), timeout=120, may_turn_off=False, **environment):
+  """Runs the scripts as one, checks that it and the plugin work, and returns stdout and stderr."""
   path = [
     *path,
     Path(__file__).parent,
@@ -23,4 +23,5 @@ def run_python(*scripts, flags=(), path=(), timeout=120, **environment):
     timeout=timeout,
   )
   assert done.returncode == 0, done.stderr
+  assert may_turn_off or "jax-linalg is off" not in done.stderr, done.stderr
   return done.stdout, done.stderr

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from jax.experimental import compute_on
 from jax.lax import linalg
 from jax.sharding import AxisType
 
@@ -20,6 +21,12 @@ def compile_quickly(f, *args):
   """Partitioned as usual. Only machine code is left unoptimised."""
   options = {"xla_backend_optimization_level": 0, "xla_llvm_disable_expensive_passes": True}
   return jax.jit(lambda *args: f(*args)).lower(*args).compile(options)
+
+
+def on_host(f):
+  """`f`, offloaded. JAX has renamed `compute_on2` to `compute_on`."""
+  offload = getattr(compute_on, "compute_on2", compute_on.compute_on)
+  return offload(f, compute_type="device_host", out_memory_spaces=jax.memory.Space.Device)
 
 
 def operands(batch, dtype, n=4):

@@ -1,13 +1,14 @@
 """Marks a function as one cuDNN kernel."""
 
 import functools
+import importlib
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
 import jax
 import numpy as np
 
-from jax_linalg._plugin import platforms
+from jax_linalg._plugin import failure
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
@@ -31,9 +32,9 @@ def fusion(f: Callable[_P, _R]) -> Callable[_P, _R]:
 
   @functools.wraps(f)
   def fused(*args: _P.args, **kwargs: _P.kwargs) -> _R:
-    if "all" in platforms.problems:
+    cudnn = failure.contain("fusion", lambda: importlib.import_module("jax_linalg._plugin.fusion"))
+    if cudnn is None:
       return f(*args, **kwargs)
-    from jax_linalg._jax import cudnn
 
     leaves, tree = jax.tree.flatten((args, kwargs))
     places = [i for i, leaf in enumerate(leaves) if isinstance(leaf, jax.Array | np.ndarray)]

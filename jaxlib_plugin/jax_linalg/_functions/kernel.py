@@ -7,6 +7,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
+from jax_linalg._plugin import failure
 from jax_linalg.ops import Op
 
 _KERNELS: list["Kernel"] = []
@@ -43,16 +44,20 @@ class Kernel:
     results = self(*(x[None] if i is None else jnp.moveaxis(x, i, 0) for x, i in pairs), **params)
     return results, [0] * len(results)
 
+  def _define_primitive(self) -> None:
+    from jax_linalg import _jax
+
+    assert self.op.primitive_name
+    self._bind = _jax.define_function(
+      self.op.primitive_name,
+      self.results,
+      self._batch,
+      self.plain,
+      self.plain_if_split or self.plain,
+    ).bind
+
 
 def define_primitives() -> None:
-  from jax_linalg import _jax
-
   for kernel in _KERNELS:
-    assert kernel.op.primitive_name
-    kernel._bind = _jax.define_function(
-      kernel.op.primitive_name,
-      kernel.results,
-      kernel._batch,
-      kernel.plain,
-      kernel.plain_if_split or kernel.plain,
-    ).bind
+    if kernel._bind is None:
+      failure.contain(kernel.op.name, kernel._define_primitive)

@@ -5,6 +5,7 @@ Importing this package fails if the internals have moved; the loader then leaves
 
 from jax_linalg._jax import probe as probe
 from jax_linalg._jax.backends import (
+  check_handler,
   gpu_architectures,
   placement,
   platform_of,
@@ -27,6 +28,7 @@ from jax_linalg._jax.lowering import (
   custom_call,
   is_constant_shape,
   is_for_export,
+  is_program_for,
   lower_fun,
   register_lowering,
   reshape,
@@ -59,6 +61,7 @@ __all__ = [
   "Jaxpr",
   "LoweringRule",
   "Primitive",
+  "check_handler",
   "custom_call",
   "define_function",
   "define_primitive",
@@ -66,6 +69,7 @@ __all__ = [
   "gpu_architectures",
   "is_constant_shape",
   "is_for_export",
+  "is_program_for",
   "known_sharding",
   "lacking",
   "limitations",

@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax
-from jax._src import dispatch, pjit
+from jax._src import dispatch
 from jax._src.interpreters import ad, batching
-from jax._src.scipy import linalg as scipy_linalg
+from jax.experimental import jet
 
 from jax_linalg._jax import Primitive, lower_fun, register_lowering
 
@@ -44,31 +44,6 @@ def extend_jvp(primitive: Primitive, rule: Rule) -> None:
   ad.primitive_jvps[primitive] = jvp
 
 
-def wrap_sqrtm(wrap: Callable[[Rule], Rule]) -> None:
-  """Replaces the private body of `jax.scipy.linalg.sqrtm` with `wrap(body)`."""
-  recurrence = "_sqrtm_triu"
-  if "_sqrtm" not in scipy_linalg.sqrtm.__code__.co_names or recurrence not in vars(scipy_linalg):
-    raise ImportError("sqrtm is computed in another way")
-
-  # A program that was traced before a backend started holds the bare body, and jit has cached it.
-  def refusing_bare_body(stock: Rule) -> Rule:
-    @functools.wraps(stock)
-    def rule(*args: Any, **params: Any) -> Any:
-      if params.get("name") == recurrence:
-        raise NotImplementedError(
-          "this sqrtm was traced before jax-linalg was active, and has no derivative;"
-          " import jax_linalg first"
-        )
-      return stock(*args, **params)
-
-    return rule
-
-  tables: list[Any] = [ad.primitive_jvps, ad.primitive_linearizations]
-  for rules in tables:
-    rules[pjit.jit_p] = refusing_bare_body(rules[pjit.jit_p])
-  vars(scipy_linalg)["_sqrtm"] = wrap(scipy_linalg._sqrtm)
-
-
 def define_masking_primitive(
   name: str, expand: Rule, transpose: Rule, tangent_params: Mapping[str, Any]
 ) -> Primitive:
@@ -101,6 +76,11 @@ def define_masking_primitive(
     ]
     return primitive.bind(*args, **params), [0] * len(args[1:])
 
+  def taylor(primals: Sequence[Any], series: Sequence[Sequence[Any]], **params: Any) -> Any:
+    by_order = [primitive.bind(primals[0], *xs, **params) for xs in zip(*series[1:], strict=True)]
+    return primitive.bind(*primals, **params), list(map(list, zip(*by_order, strict=True)))
+
+  jet.jet_rules[primitive] = taylor
   ad.primitive_jvps[primitive] = jvp
   ad.primitive_transposes[primitive] = transposed
   batching.fancy_primitive_batchers[primitive] = batch

@@ -22,6 +22,15 @@ def register_target(name: str, handler: Any, platform: str, api_version: int) ->
     jax.ffi.register_ffi_target(name, handler, platform.upper(), api_version)
 
 
+def check_handler(alias: str, handler: Any, api_version: int) -> None:
+  """Raises if XLA refuses a GPU's handler, as it does one whose FFI version is too old.
+
+  A GPU's targets wait in a queue, where a refusal would stop JAX's own GPU plugin from starting.
+  The CPU's registry applies the same checks at once. No program calls the alias.
+  """
+  register_target(alias, handler, "cpu", api_version)
+
+
 def register_batch_partitionable(name: str) -> None:
   if CAN_PARTITION:
     jax.ffi.register_ffi_target_as_batch_partitionable(name)

@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
-from jax._src import core, lib
+from jax._src import core, dispatch, lib
 from jax._src.interpreters import ad, batching, mlir, partial_eval
 
-from jax_linalg import _jax
-from jax_linalg._plugin import switches
+from jax_linalg._jax.backends import gpu_architectures
+from jax_linalg._jax.lowering import Context
 
 _LEAST_CUDNN = 90101
 
@@ -53,24 +53,18 @@ def _batch(operands: Sequence[Any], axes: Sequence[int | None], *, body: Any) ->
   return call(mapped, *operands) if stays_fused else mapped(*operands), [0]
 
 
-def _can_fuse(ctx: _jax.Context) -> bool:
-  if _jax.is_for_export(ctx) or switches.reason_off("fusion", _jax.marks_of(ctx)):
-    return False
-  if _jax.partition_count(ctx) > 1:  # XLA would gather the operands of a custom call.
-    return False
-  capabilities = _jax.gpu_architectures("cuda")
+def is_available() -> bool:
+  capabilities = gpu_architectures("cuda")
   if not capabilities:  # Lowering ahead of time, for a device that is not here.
     return True
   versions: Any = lib.cuda_versions
   return min(map(float, capabilities)) >= 8 and versions.cudnn_get_version() >= _LEAST_CUDNN
 
 
-def _lower_for_cuda(ctx: _jax.Context, *operands: Any, body: Any) -> Sequence[Any]:
-  def fusion(*operands: Any) -> list[Any]:
-    return _plain(*operands, body=body)
+lower_plainly = mlir.lower_fun(_plain)
 
-  if not _can_fuse(ctx):
-    return mlir.lower_fun(fusion)(ctx, *operands)
+
+def lower_fused(ctx: Context, *operands: Any, body: Any) -> Sequence[Any]:
   # A call of the body as a function of its own, which then becomes the called computation.
   results = mlir.core_call_lowering(ctx, *operands, name="fusion", call_jaxpr=_close(body, []))
   plain_call = results[0].owner
@@ -82,9 +76,8 @@ def _lower_for_cuda(ctx: _jax.Context, *operands: Any, body: Any) -> Sequence[An
   ).results
 
 
-fusion_p.def_impl(functools.partial(_jax.dispatch.apply_primitive, fusion_p))
+fusion_p.def_impl(functools.partial(dispatch.apply_primitive, fusion_p))
 fusion_p.def_abstract_eval(lambda *operands, body: [var.aval for var in body.outvars])
 ad.primitive_jvps[fusion_p] = _jvp
 batching.primitive_batchers[fusion_p] = _batch
-mlir.register_lowering(fusion_p, mlir.lower_fun(_plain))
-mlir.register_lowering(fusion_p, _lower_for_cuda, platform="cuda")
+mlir.register_lowering(fusion_p, lower_plainly)

@@ -1,5 +1,6 @@
 """Reading and rewriting jaxprs."""
 
+import inspect
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -12,10 +13,15 @@ Jaxpr = core.Jaxpr
 Primitive = core.Primitive
 
 
+def open_jaxpr(jaxpr: Any) -> Jaxpr:
+  """The jaxpr within what older versions of JAX wrap together with its constants."""
+  return jaxpr if isinstance(jaxpr, Jaxpr) else jaxpr.jaxpr
+
+
 def live_jaxpr(f: Callable[..., Any], *args: Any) -> Jaxpr:
   """What is left of `f` for lowering, with high-level primitives expanded and dead code gone."""
   traced = jax.jit(f).trace(*args)
-  jaxpr = (traced.lojax if hasattr(type(traced), "lojax") else traced).jaxpr.jaxpr
+  jaxpr = open_jaxpr((traced.lojax if hasattr(type(traced), "lojax") else traced).jaxpr)
   return partial_eval.dce_jaxpr(jaxpr, [True] * len(jaxpr.outvars), instantiate=True)[0]
 
 
@@ -38,6 +44,9 @@ def operands_of_solver(equation: Equation, operands: Sequence[Any]) -> list[Any]
 
 def on_dead_code(primitive: Primitive, rewrite: Callable[[list[bool], Equation], Equation]) -> None:
   """Lets `rewrite(used outputs, equation)` replace each equation that survives elimination."""
+  names = list(inspect.signature(partial_eval._default_dce_rule).parameters)
+  if names[:1] + names[-1:] != ["used_outs", "eqn"]:
+    raise ImportError("the rules for dead code elimination take other arguments")
   stock = partial_eval.dce_rules.get(primitive, partial_eval._default_dce_rule)
 
   # JAX 0.12 passes one more argument before the equation.

@@ -51,6 +51,11 @@ def is_for_export(ctx: Context) -> bool:
   return ctx.module_context.lowering_parameters.for_export
 
 
+def is_program_for(ctx: Context, platform: str) -> bool:
+  """Under `compute_on`, JAX lowers part of a GPU's or TPU's program by the CPU's rules."""
+  return tuple(ctx.module_context.platforms) == (platform,)
+
+
 def custom_call(
   ctx: Context, target: str, operands: Sequence[Any], batch_rank: int, flags: Mapping[str, int]
 ) -> list[Any]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from jax._src import core, dispatch, xla_metadata
 from jax._src.custom_partitioning_sharding_rule import sdy_sharding_rule_to_mlir
-from jax._src.interpreters import ad, mlir, partial_eval
+from jax._src.interpreters import ad, mlir
 from jax._src.lax import linalg
 
 from jax_linalg._jax.jaxprs import Equation
@@ -18,7 +18,7 @@ def _check_internals() -> None:
   """Fails now for what would otherwise fail in the middle of a user's program."""
   fields: dict[Any, set[str]] = {
     Context: {"avals_in", "avals_out", "jaxpr_eqn_ctx", "module_context", "primitive", "replace"},
-    mlir.ModuleContext: {"axis_context", "lowering_parameters"},
+    mlir.ModuleContext: {"axis_context", "lowering_parameters", "platforms"},
     mlir.LoweringParameters: {"for_export"},
     Equation: {"ctx", "invars", "outvars", "params", "primitive", "replace"},
     core.JaxprEqnContext: {"xla_metadata"},
@@ -34,7 +34,6 @@ def _check_internals() -> None:
     },
     xla_metadata: {"set_xla_metadata"},
     _metadata_state: {"current_xla_metadata"},
-    partial_eval: {"dce_jaxpr", "dce_rules"},
     ad: {"instantiate_zeros"},
     dispatch: {"apply_primitive"},
   }
@@ -46,9 +45,6 @@ def _check_internals() -> None:
     raise ImportError("lowering rules are stored in another way")
   if CAN_PARTITION:
     inspect.signature(sdy_sharding_rule_to_mlir).bind("rule", "operand types", "result types")
-  names = list(inspect.signature(partial_eval._default_dce_rule).parameters)
-  if names[:1] + names[-1:] != ["used_outs", "eqn"]:
-    raise ImportError("the rules for dead code elimination take other arguments")
 
 
 _check_internals()

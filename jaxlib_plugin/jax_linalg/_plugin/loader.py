@@ -1,11 +1,14 @@
 """Activates the plugin. Whatever goes wrong here, JAX carries on as stock."""
 
+import functools
 import importlib
 import threading
+from types import ModuleType
 
-from jax_linalg._plugin import failure, platforms, switches
+from jax_linalg._functions import kernel
+from jax_linalg._plugin import cuda_driver, failure, platforms, switches
 
-_once = threading.Lock()
+_running = threading.Lock()
 
 
 def initialize() -> None:
@@ -13,40 +16,67 @@ def initialize() -> None:
 
   Importing `jax_linalg` calls this, and so does JAX; a program never needs to.
   """
-  if not _once.acquire(blocking=False):
+  if not _running.acquire(blocking=False):
     return
+  try:
+    _activate()
+  finally:
+    _running.release()
+
+
+# Each step is cached, so that after an interruption the next call does only what is left.
+@functools.cache
+def _activate() -> None:
   if switches.off_in_environment():
-    platforms.problems["all"] = "turned off by JAX_LINALG=0"
+    failure.problems["all"] = "turned off by JAX_LINALG=0"
     return
   if unknown := switches.unknown_names(switches.skipped_in_environment()):
     failure.warn(f"jax-linalg ignores part of JAX_LINALG_SKIP: {unknown}")
-  with failure.contained():
-    lowering = importlib.import_module("jax_linalg._plugin.lowering")
-    for platform in platforms.PACKAGES:
-      _load(platform)
-    lowering.install()
-    importlib.import_module("jax_linalg._derivatives.rules").install()
-  if "all" in platforms.problems:
-    platforms.loaded.clear()
+  # Nothing that uses JAX's internals is imported before this.
+  if lowering := failure.contain("all", _importer("jax_linalg._plugin.lowering")):
+    _load_platforms()
+    if platforms.loaded:
+      kernel.define_primitives()
+      lowering.install()
+    if rules := failure.contain("derivatives", _importer("jax_linalg._derivatives.rules")):
+      rules.install()
 
 
-def _load(platform: str) -> None:
-  failures = []
+def _importer(module: str) -> functools.partial[ModuleType]:
+  return functools.partial(importlib.import_module, module)
+
+
+@functools.cache
+def _load_platforms() -> None:
+  reasons = {name: reason for name in platforms.PACKAGES if (reason := _load(name))}
+  failure.problems.update(reasons)
+  if reasons:
+    where, why = " and ".join(reasons), "; ".join(reasons.values())
+    failure.warn(f"jax-linalg is off on {where}, and JAX runs as usual: {why}")
+
+
+@functools.cache
+def _load(platform: str) -> str:
+  """Registers the first of the platform's packages that works, or else says why none does."""
+  reasons = []
   for package in platforms.installed_packages(platform):
+    register = functools.partial(_register, platform, package)
     try:
-      platforms.loaded[platform] = _register(platform, package)
-      return
+      platforms.loaded[platform] = register()
+      return ""
     except Exception as error:
+      if not failure.is_ours(error, register):
+        raise
       if not platforms.is_merely_absent(platform, error):
-        failures.append(f"{package} cannot be loaded ({failure.describe(error)})")
-  if failures:
-    failure.give_up(platform, "; ".join(failures))
+        reasons.append(f"{package} cannot be loaded ({failure.describe(error)})")
+  return "; ".join(reasons)
 
 
 def _register(platform: str, package: str) -> platforms.Platform:
   from jax_linalg import _jax
 
   # A name cannot be registered twice, so a broken package must fail before it takes any.
+  cuda_driver.check_can_run(package)
   modules = platforms.import_modules(package)
   targets = {
     name: (handler, module.api_version, module.batch_partitionable)
@@ -58,6 +88,9 @@ def _register(platform: str, package: str) -> platforms.Platform:
   found = platforms.Platform(
     package, frozenset(targets), vendor, first.instruction_set, first.vector_bytes
   )
+  if platform != "cpu":
+    for name, (handler, api_version, _) in targets.items():
+      _jax.check_handler(f"{package}.{name}", handler, api_version)
   for name, (handler, api_version, batch_partitionable) in targets.items():
     _jax.register_target(name, handler, platform, api_version)
     if batch_partitionable:

@@ -9,7 +9,6 @@ from typing import Any
 import jax.numpy as jnp
 
 from jax_linalg import _jax
-from jax_linalg._functions import kernel
 from jax_linalg._jax import Context, LoweringRule
 from jax_linalg._plugin import failure, platforms, switches, trimming
 from jax_linalg._routing import decision
@@ -17,37 +16,63 @@ from jax_linalg.ops import BY_PRIMITIVE, Op, Unsupported
 
 
 def install() -> None:
-  if not platforms.loaded:
-    return
-  kernel.define_primitives()
-  for name, primitive in _jax.linalg_primitives().items():
-    if op := BY_PRIMITIVE.get(name):
-      for platform in platforms.loaded:
-        if stock := _jax.stock_lowering(primitive, platform):
-          rule = functools.partial(_lower, op, platform, stock)
-          _jax.register_lowering(primitive, rule, platform)
-      trimming.watch(op, primitive)
+  for name, op in BY_PRIMITIVE.items():
+    failure.contain(op.name, functools.partial(_take_over, name))
   for platform in platforms.loaded:
     rule = functools.partial(_lower_trimmed, platform)
     _jax.register_lowering(trimming.trimmed_p, rule, platform)
 
 
+@functools.cache
+def _take_over(name: str) -> None:
+  op, primitive = BY_PRIMITIVE[name], _jax.linalg_primitives().get(name)
+  if primitive is None:  # This JAX is too old to have it.
+    return
+  for platform in platforms.loaded:
+    if stock := _jax.stock_lowering(primitive, platform):
+      _jax.register_lowering(primitive, functools.partial(_lower, op, platform, stock), platform)
+  trimming.watch(op, primitive)
+
+
 def _lower(
   op: Op, platform: str, stock: LoweringRule, ctx: Context, /, *operands: Any, **params: Any
 ) -> Sequence[Any]:
-  is_off = may_mend = False
-  with failure.contained(), contextlib.suppress(Unsupported):
+  def ours() -> Sequence[Any] | None:
     call = _describe(op, platform, ctx, params)
-    is_off = switches.reason_off(op.name, call.marks) is not None
-    may_mend = not is_off and not call.for_export
-    return _call_kernels(ctx, decision.find_route(call), operands)
-  if may_mend and op.name == "tridiagonal_solve" and 0 in ctx.avals_out[0].shape:
-    return operands[-1:]  # Stock JAX raises on a GPU.
-  if may_mend and op.stock_needs_finite:
-    return _jax.lower_fun(functools.partial(_stock_on_finite, op))(ctx, *operands, **params)
-  # Stock rules are built of other primitives; an op that is off takes those along.
+    return _serve(ctx, call, operands) or _mend_stock(ctx, call, operands)
+
+  def is_switched_off() -> bool:
+    return switches.reason_switched_off(op.name, _jax.marks_of(ctx)) is not None
+
+  if results := failure.contain(op.name, ours):
+    return results
+  # Stock rules are built of other primitives; an op that is switched off takes those along.
+  is_off = failure.contain(op.name, is_switched_off)
   with switches.disabled() if is_off else contextlib.nullcontext():
     return stock(ctx, *operands, **params)
+
+
+def _serve(ctx: Context, call: decision.Call, operands: Sequence[Any]) -> Sequence[Any] | None:
+  """The results of our kernels, or None if the call is not for them."""
+  try:
+    if not _jax.is_program_for(ctx, call.platform):  # Its runtime would not have our handlers.
+      raise Unsupported("offloaded to the host")
+    route = decision.find_route(call)
+  except Unsupported:
+    return None
+  return _call_kernels(ctx, route, operands)
+
+
+def _mend_stock(ctx: Context, call: decision.Call, operands: Sequence[Any]) -> Sequence[Any] | None:
+  """The results of a call on which stock JAX might raise or hang, or None for any other."""
+  op, is_offloaded = call.op, not _jax.is_program_for(ctx, call.platform)
+  if is_offloaded or call.for_export or switches.reason_off(op.name, call.marks):
+    return None
+  if op.name == "tridiagonal_solve" and 0 in ctx.avals_out[0].shape:
+    return operands[-1:]  # Stock JAX raises on a GPU.
+  if op.stock_needs_finite:
+    return _jax.lower_fun(functools.partial(_stock_on_finite, op))(ctx, *operands, **call.params)
+  return None
 
 
 def _stock_on_finite(op: Op, a: Any, **params: Any) -> list[Any]:
@@ -65,10 +90,12 @@ def _stock_on_finite(op: Op, a: Any, **params: Any) -> list[Any]:
 def _lower_trimmed(
   platform: str, ctx: Context, /, *operands: Any, trimmed: trimming.Trimmed
 ) -> Sequence[Any]:
-  with failure.contained(), contextlib.suppress(Unsupported):
+  def ours() -> Sequence[Any] | None:
     call = _describe(trimmed.op, platform, ctx, dict(trimmed.params))
-    call = dataclasses.replace(call, cleared_flags=trimmed.cleared_flags)
-    return _call_kernels(ctx, decision.find_route(call), operands)
+    return _serve(ctx, dataclasses.replace(call, cleared_flags=trimmed.cleared_flags), operands)
+
+  if results := failure.contain(trimmed.op.name, ours):
+    return results
   return _jax.lower_fun(trimmed.expand, multiple_results=True)(ctx, *operands)
 
 

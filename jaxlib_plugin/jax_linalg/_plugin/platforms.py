@@ -4,7 +4,6 @@ import dataclasses
 import importlib
 import importlib.util
 import os
-from collections.abc import Iterator
 from types import ModuleType
 
 from jax_linalg._version import __version__
@@ -29,13 +28,18 @@ class Platform:
   vector_bytes: int
 
 
-# Filled in by the loader. A problem is the reason why a platform, or "all", is left to stock JAX.
-loaded: dict[str, Platform] = {}
-problems: dict[str, str] = {}
+loaded: dict[str, Platform] = {}  # Filled in by the loader.
 
 
-def installed_packages(platform: str) -> Iterator[str]:
-  return (name for name in PACKAGES[platform] if importlib.util.find_spec(name))
+def installed_packages(platform: str) -> list[str]:
+  """By preference. The one for the same CUDA or ROCm as JAX's own plugin comes first."""
+  installed = [name for name in PACKAGES[platform] if importlib.util.find_spec(name)]
+  return sorted(installed, key=_matches_jax, reverse=True)
+
+
+def _matches_jax(package: str) -> bool:
+  is_for_gpu = package.endswith("_plugin")
+  return is_for_gpu and bool(importlib.util.find_spec(package.replace("jax_linalg", "jax")))
 
 
 def is_merely_absent(platform: str, error: Exception) -> bool:

@@ -8,10 +8,11 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from jax_linalg._plugin import platforms
+from jax_linalg._plugin import failure, platforms
 from jax_linalg.ops import OPS
 
 _ALL = "all"
+FEATURES = ("fusion", "region")  # They are switched like ops.
 
 
 def disabled(*ops: str) -> contextlib._GeneratorContextManager[None]:
@@ -22,6 +23,7 @@ def disabled(*ops: str) -> contextlib._GeneratorContextManager[None]:
 
   Args:
     *ops: names of primitives, such as "lu" or "qr". `explain` shows those that a function uses.
+      "fusion" stands for `jax_linalg.fusion`, and "region" for running many calls as one kernel.
 
   Example:
     >>> with jax_linalg.disabled("lu"):
@@ -47,7 +49,11 @@ def _marking(ops: Iterable[str]) -> Iterator[None]:
 
 
 def reason_off(op: str, marks: Mapping[str, Any]) -> str | None:
-  """Why the op is off for an equation with these marks, if it is."""
+  """Why the op or feature is off for an equation with these marks, if it is."""
+  return failure.reason_failed(op) or reason_switched_off(op, marks)
+
+
+def reason_switched_off(op: str, marks: Mapping[str, Any]) -> str | None:
   if op in skipped_in_environment():
     return "turned off by JAX_LINALG_SKIP"
   if _mark(op) in marks or _mark(_ALL) in marks:
@@ -65,9 +71,14 @@ def skipped_in_environment() -> frozenset[str]:
 
 
 def unknown_names(names: Iterable[str]) -> str | None:
-  """A complaint about the names that are not ops, if there are any."""
-  unknown = sorted(repr(name) for name in names if not isinstance(name, str) or name not in OPS)
-  return f"no op is called {', '.join(unknown)}; the ops are {', '.join(OPS)}" if unknown else None
+  """A complaint about the names that are neither ops nor features, if there are any."""
+  unknown = sorted(repr(name) for name in names if name not in (*OPS, *FEATURES))
+  if not unknown:
+    return None
+  return (
+    f"no op is called {', '.join(unknown)}; the ops are {', '.join(OPS)},"
+    f" and the features {' and '.join(FEATURES)}"
+  )
 
 
 def _mark(op: str) -> str:

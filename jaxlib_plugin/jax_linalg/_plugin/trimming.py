@@ -47,13 +47,17 @@ trimmed_p = _jax.define_primitive(
 
 def watch(op: Op, primitive: Primitive) -> None:
   if op.optional_outputs:
-    _jax.on_dead_code(primitive, functools.partial(_trim_if_possible, op))
+    rewrite = functools.partial(_trim_if_possible, op)
+    failure.contain("trimming", lambda: _jax.on_dead_code(primitive, rewrite))
 
 
 def _trim_if_possible(op: Op, used: Sequence[bool], equation: Equation) -> Equation:
-  with failure.contained(), contextlib.suppress(Unsupported):
-    return _trim(op, used, equation)
-  return equation
+  def trim() -> Equation | None:
+    with contextlib.suppress(Unsupported):
+      return _trim(op, used, equation)
+    return None
+
+  return failure.contain(op.name, trim) or equation
 
 
 def _trim(op: Op, used: Sequence[bool], equation: Equation) -> Equation:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from jax_linalg import _jax
-from jax_linalg._plugin import platforms, switches
+from jax_linalg._plugin import failure, platforms, switches
 from jax_linalg.cpu import routes as cpu_routes
 from jax_linalg.gpu import launch as gpu_launch
 from jax_linalg.gpu import routes as gpu_routes
@@ -52,10 +52,10 @@ def find_route(call: Call) -> Route:
   """Raises `Unsupported`, with the reason, if stock JAX is to serve the call."""
   op = call.op
   platform = platforms.loaded.get(call.platform)
-  if reason := platforms.problems.get("all") or switches.reason_off(op.name, call.marks):
+  if reason := switches.reason_off(op.name, call.marks):
     raise Unsupported(reason)
   if platform is None or not op.targets & platform.targets:
-    raise Unsupported(platforms.problems.get(call.platform, f"no kernel for {call.platform}"))
+    raise Unsupported(failure.problems.get(call.platform, f"no kernel for {call.platform}"))
   if call.for_export:
     raise Unsupported("lowered for export")
   if reason := _jax.partitioning_obstacle(op.name, call.partitions):

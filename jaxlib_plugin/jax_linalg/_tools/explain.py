@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import jax
 import numpy as np
 
-from jax_linalg._plugin import platforms
+from jax_linalg._plugin import failure
 from jax_linalg._tools.table import format_table
 from jax_linalg.ops import BY_PRIMITIVE, OPS, Unsupported
 
@@ -76,7 +76,7 @@ def explain(f: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Explanation:
     from jax_linalg import _jax
     from jax_linalg._tools import sharded_axes
   except Exception as error:
-    raise RuntimeError(f"jax-linalg is off: {platforms.problems.get('all', error)}") from error
+    raise RuntimeError(f"jax-linalg is off: {failure.problems.get('all', error)}") from error
 
   leaves, tree = jax.tree.flatten((args, kwargs))
   arrays = {i: leaf for i, leaf in enumerate(leaves) if _is_array(leaf)}
@@ -134,7 +134,7 @@ def _explain_equation(
     return None
 
   operands: list[Any] = [var.aval for var in equation.invars]
-  kernel, reason = None, platforms.problems.get("all", "no kernel for this op")
+  kernel, reason = None, failure.problems.get("all", "no kernel for this op")
   gathers = False
   if name in OPS:
     results = [var.aval for var in equation.outvars]

@@ -9,7 +9,7 @@ import jaxlib
 import numpy as np
 
 from jax_linalg import __version__
-from jax_linalg._plugin import platforms
+from jax_linalg._plugin import failure, platforms
 from jax_linalg.ops import OPS
 
 
@@ -38,9 +38,9 @@ def run() -> int:
 
 def problems() -> list[str]:
   """Every reason why an unchanged JAX program would not get the installed kernels."""
+  places = {"all": "", **{name: f" on {name}" for name in platforms.PACKAGES}}
   found = [
-    f"off{'' if scope == 'all' else f' on {scope}'}: {reason}"
-    for scope, reason in platforms.problems.items()
+    f"off{places.get(part, f' for {part}')}: {why}" for part, why in failure.problems.items()
   ]
   if not found and not platforms.loaded:
     found.append("off: no kernels are installed")
@@ -53,4 +53,4 @@ def _describe(name: str) -> str:
   if loaded := platforms.loaded.get(name):
     return f"{loaded.package}, instruction set {loaded.instruction_set}"
   packages = ", ".join(platforms.installed_packages(name))
-  return platforms.problems.get(name, f"{packages}, not loaded" if packages else "not installed")
+  return failure.problems.get(name, f"{packages}, not loaded" if packages else "not installed")
