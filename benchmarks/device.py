@@ -18,7 +18,7 @@ import numpy as np
 import jax_linalg
 from benchmarks import grid
 from benchmarks.grid import Benchmark
-from benchmarks.looped import unrouted
+from benchmarks.looped import forced
 from benchmarks.queues import Queue, race
 from benchmarks.speed import Row
 from benchmarks.summary import mean_speed_up
@@ -81,7 +81,7 @@ def _in_stock(call: Callable[..., Any], operands: Operands) -> Queue:
 
 
 def _in_kernels(call: Callable[..., Any], operands: Operands) -> Queue:
-  with unrouted():
+  with forced():
     return Queue.of(call, operands)
 
 

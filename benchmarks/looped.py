@@ -4,7 +4,8 @@ import contextlib
 import dataclasses
 import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
+import os
+from collections.abc import Callable, Sequence
 from typing import Any
 from unittest import mock
 
@@ -13,10 +14,8 @@ import jax.numpy as jnp
 import numpy as np
 
 import jax_linalg
-from jax_linalg._routing import decision
 from jax_linalg._tools import timing
 from jax_linalg._tools.cases import Case
-from jax_linalg.ops import OPS, Problem
 
 _LOOP_SECONDS = 0.002  # Dispatch is then about a hundredth of a loop's time.
 
@@ -41,7 +40,7 @@ def duel(case: Case, operands: Sequence[np.ndarray], seconds: float) -> Duel:
     return jax.lax.cond(use_kernel, *loops, count, operands)
 
   arrays = jax.device_put(list(operands))
-  with unrouted(case.op) as verdicts:
+  with forced():
     executable = jax.jit(program).lower(True, 1, *arrays).compile()
 
   def loop(use_kernel: bool, count: int) -> timing.Contender:
@@ -52,8 +51,7 @@ def duel(case: Case, operands: Sequence[np.ndarray], seconds: float) -> Duel:
   counts = {name: _calibrate(functools.partial(loop, side)) for name, side in sides.items()}
   times = timing.race({name: loop(sides[name], counts[name]) for name in sides}, seconds)
   stock, kernel = (times[name] / counts[name] for name in sides)
-  # With no verdict, the call went to stock before the routes were asked.
-  return Duel(stock, kernel, routed_to_stock=not verdicts or any(verdicts))
+  return Duel(stock, kernel, routed_to_stock=case.reason_for_stock(operands) is not None)
 
 
 def _repeat(f: Callable[..., Any], count: jax.Array, operands: Sequence[jax.Array]) -> Any:
@@ -77,14 +75,6 @@ def _calibrate(loop: Callable[[int], timing.Contender]) -> int:
   return count
 
 
-@contextlib.contextmanager
-def unrouted(op: str | None = None) -> Iterator[list[str | None]]:
-  """Sends every call to its kernel, and collects what the routes say of the op meanwhile."""
-  routes, verdicts = dict(decision._STOCK_IS_FASTER), []
-
-  def overrule(problem: Problem, platform: Any) -> None:
-    if op and problem.target in OPS[op].targets:
-      verdicts.append(routes[platform.vendor](problem, platform))
-
-  with mock.patch.dict(decision._STOCK_IS_FASTER, dict.fromkeys(routes, overrule)):
-    yield verdicts
+def forced() -> contextlib.AbstractContextManager[Any]:
+  """Sends every call that is lowered meanwhile to its kernel."""
+  return mock.patch.dict(os.environ, JAX_LINALG_FORCE="all")

@@ -19,15 +19,13 @@ def plugin_stays_on():
 
 
 @pytest.fixture
-def unrouted(monkeypatch):
+def forced(monkeypatch):
   """Sends every size and batch to the kernels, which a GPU launches as for a large batch."""
-  from jax_linalg._routing import decision
   from jax_linalg.gpu.vendors import VENDORS
 
+  monkeypatch.setenv("JAX_LINALG_FORCE", "all")
   for name, vendor in VENDORS.items():
     monkeypatch.setitem(VENDORS, name, dataclasses.replace(vendor, idle_threads=0))
-  for vendor in decision._STOCK_IS_FASTER:
-    monkeypatch.setitem(decision._STOCK_IS_FASTER, vendor, lambda *args: None)
 
 
 @pytest.fixture

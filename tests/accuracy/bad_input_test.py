@@ -16,7 +16,7 @@ from jax_features import needs
 from ratios import THRESHOLD
 from serving import DTYPES, run_kernel, run_stock
 
-pytestmark = pytest.mark.usefixtures("unrouted")
+pytestmark = pytest.mark.usefixtures("forced")
 every_dtype = pytest.mark.parametrize("dtype", DTYPES)
 
 N = 6

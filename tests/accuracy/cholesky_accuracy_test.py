@@ -11,7 +11,7 @@ import matrices
 import ratios
 from serving import DTYPES, run_kernel, run_stock
 
-pytestmark = [pytest.mark.usefixtures("unrouted"), pytest.mark.parametrize("dtype", DTYPES)]
+pytestmark = [pytest.mark.usefixtures("forced"), pytest.mark.parametrize("dtype", DTYPES)]
 
 # The public function masks the upper triangle, which would hide what the kernel leaves there.
 cholesky = lax.linalg.cholesky_p.bind

@@ -17,7 +17,7 @@ from serving import DTYPES, run_kernel, run_stock
 from spectral_matrices import HARMED_BY_BALANCING, SQUARE
 
 pytestmark = pytest.mark.parametrize("dtype", DTYPES)
-unrouted = pytest.mark.usefixtures("unrouted")
+forced = pytest.mark.usefixtures("forced")
 
 SIZES = (1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 16, 17, 32, 33, 49)
 eig = lax.linalg.eig
@@ -33,7 +33,7 @@ def nearest(w, targets):
   return abs(targets[:, :, None] - w[:, None, :]).argmin(axis=2)
 
 
-@unrouted
+@forced
 def test_vectors_are_normalised_and_have_small_residuals(dtype):
   cases = []
   for n in SIZES:
@@ -43,7 +43,7 @@ def test_vectors_are_normalised_and_have_small_residuals(dtype):
   accuracy.assert_accurate("eig", cases)
 
 
-@unrouted
+@forced
 @pytest.mark.parametrize("kind", HARMED_BY_BALANCING)
 def test_harmful_balancing_spares_the_values_and_is_about_as_rare_as_in_stock(kind, dtype):
   batches = [spectral_matrices.of_kind(SQUARE, kind, (n, n), dtype, 500) for n in (2, 3, 6)]
@@ -57,7 +57,7 @@ def test_harmful_balancing_spares_the_values_and_is_about_as_rare_as_in_stock(ki
     assert harmed <= harmed_in_stock + 3 * np.sqrt(harmed_in_stock + 1)
 
 
-@unrouted
+@forced
 def test_results_are_those_of_stock_but_for_order_and_sign(dtype):
   # Residuals would not notice one eigenpair given twice.
   a = matrices.random((matrices.BATCH, 6, 6), dtype)
@@ -72,7 +72,7 @@ def test_results_are_those_of_stock_but_for_order_and_sign(dtype):
     accuracy.assert_close(v * signs, stock_v, tolerance)
 
 
-@unrouted
+@forced
 def test_asking_for_less_changes_no_bit(dtype):
   batches = [mixed(n, dtype)[0] for n in (1, 2, 3, 4, 7, 17)]
   # Separate programs, or the compiler could share one call.
@@ -83,14 +83,14 @@ def test_asking_for_less_changes_no_bit(dtype):
     accuracy.assert_same_bits(run_kernel("eig", accuracy.each(f), batches), expected)
 
 
-@unrouted
+@forced
 def test_a_permuted_triangular_matrix_gives_its_diagonal_exactly(dtype):
   a = spectral_matrices.of_kind(SQUARE, "permuted triangular", (7, 7), dtype, matrices.BATCH)
   w = run_kernel("eig", jnp.linalg.eigvals, a)
   np.testing.assert_array_equal(np.sort(w), np.sort(a.diagonal(axis1=1, axis2=2)))
 
 
-@unrouted
+@forced
 def test_balancing_recovers_the_values_of_a_badly_scaled_matrix(dtype):
   a, d = matrices.random((19, 6, 6), dtype), matrices.powers_of_two((19, 6, 1), dtype)
   w, scaled = run_kernel("eig", accuracy.each(jnp.linalg.eigvals), [a, a * d / d.mT])
@@ -98,14 +98,14 @@ def test_balancing_recovers_the_values_of_a_badly_scaled_matrix(dtype):
   accuracy.assert_close(np.take_along_axis(scaled, nearest(scaled, w), 1), w, tolerance)
 
 
-@unrouted
+@forced
 def test_a_repeated_value_of_a_diagonal_matrix_has_independent_vectors(dtype):
   a = spectral_matrices.of_kind(SQUARE, "diagonal", (6, 6), dtype, matrices.BATCH)
   _, left, right = run_kernel("eig", eig, a)
   assert not ratios.orthogonality(left).any() and not ratios.orthogonality(right).any()
 
 
-@unrouted
+@forced
 def test_any_batch_shape_works(dtype):
   accuracy.assert_any_batch_shape_works("eig", eig, mixed(5, dtype)[0])
 

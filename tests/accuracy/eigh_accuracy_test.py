@@ -17,7 +17,7 @@ from serving import DTYPES, run_kernel, run_stock
 from spectral_matrices import HERMITIAN
 
 pytestmark = pytest.mark.parametrize("dtype", DTYPES)
-unrouted = pytest.mark.usefixtures("unrouted")
+forced = pytest.mark.usefixtures("forced")
 
 SIZES = (1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 16, 17, 21, 32, 33, 59)
 eigh = functools.partial(lax.linalg.eigh, symmetrize_input=False)
@@ -44,7 +44,7 @@ def triangles(dtype):
       yield n, lower, a, kinds, matrices.with_nan_where(unread(n, lower), a)
 
 
-@unrouted
+@forced
 def test_vectors_are_orthonormal_and_reproduce_the_triangle_that_is_read(dtype):
   cases = [
     accuracy.spectral_case(
@@ -55,7 +55,7 @@ def test_vectors_are_orthonormal_and_reproduce_the_triangle_that_is_read(dtype):
   accuracy.assert_accurate("eigh", cases)
 
 
-@unrouted
+@forced
 def test_reflectors_make_the_triangle_that_is_read_tridiagonal(dtype):
   cases = []
   for n, lower, *batch in triangles(dtype):
@@ -66,7 +66,7 @@ def test_reflectors_make_the_triangle_that_is_read_tridiagonal(dtype):
     assert (np.isnan(packed) == unread(*case.name)).all()
 
 
-@unrouted
+@forced
 def test_reflectors_and_taus_are_those_of_stock(dtype):
   # Not Hermitian, so that the other triangle must be passed through.
   batches = [matrices.random((8, n, n), dtype) for n in (1, 2, 3, 6)]
@@ -83,7 +83,7 @@ def test_reflectors_and_taus_are_those_of_stock(dtype):
   accuracy.assert_close(run_kernel("tridiagonal", f, batches), run_stock(f, batches), tolerance)
 
 
-@unrouted
+@forced
 def test_imaginary_parts_of_the_diagonal_are_ignored(dtype):
   a = random(5, dtype).astype(np.result_type(dtype, np.complex64))
   spoiled = a + 7j * np.eye(5, dtype=a.dtype)
@@ -91,7 +91,7 @@ def test_imaginary_parts_of_the_diagonal_are_ignored(dtype):
   accuracy.assert_same_bits(*run_kernel("eigh", f, [spoiled, a]))
 
 
-@unrouted
+@forced
 def test_values_alone_have_the_bits_of_the_full_call(dtype):
   batches = [mixed(n, dtype)[0] for n in (1, 2, 3, 4, 7, 17)]
   # Separate programs, or the compiler could share one call.
@@ -99,14 +99,14 @@ def test_values_alone_have_the_bits_of_the_full_call(dtype):
   accuracy.assert_same_bits(alone, [w for _, w in run_kernel("eigh", accuracy.each(eigh), batches)])
 
 
-@unrouted
+@forced
 def test_values_are_sorted_even_if_they_need_not_be(dtype):
   f = functools.partial(eigh, sort_eigenvalues=False, subset_by_index=(0, 5))
   a = random(5, dtype)
   accuracy.assert_same_bits(*run_kernel("eigh", lambda a: (f(a), eigh(a)), a))
 
 
-@unrouted
+@forced
 def test_a_diagonal_matrix_gives_its_entries_exactly(dtype):
   a = spectral_matrices.of_kind(HERMITIAN, "diagonal", (7, 7), dtype, matrices.BATCH)
   w, v = run_kernel("eigh", jnp.linalg.eigh, a)
@@ -114,14 +114,14 @@ def test_a_diagonal_matrix_gives_its_entries_exactly(dtype):
   assert np.isin(abs(v), (0, 1)).all()
 
 
-@unrouted
+@forced
 def test_scaling_by_a_power_of_two_changes_no_digit(dtype):
   a, d = random(6, dtype), matrices.powers_of_two((matrices.BATCH, 1), dtype) ** 3
   (v, w), scaled = run_kernel("eigh", accuracy.each(eigh), [a, a * d[:, None]])
   accuracy.assert_same_bits(scaled, (v, w * d))
 
 
-@unrouted
+@forced
 def test_any_batch_shape_works(dtype):
   a = mixed(5, dtype)[0]
   accuracy.assert_any_batch_shape_works("eigh", lambda a: (eigh(a), lax.linalg.tridiagonal(a)), a)

@@ -6,7 +6,7 @@ import pytest
 from accuracy import assert_same_bits
 from fourier import KINDS, PRECISIONS, Transform, assert_all_accurate, run_transforms
 
-pytestmark = [pytest.mark.usefixtures("unrouted"), pytest.mark.parametrize("precision", PRECISIONS)]
+pytestmark = [pytest.mark.usefixtures("forced"), pytest.mark.parametrize("precision", PRECISIONS)]
 
 
 def test_every_radix_alone_and_among_others(precision):

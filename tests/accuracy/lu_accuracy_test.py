@@ -11,7 +11,7 @@ import matrices
 import ratios
 from serving import DTYPES, run_kernel, run_stock
 
-pytestmark = pytest.mark.usefixtures("unrouted")
+pytestmark = pytest.mark.usefixtures("forced")
 every_dtype = pytest.mark.parametrize("dtype", DTYPES)
 
 lu_of_each = accuracy.each(lax.linalg.lu)

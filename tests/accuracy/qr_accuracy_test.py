@@ -15,7 +15,7 @@ import ratios
 from jax_features import has, needs
 from serving import DTYPES, run_kernel, run_stock
 
-pytestmark = [pytest.mark.usefixtures("unrouted"), pytest.mark.parametrize("dtype", DTYPES)]
+pytestmark = [pytest.mark.usefixtures("forced"), pytest.mark.parametrize("dtype", DTYPES)]
 
 BOTH = (False, True)
 FEW_SHAPES = ((1, 1), (2, 2), (4, 4), (5, 3), (3, 5), (9, 9), (8, 13), (17, 16), (35, 11), (66, 6))

@@ -15,7 +15,7 @@ from serving import DTYPES, lower, run_kernel, run_stock
 from spectral_matrices import SQUARE
 
 pytestmark = pytest.mark.parametrize("dtype", DTYPES)
-unrouted = pytest.mark.usefixtures("unrouted")
+forced = pytest.mark.usefixtures("forced")
 
 SIZES = (1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 16, 17, 32, 33, 49)
 schur, hessenberg = lax.linalg.schur, lax.linalg.hessenberg
@@ -30,17 +30,17 @@ def cases(f, check, dtype):
   return [accuracy.spectral_case(n, f, check, *mixed(n, dtype)) for n in SIZES]
 
 
-@unrouted
+@forced
 def test_vectors_are_orthonormal_and_give_a_standard_form(dtype):
   accuracy.assert_accurate("schur", cases(schur, spectral_checks.schur, dtype))
 
 
-@unrouted
+@forced
 def test_reflectors_give_a_hessenberg_form(dtype):
   accuracy.assert_accurate("hessenberg", cases(hessenberg, spectral_checks.hessenberg, dtype))
 
 
-@unrouted
+@forced
 def test_reflectors_and_taus_are_those_of_stock(dtype):
   batches = [matrices.random((8, n, n), dtype) for n in (2, 3, 4, 7)]
   for a in batches:
@@ -52,7 +52,7 @@ def test_reflectors_and_taus_are_those_of_stock(dtype):
   accuracy.assert_close(run_kernel("hessenberg", f, batches), run_stock(f, batches), tolerance)
 
 
-@unrouted
+@forced
 def test_the_form_alone_has_the_bits_of_the_full_call(dtype):
   batches = [mixed(n, dtype)[0] for n in (1, 2, 3, 4, 7, 17)]
   # Separate programs, or the compiler could share one call.
@@ -61,7 +61,7 @@ def test_the_form_alone_has_the_bits_of_the_full_call(dtype):
     accuracy.assert_same_bits(run_kernel("schur", accuracy.each(f), batches), [t for t, _ in full])
 
 
-@unrouted
+@forced
 def test_a_schur_form_is_left_as_it_is(dtype):
   # Functions of a matrix that is already triangular rely on this to be exact.
   t, _ = run_stock(schur, matrices.random((matrices.BATCH, 7, 7), dtype))
@@ -70,7 +70,7 @@ def test_a_schur_form_is_left_as_it_is(dtype):
   np.testing.assert_array_equal(z, np.broadcast_to(np.eye(7), z.shape))
 
 
-@unrouted
+@forced
 def test_any_batch_shape_works(dtype):
   a = mixed(5, dtype)[0]
   accuracy.assert_any_batch_shape_works("schur", lambda a: (schur(a), hessenberg(a)), a)

@@ -15,7 +15,7 @@ from serving import DTYPES, run_kernel
 from spectral_matrices import RECTANGULAR
 
 pytestmark = pytest.mark.parametrize("dtype", DTYPES)
-unrouted = pytest.mark.usefixtures("unrouted")
+forced = pytest.mark.usefixtures("forced")
 
 SIZES = (1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 16, 17, 32, 33, 65)
 TALL = ((2, 1), (17, 1), (3, 2), (4, 3), (7, 4), (11, 8), (60, 3), (32, 16))
@@ -28,7 +28,7 @@ def mixed(shape, dtype):
   return spectral_matrices.mixed(RECTANGULAR, shape, dtype, each=1 + 24 // max(shape))
 
 
-@unrouted
+@forced
 def test_vectors_are_orthonormal_and_complete_and_reproduce_their_input(dtype):
   cases = []
   for m, n in SHAPES:
@@ -41,7 +41,7 @@ def test_vectors_are_orthonormal_and_complete_and_reproduce_their_input(dtype):
     assert not np.signbit(s).any()
 
 
-@unrouted
+@forced
 def test_asking_for_less_changes_no_bit(dtype):
   shapes = ((1, 1), (2, 2), (3, 3), (4, 4), (7, 4), (4, 7), (17, 17), (60, 3))
   batches = [mixed(shape, dtype)[0] for shape in shapes]
@@ -61,7 +61,7 @@ def test_asking_for_less_changes_no_bit(dtype):
   accuracy.assert_same_bits(thin, leading)
 
 
-@unrouted
+@forced
 def test_a_permuted_diagonal_matrix_keeps_its_small_values(dtype):
   p = spectral_matrices.of_kind(RECTANGULAR, "permutation", (6, 6), dtype, matrices.BATCH)
   d = matrices.powers_of_two((matrices.BATCH, 6), dtype)
@@ -69,14 +69,14 @@ def test_a_permuted_diagonal_matrix_keeps_its_small_values(dtype):
   np.testing.assert_allclose(s, np.sort(d)[:, ::-1], rtol=6 * matrices.eps(dtype))
 
 
-@unrouted
+@forced
 def test_scaling_by_a_power_of_two_changes_no_digit(dtype):
   a, d = matrices.random((19, 7, 5), dtype), matrices.powers_of_two((19, 1), dtype) ** 3
   (u, s, vh), scaled = run_kernel("svd", accuracy.each(svd), [a, a * d[:, None]])
   accuracy.assert_same_bits(scaled, (u, s * d, vh))
 
 
-@unrouted
+@forced
 def test_any_batch_shape_works(dtype):
   accuracy.assert_any_batch_shape_works("svd", svd, mixed((7, 4), dtype)[0])
 

@@ -12,7 +12,7 @@ import matrices
 import ratios
 from serving import DTYPES, run_kernel, run_stock
 
-pytestmark = [pytest.mark.usefixtures("unrouted"), pytest.mark.parametrize("dtype", DTYPES)]
+pytestmark = [pytest.mark.usefixtures("forced"), pytest.mark.parametrize("dtype", DTYPES)]
 
 OP = "triangular_solve"
 NAMES = ("transpose_a", "conjugate_a", "unit_diagonal", "left_side", "lower")

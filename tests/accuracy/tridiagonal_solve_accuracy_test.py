@@ -13,7 +13,7 @@ import ratios
 from jax_features import has, needs
 from serving import DTYPES, run_kernel, run_stock
 
-pytestmark = [pytest.mark.usefixtures("unrouted"), pytest.mark.parametrize("dtype", DTYPES)]
+pytestmark = [pytest.mark.usefixtures("forced"), pytest.mark.parametrize("dtype", DTYPES)]
 
 OP = "tridiagonal_solve"
 solve = lax.linalg.tridiagonal_solve

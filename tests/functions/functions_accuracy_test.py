@@ -14,7 +14,7 @@ from matrices import adjoint, eps, general, positive_definite
 from ratios import THRESHOLD
 from serving import DTYPES, run_kernel, run_stock
 
-pytestmark = pytest.mark.usefixtures("unrouted")
+pytestmark = pytest.mark.usefixtures("forced")
 
 _KERNEL_CASES = [("kernel", n, dtype) for n in (1, 2, 3, 4, 7, 17) for dtype in DTYPES]
 _PLAIN_CASES = [("plain", 5, np.float32), ("plain", 5, np.complex128)]

@@ -13,7 +13,7 @@ from jax_linalg._tools.cases import CASES, tolerance
 from jax_linalg._tools.inputs import Inputs
 from serving import GPU_CASES, run_kernel
 
-pytestmark = pytest.mark.usefixtures("unrouted")
+pytestmark = pytest.mark.usefixtures("forced")
 
 PRIMITIVES = {op: primitive_of(op) for op in EXAMPLES}
 

@@ -227,7 +227,7 @@ def batch_and_gradient():
   return a, jit(jax.grad(loss_of(every_rule)))(a)
 
 
-@pytest.mark.usefixtures("unrouted")
+@pytest.mark.usefixtures("forced")
 @pytest.mark.parametrize("axes", ["Auto", "Explicit", "Manual"])
 def test_sharded_batch_needs_no_collective(axes, batch_and_gradient):
   a, expected = batch_and_gradient

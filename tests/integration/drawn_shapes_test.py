@@ -16,7 +16,7 @@ import spectral_checks
 from ratios import THRESHOLD
 from serving import DTYPES, run_kernel
 
-pytestmark = pytest.mark.usefixtures("unrouted")
+pytestmark = pytest.mark.usefixtures("forced")
 
 
 def dominant(rng, batch, m, n, dtype):

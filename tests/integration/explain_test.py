@@ -15,7 +15,7 @@ from jax_linalg import disabled, explain
 from jax_linalg._routing import decision
 from serving import lower, served_ops
 
-pytestmark = pytest.mark.usefixtures("unrouted")
+pytestmark = pytest.mark.usefixtures("forced")
 
 (A,) = EXAMPLES["cholesky"].args(8)
 MESH = Mesh(np.array(jax.devices()), ("x",))
@@ -74,13 +74,13 @@ def test_agrees_with_lowering(name):
 
 
 @pytest.fixture
-def only_whole_batch(unrouted, monkeypatch):
+def only_whole_batch(forced, monkeypatch):
   """Routes that serve A on one device, but not a shard of it."""
 
-  def routes(problem, platform):
-    return None if problem.batch == len(A) else "too few"
+  def routes(op, route, platform):
+    return None if route.steps[0].batch == len(A) else "too few"
 
-  monkeypatch.setitem(decision._STOCK_IS_FASTER, "cpu", routes)
+  monkeypatch.setattr(decision, "why_stock_is_faster", routes)
 
 
 @pytest.mark.usefixtures("only_whole_batch")

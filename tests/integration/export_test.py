@@ -12,7 +12,7 @@ from examples import EXAMPLES, Example, assert_close, loss_of
 from jax_linalg import disabled
 from serving import run_kernel, run_stock, served_ops
 
-pytestmark = pytest.mark.usefixtures("unrouted")
+pytestmark = pytest.mark.usefixtures("forced")
 
 CASES = {**EXAMPLES, "trimmed": Example(partial(jnp.linalg.qr, mode="r"), EXAMPLES["qr"].makers)}
 

@@ -20,7 +20,7 @@ from serving import lower, run_kernel, run_stock, served_ops
 
 every_precision = pytest.mark.parametrize("precision", PRECISIONS)
 every_kind = pytest.mark.parametrize("kind", KINDS)
-unrouted = pytest.mark.usefixtures("unrouted")
+forced = pytest.mark.usefixtures("forced")
 
 EPS = np.finfo(np.float64).eps
 
@@ -32,14 +32,14 @@ def run_without_stock(f, *args):
   return jax.tree.map(np.asarray, lowered.compile()(*args))
 
 
-@unrouted
+@forced
 @every_precision
 @every_kind
 def test_every_length_up_to_300(kind, precision):
   assert_all_accurate([Transform(kind, (n,), (17,)) for n in range(1, 301)], precision)
 
 
-@unrouted
+@forced
 @every_precision
 def test_a_spread_of_long_lengths(precision):
   smooth = (343, 360, 512, 1000, 1024, 2048, 2187, 3125, 4096, 5040)
@@ -49,7 +49,7 @@ def test_a_spread_of_long_lengths(precision):
   assert_all_accurate([Transform(k, (n,), (17,)) for k in KINDS for n in lengths], precision)
 
 
-@unrouted
+@forced
 @every_precision
 def test_a_few_long_transforms_are_spread_across_the_lanes(precision):
   lengths = (128, 256, 272, 289, 360, 512, 1000, 1024, 61 * 61, 4096, 3**8, 15015, 16381, 2**14)
@@ -57,7 +57,7 @@ def test_a_few_long_transforms_are_spread_across_the_lanes(precision):
   assert_all_accurate(transforms, precision)
 
 
-@unrouted
+@forced
 @every_precision
 @pytest.mark.parametrize("batch, by_axis", [((17,), False), ((), True)], ids=["whole", "by axis"])
 def test_several_axes(batch, by_axis, precision):
@@ -66,7 +66,7 @@ def test_several_axes(batch, by_axis, precision):
   assert ("fft_columns" in assert_all_accurate(transforms, precision)) == by_axis
 
 
-@unrouted
+@forced
 @every_precision
 def test_several_axes_that_leave_the_cache(precision):
   shapes = [(128, 130), (300, 67), (20, 33, 40)]
@@ -84,10 +84,10 @@ def test_the_routes_serve_large_batches_up_to_length_1024(precision):
 
 def test_a_very_long_transform_is_left_to_stock():
   (call,) = explain(jnp.fft.fft, np.ones(2**15, np.complex64))
-  assert call.op == "fft" and "faster" in call.reason
+  assert call.op == "fft" and "length" in call.reason
 
 
-@unrouted
+@forced
 @pytest.mark.parametrize("n", [1, 2, 8, 9, 67, 134])
 def test_irfft_reads_no_imaginary_part_that_symmetry_makes_zero(n):
   f = Transform("irfft", (n,))
@@ -98,7 +98,7 @@ def test_irfft_reads_no_imaginary_part_that_symmetry_makes_zero(n):
   assert_same_bits(result, expected)
 
 
-@unrouted
+@forced
 def test_no_operand_is_overwritten():
   shapes = [((12,), (19,)), ((67,), (19,)), ((512,), ()), ((4, 6), (19,)), ((4, 6), ())]
   transforms = [Transform(kind, *shape) for kind in KINDS for shape in shapes]
@@ -108,7 +108,7 @@ def test_no_operand_is_overwritten():
   assert_same_bits(list(map(np.asarray, arrays)), operands)
 
 
-@unrouted
+@forced
 @pytest.mark.parametrize("n, batch", [(13, 19), (67, 19), (512, 3), (4096, 19)])
 def test_nan_spares_the_other_rows(n, batch):
   transforms = [Transform(kind, (n,), (batch,)) for kind in KINDS]
@@ -120,7 +120,7 @@ def test_nan_spares_the_other_rows(n, batch):
     assert_same_bits(np.delete(result, 1, axis=0), np.delete(expected, 1, axis=0))
 
 
-@unrouted
+@forced
 @every_kind
 def test_an_empty_batch_gives_an_empty_result(kind):
   f = Transform(kind, (4, 6), (3, 0))
@@ -128,7 +128,7 @@ def test_an_empty_batch_gives_an_empty_result(kind):
   assert_same_bits(np.asarray(jax.jit(f)(x)), run_stock(f, x))
 
 
-@unrouted
+@forced
 @every_kind
 def test_vmap_over_any_axis(kind):
   f = Transform(kind, (3, 10))
@@ -137,7 +137,7 @@ def test_vmap_over_any_axis(kind):
     f.assert_accurate(x, run_kernel(f.kernel, jax.vmap(f, axis), np.moveaxis(x, 0, axis)))
 
 
-@unrouted
+@forced
 @every_kind
 @pytest.mark.parametrize("lengths", [(1,), (8,), (9,), (4, 6), (3, 2, 5)], ids=str)
 def test_derivative_is_the_transform_and_transpose_passes_the_dot_product_test(kind, lengths):
@@ -151,7 +151,7 @@ def test_derivative_is_the_transform_and_transpose_passes_the_dot_product_test(k
   assert abs(gap) <= 4 * EPS * np.log2(y.size) * np.linalg.norm(y) * np.linalg.norm(derivative)
 
 
-@unrouted
+@forced
 @pytest.mark.parametrize(
   "name, options",
   [
@@ -217,7 +217,7 @@ def run_sharded(f, x, spec, axis_type=AxisType.Auto):
   return compiled(x), served_ops(text), hlo.collectives(text)
 
 
-@unrouted
+@forced
 @every_kind
 @pytest.mark.parametrize(
   "lengths, batch", [((12,), (8, 6)), ((4, 6), (32, 6)), ((50, 60), (4, 2)), ((3, 4, 5), (4, 2))]
@@ -231,7 +231,7 @@ def test_a_sharded_batch_has_no_collective(kind, lengths, batch):
   f.assert_accurate(x, np.asarray(result))
 
 
-@unrouted
+@forced
 @pytest.mark.parametrize("axis_type", [AxisType.Auto, AxisType.Explicit])
 def test_a_sharded_batch_has_no_collective_where_the_last_axis_could_be_sharded(axis_type):
   f = Transform("fft", (64,), (8, 6))
@@ -241,7 +241,7 @@ def test_a_sharded_batch_has_no_collective_where_the_last_axis_could_be_sharded(
   f.assert_accurate(x, np.asarray(result))
 
 
-@unrouted
+@forced
 @every_kind
 @pytest.mark.parametrize("axis", [0, 1, 2])
 @pytest.mark.parametrize("lengths", [(64,), (8, 8, 64)], ids=str)

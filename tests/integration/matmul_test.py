@@ -1,6 +1,7 @@
 """Small batched products are ours, and every other use of `dot_general` is exactly stock's."""
 
 import collections
+import functools
 import itertools
 import re
 
@@ -36,7 +37,7 @@ def assert_product(result, spec, a, b):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-def test_products_are_accurate_in_every_layout(dtype, unrouted):
+def test_products_are_accurate_in_every_layout(dtype, forced):
   cases = []
   for sizes in (2, 2, 2), (3, 3, 3), (4, 4, 4), (1, 5, 2), (7, 3, 9), (16, 17, 5):
     size = dict(zip("ijkbcl", (*sizes, 19, 2, 3), strict=True))
@@ -93,6 +94,28 @@ REAL = A.real[:, :6, :6]
 )
 def test_other_products_are_left_to_stock(f, args):
   assert not served_ops(lower(f, *args).as_text())
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_products_that_xla_fuses_or_compiles_into_a_loop_lower_as_in_stock(dtype):
+  products = [
+    ("i,i->i", (8,), (8,)),
+    ("bi,bi->bi", (20_000, 8), (20_000, 8)),
+    ("bi,bi->b", (100_000, 8), (100_000, 8)),
+    ("ib,ib->b", (4, 200_000), (4, 200_000)),
+    ("bi,bj->bij", (20_000, 16), (20_000, 16)),
+    ("bij,bjk->bik", (20_000, 8, 1), (20_000, 1, 8)),
+    ("bij,bjk->bik", (20_000, 1, 8), (20_000, 8, 1)),
+    ("bij,bjk->bik", (1, 8, 8), (1, 8, 8)),
+    ("bij,bjk->bik", (2, 3, 3), (2, 3, 3)),
+  ]
+  for spec, *shapes in products:
+    args = [jax.ShapeDtypeStruct(shape, dtype) for shape in shapes]
+    assert not served_ops(lower(functools.partial(jnp.einsum, spec), *args).as_text()), spec
+
+
+def test_complex_products_with_a_vector_are_served():
+  assert served_ops(lower(jax.vmap(jnp.dot), A, B[:, 0]).as_text()) == {"matmul"}
 
 
 TRANSFORMER = """

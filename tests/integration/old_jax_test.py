@@ -18,7 +18,7 @@ from jax_linalg._tools import check
 from jax_linalg.ops import OPS
 from serving import lower, run_kernel, run_stock, served_ops
 
-pytestmark = pytest.mark.usefixtures("unrouted")
+pytestmark = pytest.mark.usefixtures("forced")
 
 (A,) = EXAMPLES["cholesky"].args(8)
 MESH = Mesh(np.reshape(jax.devices("cpu"), (4, 2)), ("x", "y"))

@@ -1,5 +1,7 @@
 """Which sizes and batches the CPU kernels serve, with the real routes."""
 
+import re
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -16,7 +18,7 @@ ITERATIVE = (jnp.linalg.eigh, jnp.linalg.svd, jax.lax.linalg.schur, jnp.linalg.e
 
 def is_served(f, batch, n, dtype):
   calls = jax_linalg.explain(f, jax.ShapeDtypeStruct((batch, n, n), dtype))
-  assert all(call.kernel or "faster" in call.reason for call in calls)
+  assert all(call.kernel or re.search("faster|stable", call.reason) for call in calls)
   (verdict,) = {call.kernel is not None for call in calls}
   return verdict
 
@@ -41,3 +43,15 @@ def test_values_alone_are_served_beyond_the_limit_for_vectors(dtype):
   assert not is_served(jnp.linalg.eigh, 1024, 72, dtype)
   assert is_served(jnp.linalg.eigvalsh, 1024, 72, dtype)
   assert is_served(jnp.linalg.svdvals, 1024, 60, dtype)
+
+
+def test_the_limit_for_stable_signs_gives_its_own_reason(dtype):
+  (call,) = jax_linalg.explain(jnp.linalg.eigh, jax.ShapeDtypeStruct((4096, 72, 72), dtype))
+  assert "stable signs" in call.reason
+
+
+def test_force_takes_only_the_named_kernels_and_yields_to_disabled(dtype, monkeypatch):
+  monkeypatch.setenv("JAX_LINALG_FORCE", "cholesky, eigh")
+  assert [is_served(f, 1, 500, dtype) for f in (*DIRECT[:2], ITERATIVE[0])] == [True, False, True]
+  (call,) = jax_linalg.explain(jax_linalg.disabled()(jnp.linalg.cholesky), np.eye(3, dtype=dtype))
+  assert "turned off" in call.reason

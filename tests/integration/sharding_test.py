@@ -13,7 +13,7 @@ from examples import DIFFERENTIABLE, EXAMPLES, assert_close, loss_of
 from jax_linalg import disabled
 from serving import lower, run_kernel, served_ops
 
-pytestmark = pytest.mark.usefixtures("unrouted")
+pytestmark = pytest.mark.usefixtures("forced")
 
 
 def mesh_of(axis_type):

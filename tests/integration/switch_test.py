@@ -15,7 +15,7 @@ from fresh_process import run_python
 from jax_linalg import _jax, disabled
 from serving import lower, served_ops
 
-pytestmark = pytest.mark.usefixtures("unrouted")
+pytestmark = pytest.mark.usefixtures("forced")
 
 (A,) = EXAMPLES["cholesky"].args(3)
 ALL = {"cholesky", "lu", "qr"}

@@ -16,7 +16,7 @@ from jax_linalg._plugin import lowering
 from jax_linalg.ops import OPS
 from serving import lower, run_kernel, run_stock, served_ops
 
-pytestmark = pytest.mark.usefixtures("unrouted")
+pytestmark = pytest.mark.usefixtures("forced")
 
 
 @pytest.mark.parametrize("op", EXAMPLES)

@@ -15,7 +15,7 @@ from examples import EXAMPLES, assert_close, loss_of
 from jax_linalg import _jax, disabled
 from serving import lower, run_kernel, run_stock, served_ops
 
-pytestmark = pytest.mark.usefixtures("unrouted")
+pytestmark = pytest.mark.usefixtures("forced")
 
 (A,) = EXAMPLES["qr"].args(8)
 MESH = Mesh(np.array(jax.devices()), ("x",))

@@ -16,7 +16,7 @@ from fresh_process import run_python
 from ratios import THRESHOLD
 from serving import DTYPES, run_kernel
 
-pytestmark = pytest.mark.usefixtures("unrouted")
+pytestmark = pytest.mark.usefixtures("forced")
 
 
 def assert_spectral_op_is_accurate(op, a, **parameters):

@@ -14,7 +14,7 @@ from jax.sharding import PartitionSpec as P
 
 from examples import assert_close
 from hlo import collectives
-from jax_linalg._routing import decision
+from jax_linalg.ops.functions import LARGEST_EXPM_KEPT_LOCAL
 from serving import served_ops
 from sharded import (
   CASES,
@@ -135,7 +135,7 @@ def test_one_matrix_on_each_device(kind, dtype):
 
 @pytest.mark.parametrize("kind, dtype", [("Auto", REAL), ("Explicit", COMPLEX)])
 def test_large_matrices(kind, dtype):
-  mesh, n = mesh_of(kind), decision._LARGEST_EXPM_KEPT_LOCAL
+  mesh, n = mesh_of(kind), LARGEST_EXPM_KEPT_LOCAL
   sharding = NamedSharding(mesh, TWO_AXES)
   args = shapes((4, 2), dtype, n, sharding)
   with jax.set_mesh(mesh):
@@ -149,6 +149,6 @@ def test_large_matrices(kind, dtype):
 
 
 def test_a_larger_expm_exchanges_only_its_count_of_squarings():
-  n, sharding = decision._LARGEST_EXPM_KEPT_LOCAL + 1, NamedSharding(mesh_of("Auto"), ONE_AXIS)
+  n, sharding = LARGEST_EXPM_KEPT_LOCAL + 1, NamedSharding(mesh_of("Auto"), ONE_AXIS)
   text = compile_quickly(together(["expm"]), shapes((8,), REAL, n, sharding)).as_text()
   assert collectives(text) == {"all-reduce": 1} and "s32[] all-reduce(" in text

@@ -19,7 +19,7 @@ from examples import loss_of
 from ratios import THRESHOLD
 from serving import DTYPES, run_kernel, run_stock
 
-pytestmark = pytest.mark.usefixtures("unrouted")
+pytestmark = pytest.mark.usefixtures("forced")
 
 
 class Draw:

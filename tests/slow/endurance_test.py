@@ -11,7 +11,7 @@ from jax import lax
 from examples import EXAMPLES, primitive_of
 from serving import lower, served_ops
 
-pytestmark = pytest.mark.usefixtures("unrouted")
+pytestmark = pytest.mark.usefixtures("forced")
 
 
 def resident_bytes():

@@ -12,7 +12,7 @@ from fresh_process import run_python
 from jax_linalg.ops import OPS
 from serving import run_kernel
 
-pytestmark = pytest.mark.usefixtures("unrouted")
+pytestmark = pytest.mark.usefixtures("forced")
 
 Spec = jax.ShapeDtypeStruct
 

@@ -14,7 +14,7 @@ import matrices
 from ratios import THRESHOLD
 from serving import run_kernel
 
-pytestmark = pytest.mark.usefixtures("unrouted")
+pytestmark = pytest.mark.usefixtures("forced")
 
 N = 32
 BATCH = 2**31 // N**2 + 1003

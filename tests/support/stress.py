@@ -8,6 +8,7 @@ provided that the values are accurate.
 import argparse
 import dataclasses
 import math
+import os
 import sys
 import time
 from collections.abc import Callable
@@ -20,7 +21,6 @@ from jax.lax import linalg
 
 import spectral_checks
 import spectral_matrices
-from jax_linalg._routing import decision
 from matrices import generator
 from serving import DTYPES, lower, run_stock, served_ops
 from spectral_matrices import HARMED_BY_BALANCING, HERMITIAN, RECTANGULAR, SQUARE
@@ -69,7 +69,7 @@ class Tally:
 
 
 def _compile(op, f, a):
-  with mock.patch.dict(decision._STOCK_IS_FASTER, cpu=lambda *args: None):
+  with mock.patch.dict(os.environ, JAX_LINALG_FORCE="all"):
     lowered = lower(f, a)
   assert served_ops(lowered.as_text()) == {op}
   return lowered.compile()

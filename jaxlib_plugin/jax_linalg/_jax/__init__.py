@@ -50,7 +50,7 @@ from jax_linalg._jax.sharding import (
   partition_count,
   partition_count_within,
 )
-from jax_linalg._jax.versions import CAN_PARTITION, STOCK_SPLITS_FFT_BATCHES, partitioning_obstacle
+from jax_linalg._jax.versions import CAN_PARTITION, STOCK_SPLITS_FFT_BATCHES
 
 __all__ = [
   "CAN_PARTITION",
@@ -84,7 +84,6 @@ __all__ = [
   "operands_of_solver",
   "partition_count",
   "partition_count_within",
-  "partitioning_obstacle",
   "placement",
   "platform_of",
   "register_batch_partitionable",

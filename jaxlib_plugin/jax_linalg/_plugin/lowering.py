@@ -68,7 +68,7 @@ def _mend_stock(ctx: Context, call: decision.Call, operands: Sequence[Any]) -> S
   op, is_offloaded = call.op, not _jax.is_program_for(ctx, call.platform)
   if is_offloaded or call.for_export or switches.reason_off(op.name, call.marks):
     return None
-  if op.name == "tridiagonal_solve" and 0 in ctx.avals_out[0].shape:
+  if op.stock_refuses_empty and 0 in ctx.avals_out[0].shape:
     return operands[-1:]  # Stock JAX raises on a GPU.
   if op.stock_needs_finite:
     return _jax.lower_fun(functools.partial(_stock_on_finite, op))(ctx, *operands, **call.params)

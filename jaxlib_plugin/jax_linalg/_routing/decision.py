@@ -4,40 +4,17 @@ import dataclasses
 import inspect
 import math
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
 
 from jax_linalg import _jax
 from jax_linalg._plugin import failure, platforms, switches
+from jax_linalg._plugin.platforms import Platform
+from jax_linalg._routing import force, free_choice, machines
 from jax_linalg.cpu import routes as cpu_routes
 from jax_linalg.gpu import launch as gpu_launch
 from jax_linalg.gpu import routes as gpu_routes
-from jax_linalg.ops import Layout, Op, Problem, Unsupported
-
-# For each vendor: why stock JAX is faster for a problem, or None.
-_STOCK_IS_FASTER = {
-  "cpu": cpu_routes.stock_is_faster,
-  "cuda": gpu_routes.stock_is_faster,
-  "rocm": gpu_routes.stock_is_faster,
-}
+from jax_linalg.ops import BY_PRIMITIVE, Call, Layout, Op, Problem, Unsupported
 
 _MAX_AXIS_SIZE = 2**24  # The handlers refuse longer matrix axes.
-# Beyond this order, a nearly empty pack costs far more than agreeing on one integer does.
-_LARGEST_EXPM_KEPT_LOCAL = 128
-
-
-@dataclasses.dataclass(frozen=True)
-class Call:
-  """One use of a primitive, as far as routing needs to know it."""
-
-  op: Op
-  operands: Sequence[Any]  # Their shapes and dtypes.
-  params: Mapping[str, Any]
-  marks: Mapping[str, Any]
-  platform: str
-  partitions: int = 1
-  for_export: bool = False
-  results: Sequence[Any] = ()  # A parameter can make one larger than any operand.
-  cleared_flags: Sequence[str] = ()  # Those of outputs that nobody reads.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,6 +23,12 @@ class Route:
 
   layout: Layout
   steps: Sequence[Problem]
+
+
+def op_of(primitive: _jax.Primitive) -> Op | None:
+  """The op that describes a primitive. Another of the same name, such as a user's, has none."""
+  is_known = _jax.linalg_primitives().get(primitive.name) is primitive
+  return BY_PRIMITIVE.get(primitive.name) if is_known else None
 
 
 def find_route(call: Call) -> Route:
@@ -58,29 +41,57 @@ def find_route(call: Call) -> Route:
     raise Unsupported(failure.problems.get(call.platform, f"no kernel for {call.platform}"))
   if call.for_export:
     raise Unsupported("lowered for export")
-  if reason := _jax.partitioning_obstacle(op.name, call.partitions):
+  route = kernel_route(call, platform)
+  _check_sharding(call, route.layout, platform)
+  if not _stock_may_communicate(call, route.layout) and (
+    reason := why_stock_is_faster(op, route, platform)
+  ):
     raise Unsupported(reason)
+  if platform.vendor == "cpu":
+    return route
+  gpu_launch.check_architectures(_jax.gpu_architectures(platform.vendor), platform)
+  return Route(route.layout, [_with_launch_shape(step, platform) for step in route.steps])
+
+
+def kernel_route(call: Call, platform: Platform) -> Route:
+  """The kernel calls that give the call's results, whatever their speed, switches or sharding.
+
+  Raises `Unsupported` if there are none, or if stock JAX must choose among several valid results.
+  """
+  op = call.op
   _check_arrays(call)
   flags = translate_params(call) | dict.fromkeys(call.cleared_flags, False)
   layout = _layout(call)
-  if op.is_everywhere:
-    _check_placement(call, layout, platform)
-  if op.name == "fft" and _stock_may_distribute_fft(call, layout):
-    raise Unsupported("the last axis may be sharded")
-  steps = op.steps(_problem(call, layout, flags), platform)
-  at_any_speed = _stock_may_communicate(call, layout)
-  return Route(layout, [_accept(step, platform, at_any_speed) for step in steps])
+  problem = _problem(call, layout, flags)
+  steps = op.steps(problem, machines.machine_of(platform))
+  for step in steps:
+    if any(size > _MAX_AXIS_SIZE for shape in (*step.shapes, *step.results) for size in shape):
+      raise Unsupported("too large")
+  if not force.is_forced(op.name):
+    free_choice.check_limits(op, problem, platform)
+  return Route(layout, steps)
+
+
+def why_stock_is_faster(op: Op, route: Route, platform: Platform) -> str | None:
+  """The reason to prefer stock JAX to this route at its batch size, if there is one."""
+  if force.is_forced(op.name) or (op.stock_lacks_on_gpu and platform.vendor != "cpu"):
+    return None
+  routes = cpu_routes if platform.vendor == "cpu" else gpu_routes
+  for step in route.steps:
+    if free_choice.is_always_served(op, step, platform):
+      continue
+    if reason := op.xla_does_better(step) or routes.stock_is_faster(step, platform):
+      return reason
+  return None
 
 
 def gathers(call: Call, sharded_axes: Sequence[Collection[int]]) -> bool:
   """Whether the call certainly gathers an operand, if each is sharded along these axes."""
   if call.op.is_everywhere or not any(sharded_axes):
     return False
-  layout, x = _layout(call), call.operands[0]
-  is_fft = call.op.name == "fft"
-  if is_fft and (not _jax.is_constant_shape(x.shape) or _stock_may_distribute_fft(call, layout)):
-    sharded_axes = [set(sharded_axes[0]) - {x.ndim - 1}]
-  return any(axis >= layout.batch_rank for axes in sharded_axes for axis in axes)
+  layout = _layout(call)
+  first = set(sharded_axes[0]) - set(call.op.stock_keeps_sharded(call, layout))
+  return any(axis >= layout.batch_rank for axes in (first, *sharded_axes[1:]) for axis in axes)
 
 
 def _layout(call: Call) -> Layout:
@@ -98,7 +109,15 @@ def _check_arrays(call: Call) -> None:
       raise Unsupported("empty operand")
 
 
-def _check_placement(call: Call, layout: Layout, platform: platforms.Platform) -> None:
+def _check_sharding(call: Call, layout: Layout, platform: Platform) -> None:
+  """Raises `Unsupported` if a kernel could cost more communication than stock JAX."""
+  op = call.op
+  if op.stock_is_plain_hlo and call.partitions > 1 and not _jax.CAN_PARTITION:
+    raise Unsupported("several devices need shard_map or a newer JAX")
+  if op.stock_keeps_sharded(call, layout):
+    raise Unsupported("the last axis may be sharded")
+  if not op.is_everywhere:
+    return
   if platform.vendor != "cpu":
     raise Unsupported("XLA's own is used on a GPU")
   rank, result = layout.batch_rank, call.results[0]
@@ -107,31 +126,13 @@ def _check_placement(call: Call, layout: Layout, platform: platforms.Platform) -
     raise Unsupported("an axis other than the batch may be sharded")
 
 
-def _stock_may_distribute_fft(call: Call, layout: Layout) -> bool:
-  """Whether XLA might spread the transforms over the devices, where a kernel's would gather.
-
-  It does so for a forward complex transform of an array of three or more axes, the last of which
-  is split over all devices. Unless shardings are explicit, that is decided after lowering.
-  """
-  (x,), count = call.operands, call.partitions
-  if count == 1 or call.params["fft_type"].name != "FFT" or x.ndim < 3 or x.shape[-1] % count:
-    return False
-  has_batch = math.prod(x.shape[: layout.batch_rank]) >= count
-  if has_batch and _jax.CAN_PARTITION and not _jax.STOCK_SPLITS_FFT_BATCHES:
-    return False  # One of the two shardings must gather, and a sharded batch is the usual one.
-  return _jax.may_be_sharded_along([x], [[x.ndim - 1]], count)
-
-
 def _stock_may_communicate(call: Call, layout: Layout) -> bool:
   """Whether the batch may be sharded, and stock JAX would then need a collective."""
   x, rank = call.operands[0], layout.batch_rank
-  if call.op.name == "expm":  # All devices must agree on how often the loop squares.
-    would = x.shape[-1] <= _LARGEST_EXPM_KEPT_LOCAL
-  else:
-    would = call.op.name == "fft" and not _jax.STOCK_SPLITS_FFT_BATCHES
-  if not would or not _jax.CAN_PARTITION or math.prod(x.shape[:rank]) == 1:
+  if not call.op.stock_communicates(call) or not _jax.CAN_PARTITION:
     return False
-  return _jax.may_be_sharded_along([x], [range(rank)], call.partitions)
+  has_batch = math.prod(x.shape[:rank]) > 1
+  return has_batch and _jax.may_be_sharded_along([x], [range(rank)], call.partitions)
 
 
 def _problem(call: Call, layout: Layout, flags: Mapping[str, bool]) -> Problem:
@@ -152,14 +153,7 @@ def _problem(call: Call, layout: Layout, flags: Mapping[str, bool]) -> Problem:
   )
 
 
-def _accept(step: Problem, platform: platforms.Platform, at_any_speed: bool) -> Problem:
-  if any(size > _MAX_AXIS_SIZE for shape in (*step.shapes, *step.results) for size in shape):
-    raise Unsupported("too large")
-  if not at_any_speed and (reason := _STOCK_IS_FASTER[platform.vendor](step, platform)):
-    raise Unsupported(reason)
-  if platform.vendor == "cpu":
-    return step
-  gpu_launch.check_architectures(_jax.gpu_architectures(platform.vendor), platform)
+def _with_launch_shape(step: Problem, platform: Platform) -> Problem:
   return dataclasses.replace(step, flags={**step.flags, **gpu_launch.attributes(step, platform)})
 
 

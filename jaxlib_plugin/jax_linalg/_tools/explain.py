@@ -130,8 +130,8 @@ def _explain_equation(
     return None
   if op := BY_PRIMITIVE.get(name):
     name = op.name
-  if name == "matmul" and not params["dimension_numbers"][1][0]:  # Only batched ones are listed.
-    return None
+    if not op.is_linear_algebra(params):
+      return None
 
   operands: list[Any] = [var.aval for var in equation.invars]
   kernel, reason = None, failure.problems.get("all", "no kernel for this op")

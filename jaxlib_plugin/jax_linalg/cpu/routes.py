@@ -7,12 +7,6 @@ from collections.abc import Callable
 from jax_linalg._plugin.platforms import Platform
 from jax_linalg.ops import Problem, fft, matmul
 
-# These ops have several valid results when they give vectors, or a Schur form, or an order. The
-# batch must then not choose between ours and stock's, so we serve them as far as we are level
-# with stock on a single matrix. Largest orders, real and complex:
-_LARGEST_ORDER = {"eigh": (64, 32), "svd": (56, 32), "schur": (96, 64), "eig": (96, 64)}
-_LONGEST_SVD_SIDE = 128
-
 # A pack takes as long as stock JAX does for `base + order / step` float32 matrices.
 _PACK_COST = {
   "cholesky": (0.95, 60),
@@ -42,26 +36,11 @@ _LONGEST_PACKED_FFT = 1024
 
 def stock_is_faster(problem: Problem, platform: Platform) -> str | None:
   """The reason to leave a problem to stock JAX, if there is one."""
-  if problem.op in _LARGEST_ORDER and not _is_values_only(problem):
-    return None if _is_small(problem) else "faster at this size"
   wins = _SPECIAL_CASES.get(problem.op, _packs_win)
   return None if wins(problem, platform) else "faster at this size and batch"
 
 
-def _is_values_only(problem: Problem) -> bool:
-  flag = {"eigh": "compute_vectors", "svd": "compute_uv"}.get(problem.op)
-  return flag is not None and not problem.flags[flag]
-
-
-def _is_small(problem: Problem) -> bool:
-  rows, columns = problem.shapes[0]
-  order = _LARGEST_ORDER[problem.op][problem.dtype.kind == "c"]
-  return rows * columns <= order**2 and max(rows, columns) <= _LONGEST_SVD_SIDE
-
-
 def _packs_win(problem: Problem, platform: Platform) -> bool:
-  if problem.op in _LARGEST_ORDER and _is_small(problem):
-    return True
   parts = 2 if problem.dtype.kind == "c" else 1
   scalar_bytes = problem.dtype.itemsize // parts
   base, step = _PACK_COST[problem.op]
@@ -125,10 +104,6 @@ def _matmul_wins(problem: Problem, platform: Platform) -> bool:
   share_of_lanes = platform.vector_bytes / 64
   if problem.dtype.kind == "c":  # XLA is slow at every small size.
     return longest <= 8 + 16 * share_of_lanes and problem.batch >= max(2, longest - 4)
-  # XLA has good loops for vectors and for three terms. Otherwise it calls a library that is built
-  # for large matrices, and is slowest below a vector's length.
-  if min(rows, columns) == 1 or depth <= 3 or max(rows, columns) <= 3:
-    return False
   return longest <= 8 + 4 * share_of_lanes and problem.batch >= (2 if longest < 8 else 16)
 
 

@@ -1,6 +1,5 @@
 """Chooses a call's launch shape, and where its scratch memory lies."""
 
-import dataclasses
 import math
 from collections.abc import Collection
 
@@ -23,7 +22,7 @@ def attributes(problem: Problem, platform: Platform) -> dict[str, int]:
     side = max(max(shape) for shape in problem.shapes)
   scratch = _scratch_bytes(problem)
   if scratch > vendor.shared_bytes:
-    if not _takes_workspace(problem, vendor.shared_bytes):
+    if problem.op not in ("svd", "eig", "hessenberg", "schur"):
       raise Unsupported("too large for shared memory")
     return {"workspace_bytes": scratch}
 
@@ -40,15 +39,8 @@ def attributes(problem: Problem, platform: Platform) -> dict[str, int]:
   }
 
 
-def _takes_workspace(problem: Problem, shared_bytes: int) -> bool:
-  """Whether a problem that shared memory cannot hold is served in global memory."""
-  if problem.op == "svd":  # The full form must have the signs of the thin one.
-    (m, n), k = problem.shapes[0], min(problem.shapes[0])
-    thin = dataclasses.replace(problem, results=[(k,), (m, k), (k, n)])
-    return _scratch_bytes(thin) <= shared_bytes
-  if problem.op == "eig":
-    return problem.shapes[0][0] <= 32
-  return problem.op in ("hessenberg", "schur")  # Stock JAX has neither on a GPU.
+def fits_in_shared_memory(problem: Problem, platform: Platform) -> bool:
+  return _scratch_bytes(problem) <= VENDORS[platform.vendor].shared_bytes
 
 
 def _scratch_bytes(problem: Problem) -> int:

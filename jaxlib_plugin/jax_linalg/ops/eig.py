@@ -1,8 +1,11 @@
 """A V = V Λ, and the forms on the way to it: A = Q H Qᴴ (Hessenberg) and A = Z T Zᴴ (Schur)."""
 
+import dataclasses
+import math
 from typing import Any
 
-from jax_linalg.ops.op import Op, Shape, Unsupported, check_default_method
+from jax_linalg.ops.calls import Problem, Shape, Unsupported
+from jax_linalg.ops.op import FreeChoice, Op, check_default_method
 
 
 def _schur_flags(
@@ -28,6 +31,30 @@ def _eig_flags(
   return {"compute_left": compute_left_eigenvectors, "compute_right": compute_right_eigenvectors}
 
 
-HESSENBERG = Op("hessenberg")
-SCHUR = Op("schur", _schur_flags, optional_outputs=(None, "compute_vectors"))
-EIG = Op("eig", _eig_flags, optional_outputs=(None, "compute_left", "compute_right"))
+def _with_all_vectors(problem: Problem) -> Problem:
+  """Whether vectors are wanted must not decide whose order the values have."""
+  (matrix,) = problem.shapes
+  return dataclasses.replace(
+    problem,
+    flags={"compute_left": True, "compute_right": True},
+    results=[matrix[:1], matrix, matrix],
+    result_dtypes=[problem.result_dtypes[0]] * 3,
+  )
+
+
+HESSENBERG = Op("hessenberg", stock_lacks_on_gpu=True)
+SCHUR = Op(
+  "schur",
+  _schur_flags,
+  optional_outputs=(None, "compute_vectors"),
+  free_choice=FreeChoice("order and signs", real_order=96, complex_order=64, gpu_order=math.inf),
+  stock_lacks_on_gpu=True,
+)
+EIG = Op(
+  "eig",
+  _eig_flags,
+  optional_outputs=(None, "compute_left", "compute_right"),
+  free_choice=FreeChoice(
+    "order and signs", real_order=96, complex_order=64, gpu_deciding_form=_with_all_vectors
+  ),
+)

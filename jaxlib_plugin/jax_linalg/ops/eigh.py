@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from jax_linalg.ops.op import Op, Shape, check_default_method
+from jax_linalg.ops.calls import Shape
+from jax_linalg.ops.op import FreeChoice, Op, check_default_method
 
 
 def _eigh_flags(
@@ -18,5 +19,10 @@ def _eigh_flags(
   return {"lower": lower, "compute_vectors": True}
 
 
-EIGH = Op("eigh", _eigh_flags, optional_outputs=("compute_vectors",))
+EIGH = Op(
+  "eigh",
+  _eigh_flags,
+  optional_outputs=("compute_vectors",),
+  free_choice=FreeChoice("signs", real_order=64, complex_order=32, only_with="compute_vectors"),
+)
 TRIDIAGONAL = Op("tridiagonal", lambda a, *, lower: {"lower": lower})

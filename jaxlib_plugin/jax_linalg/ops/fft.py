@@ -4,11 +4,12 @@ import dataclasses
 import math
 from typing import Any
 
-from jax_linalg._plugin.platforms import Platform
-from jax_linalg.ops.op import Layout, Op, Problem, Shape, Unsupported
+from jax_linalg.ops.calls import Call, Layout, Problem, Shape, Unsupported
+from jax_linalg.ops.machine import Machine
+from jax_linalg.ops.op import Op
 
 _LONGEST = 2**14  # kLongestFft
-_CACHED_PACK_BYTES = 300_000
+_SHARE_OF_CACHE = 0.6  # For a pack, beside the operand and the result that stream through.
 
 
 def _flags(x: Shape, *, fft_type: Any, fft_lengths: Shape) -> dict[str, bool]:
@@ -18,18 +19,19 @@ def _flags(x: Shape, *, fft_type: Any, fft_lengths: Shape) -> dict[str, bool]:
   if x[-len(fft_lengths) :] != (*others, last // 2 + 1 if fft_type.name == "IRFFT" else last):
     raise Unsupported("the lengths are not those of the operand")
   if max(fft_lengths) > _LONGEST or last == 0:
-    raise Unsupported("faster at this length")
+    raise Unsupported("no kernel for this length")
   return {"inverse": fft_type.name.startswith("I")}
 
 
-def _steps(problem: Problem, platform: Platform) -> list[Problem]:
+def _steps(problem: Problem, machine: Machine) -> list[Problem]:
   """One call if a pack of whole transforms stays in cache, and otherwise one for each axis."""
   (shape,), (result,), (result_dtype,) = problem.shapes, problem.results, problem.result_dtypes
   kernel = {"fc": "rfft", "cf": "irfft", "cc": "fft"}[problem.dtype.kind + result_dtype.kind]
   spectrum, dtype = (shape, problem.dtype) if kernel == "irfft" else (result, result_dtype)
-  pack_bytes = 2 * math.prod(spectrum) * platform.vector_bytes
-  fills_a_pack = problem.batch * dtype.itemsize >= 2 * platform.vector_bytes
-  axes = len(shape) if 0 < pack_bytes <= _CACHED_PACK_BYTES and fills_a_pack else 1
+  pack_bytes = 2 * math.prod(spectrum) * machine.vector_bytes
+  fills_a_pack = problem.batch * dtype.itemsize >= 2 * machine.vector_bytes
+  stays_in_cache = 0 < pack_bytes <= _SHARE_OF_CACHE * machine.l2_bytes
+  axes = len(shape) if stays_in_cache and fills_a_pack else 1
 
   rows = dataclasses.replace(
     problem,
@@ -51,6 +53,32 @@ def _steps(problem: Problem, platform: Platform) -> list[Problem]:
   return [*columns, rows] if kernel == "irfft" else [rows, *columns]
 
 
+def _stock_keeps_sharded(call: Call, layout: Layout) -> list[int]:
+  """The last axis, if XLA might spread the transforms over the devices.
+
+  It does so for a forward complex transform of an array of three or more axes, the last of which
+  is split over all devices. Unless shardings are explicit, that is decided after lowering.
+  """
+  from jax_linalg import _jax
+
+  (x,), count = call.operands, call.partitions
+  last = [x.ndim - 1]
+  if not _jax.is_constant_shape(x.shape):
+    return last
+  if count == 1 or call.params["fft_type"].name != "FFT" or x.ndim < 3 or x.shape[-1] % count:
+    return []
+  has_batch = math.prod(x.shape[: layout.batch_rank]) >= count
+  if has_batch and _jax.CAN_PARTITION and not _jax.STOCK_SPLITS_FFT_BATCHES:
+    return []  # One of the two shardings must gather, and a sharded batch is the usual one.
+  return last if _jax.may_be_sharded_along([x], [last], count) else []
+
+
+def _stock_gathers_the_batch(call: Call) -> bool:
+  from jax_linalg import _jax
+
+  return not _jax.STOCK_SPLITS_FFT_BATCHES
+
+
 FFT = Op(
   "fft",
   _flags,
@@ -58,6 +86,8 @@ FFT = Op(
   layout=lambda x, *, fft_lengths, **params: Layout(len(x) - len(fft_lengths)),
   steps=_steps,
   kernels=("fft", "rfft", "irfft", "fft_columns"),
+  stock_keeps_sharded=_stock_keeps_sharded,
+  stock_communicates=_stock_gathers_the_batch,
 )
 
 

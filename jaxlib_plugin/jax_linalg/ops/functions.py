@@ -3,11 +3,19 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from jax_linalg.ops.op import Op, Shape
+from jax_linalg.ops.calls import Call, Shape
+from jax_linalg.ops.op import Op
+
+# Beyond this order, a nearly empty pack costs far more than agreeing on one integer does.
+LARGEST_EXPM_KEPT_LOCAL = 128
 
 
 def _solve_flags(a: Shape, b: Shape | None = None, *, positive_definite: bool) -> dict[str, bool]:
   return {"positive_definite": positive_definite, "has_b": b is not None, "b_is_matrix": True}
+
+
+def _devices_must_agree_on_squarings(call: Call) -> bool:
+  return call.operands[0].shape[-1] <= LARGEST_EXPM_KEPT_LOCAL
 
 
 def _own(name: str, flags: Callable[..., Mapping[str, Any]], **fields: Any) -> Op:
@@ -17,7 +25,7 @@ def _own(name: str, flags: Callable[..., Mapping[str, Any]], **fields: Any) -> O
 
 SOLVE = _own("solve", _solve_flags)
 DET = _own("det", lambda a, *, logarithm: {"logarithm": logarithm})
-EXPM = _own("expm", lambda a: {})
+EXPM = _own("expm", lambda a: {}, stock_communicates=_devices_must_agree_on_squarings)
 SQRTM = _own("sqrtm", lambda a: {}, dtypes=("complex64", "complex128"))
 POLAR = _own("polar", lambda a, *, left: {"left": left})
 

@@ -10,4 +10,5 @@ LU_PIVOTS_TO_PERMUTATION = Op(
   flags=lambda pivots, *, permutation_size: {},
   core_rank=1,
   dtypes=("int32",),
+  stock_is_plain_hlo=True,
 )

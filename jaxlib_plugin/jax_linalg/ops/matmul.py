@@ -2,15 +2,24 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jax
 
-from jax_linalg._plugin.platforms import Platform
-from jax_linalg.ops.op import Layout, Op, Problem, Shape, Unsupported
+from jax_linalg.ops.calls import Layout, Problem, Shape, Unsupported
+from jax_linalg.ops.machine import Machine
+from jax_linalg.ops.op import Op
 
 _Axes = Sequence[int]
+
+# XLA compiles a loop that touches no more than this into one function, unless it holds a kernel.
+_SMALL_LOOP_BYTES = 1024
+
+
+def _is_batched(params: Mapping[str, Any]) -> bool:
+  _, (batch_axes, _) = params["dimension_numbers"]
+  return bool(batch_axes)
 
 
 def _groups(shape: Shape, summed: _Axes, batch: _Axes) -> tuple[list[int], list[int], bool]:
@@ -65,7 +74,7 @@ def sizes(problem: Problem) -> tuple[int, int, int]:
   return rows, depth, math.prod(b) // depth
 
 
-def _steps(problem: Problem, platform: Platform) -> list[Problem]:
+def _steps(problem: Problem, machine: Machine) -> list[Problem]:
   if problem.result_dtypes[0] != problem.dtype:
     raise Unsupported("mixed types")
   rows, _, columns = sizes(problem)
@@ -73,6 +82,31 @@ def _steps(problem: Problem, platform: Platform) -> list[Problem]:
   return [dataclasses.replace(problem, results=[result])]
 
 
+def _xla_does_better(problem: Problem) -> str | None:
+  """XLA writes some products as plain loops, which merge with the arithmetic around them.
+
+  It hands the others to a library that is built for large matrices, one matrix at a time.
+  """
+  rows, depth, columns = sizes(problem)
+  has_no_sum, is_inner = depth == 1, rows == columns == 1
+  is_thin = min(rows, columns) == 1 or depth <= 3 or max(rows, columns) <= 3
+  if has_no_sum or is_inner or (is_thin and problem.dtype.kind != "c"):
+    return "XLA fuses this product with its neighbours"
+  if problem.batch == 1:
+    return "XLA's single product is faster"
+  entries = rows * depth + depth * columns + rows * columns
+  if problem.batch * entries * problem.dtype.itemsize <= _SMALL_LOOP_BYTES:
+    return "XLA may compile a loop around so small a product whole"
+  return None
+
+
 MATMUL = Op(
-  "matmul", _flags, primitive_name="dot_general", layout=_layout, steps=_steps, is_everywhere=True
+  "matmul",
+  _flags,
+  primitive_name="dot_general",
+  is_linear_algebra=_is_batched,
+  layout=_layout,
+  steps=_steps,
+  xla_does_better=_xla_does_better,
+  is_everywhere=True,
 )

@@ -1,51 +1,37 @@
-"""How a JAX primitive maps to a kernel."""
+"""What describes an op: how its primitive maps to kernels, and each of its special cases."""
 
 import dataclasses
-import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
-from jax_linalg._plugin.platforms import Platform
-
-Shape = tuple[int, ...]
-
-
-class Unsupported(Exception):
-  """Stock JAX is to serve a call; the message says why."""
+from jax_linalg.ops.calls import Call, Layout, Problem, Unsupported
+from jax_linalg.ops.machine import Machine
 
 
 @dataclasses.dataclass(frozen=True)
-class Problem:
-  """One call of a kernel. A platform's routes decide on this."""
+class FreeChoice:
+  """The limits of an op that has several valid results, of which stock JAX may give another.
 
-  op: str  # The kernel's name.
-  batch_shape: Shape
-  shapes: Sequence[Shape]  # Of the operands, after the batch axes.
-  dtype: np.dtype
-  flags: Mapping[str, int]
-  results: Sequence[Shape]  # After the batch axes, too.
-  result_dtypes: Sequence[np.dtype]
-  partitions: int = 1
+  A user must get the same one at any batch size, for any outputs and after any tuning. So the
+  kernel serves every batch within these limits and none beyond them, whatever the speed. They lie
+  about where it is level with stock on a single matrix. To move one changes results.
 
-  @property
-  def batch(self) -> int:
-    """How many matrices each device has."""
-    return math.ceil(math.prod(self.batch_shape) / self.partitions)
+  Attributes:
+    what: that which is free, in words.
+    real_order, complex_order: on CPU, a matrix has at most the square of this many entries,
+    longest_side: and no side longer than this.
+    gpu_order: a GPU serves sides up to this,
+    gpu_deciding_form: and also any problem of which this form fits in shared memory.
+    only_with: the flag without which the results are unique, so that speed may decide.
+  """
 
-  @property
-  def target(self) -> str:
-    return f"jax_linalg_{self.op}"
-
-
-@dataclasses.dataclass(frozen=True)
-class Layout:
-  """How many batch axes lead each operand, once its axes are put in order and the rest merged."""
-
-  batch_rank: int
-  orders: Sequence[Sequence[int]] = ()  # As they are, if empty.
-  cores: Sequence[Shape] = ()
+  what: str
+  real_order: int
+  complex_order: int
+  longest_side: int = 128
+  gpu_order: float = 32
+  gpu_deciding_form: Callable[[Problem], Problem] | None = None
+  only_with: str | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,34 +39,58 @@ class Op:
   """A primitive. Usually one kernel of the same name takes its operands and gives its results.
 
   Attributes:
-    name: the primitive's name.
+    name: what users call it.
     flags: takes the operands' shapes and the primitive's parameters, and returns the kernel's
       attributes. It raises `Unsupported` for a value that the kernel does not serve. A parameter
       that it does not name sends the call to stock too.
+    primitive_name: JAX's name for the primitive, if it is not `name`.
+    is_linear_algebra: takes the parameters, if only some uses of the primitive concern us.
     core_rank: how many axes of the first operand follow the batch axes.
+    layout: takes what `flags` does, where `core_rank` cannot tell the batch axes.
     dtypes: the dtypes served.
     optional_outputs: for the kernel's leading outputs, the flag that asks for each, or None. Such a
       flag is cleared if its outputs are unused, so it must change no other output.
-    stock_needs_finite: whether stock JAX may hang on NaN or Inf, which it is then spared.
-    primitive_name: JAX's name for the primitive, if it is another.
-    layout: takes what `flags` does, where `core_rank` cannot tell the batch axes.
     steps: turns the problem into calls of `kernels`, each on the results of the one before. They
       may reshape what they are given, though that can make XLA copy it.
+    free_choice: its limits, if it has several valid results.
+
+    xla_does_better: why a kernel that wins alone would lose in a program, if it would.
+
+    stock_needs_finite: whether stock JAX may hang on NaN or Inf, which it is then spared.
+    stock_refuses_empty: whether it may raise for an empty result, which is the last operand.
+    stock_lacks_on_gpu: whether it has nothing to offer on a GPU.
+    stock_is_plain_hlo: whether it is plain HLO on some platform, which even an old XLA can split.
+
     is_everywhere: whether every program uses it, and XLA can split it along any axis. It is then
       taken over on CPU alone, and only where no axis but the batch can be sharded.
+    stock_keeps_sharded: the axes of the first operand that stock JAX may leave sharded, where a
+      kernel would gather them. If there are any, stock serves the call.
+    stock_communicates: whether stock JAX needs a collective for a sharded batch. If the batch may
+      be sharded, the kernel then serves it at any speed.
   """
 
   name: str
   flags: Callable[..., Mapping[str, Any]] = lambda *shapes: {}
+  primitive_name: str | None = None
+  is_linear_algebra: Callable[[Mapping[str, Any]], bool] = lambda params: True
   core_rank: int = 2
+  layout: Callable[..., Layout] | None = None
   dtypes: tuple[str, ...] = ("float32", "float64", "complex64", "complex128")
   optional_outputs: tuple[str | None, ...] = ()
-  stock_needs_finite: bool = False
-  primitive_name: str | None = None
-  layout: Callable[..., Layout] | None = None
-  steps: Callable[[Problem, Platform], Sequence[Problem]] = lambda problem, platform: [problem]
+  steps: Callable[[Problem, Machine], Sequence[Problem]] = lambda problem, machine: [problem]
   kernels: tuple[str, ...] = ()
+  free_choice: FreeChoice | None = None
+
+  xla_does_better: Callable[[Problem], str | None] = lambda problem: None
+
+  stock_needs_finite: bool = False
+  stock_refuses_empty: bool = False
+  stock_lacks_on_gpu: bool = False
+  stock_is_plain_hlo: bool = False
+
   is_everywhere: bool = False
+  stock_keeps_sharded: Callable[[Call, Layout], Collection[int]] = lambda call, layout: ()
+  stock_communicates: Callable[[Call], bool] = lambda call: False
 
   @property
   def targets(self) -> set[str]:

@@ -1,8 +1,10 @@
 """A = U Σ Vᴴ."""
 
+import dataclasses
 from typing import Any
 
-from jax_linalg.ops.op import Op, Shape, check_default_method
+from jax_linalg.ops.calls import Problem, Shape
+from jax_linalg.ops.op import FreeChoice, Op, check_default_method
 
 
 def _flags(
@@ -18,6 +20,24 @@ def _flags(
   return {"compute_uv": compute_uv}
 
 
+def _thin_form(problem: Problem) -> Problem:
+  """The full form must have the signs of this one."""
+  ((m, n),), dtype = problem.shapes, problem.dtype
+  k = min(m, n)
+  return dataclasses.replace(
+    problem,
+    flags={"compute_uv": True},
+    results=[(k,), (m, k), (k, n)],
+    result_dtypes=[problem.result_dtypes[0], dtype, dtype],
+  )
+
+
 SVD = Op(
-  "svd", _flags, optional_outputs=(None, "compute_uv", "compute_uv"), stock_needs_finite=True
+  "svd",
+  _flags,
+  optional_outputs=(None, "compute_uv", "compute_uv"),
+  free_choice=FreeChoice(
+    "signs", real_order=56, complex_order=32, gpu_deciding_form=_thin_form, only_with="compute_uv"
+  ),
+  stock_needs_finite=True,
 )

@@ -1,6 +1,7 @@
 """op(A) X = B or X op(A) = B, for triangular A."""
 
-from jax_linalg.ops.op import Op, Shape
+from jax_linalg.ops.calls import Shape
+from jax_linalg.ops.op import Op
 
 
 def _flags(
@@ -22,4 +23,4 @@ def _flags(
   }
 
 
-TRIANGULAR_SOLVE = Op("triangular_solve", _flags)
+TRIANGULAR_SOLVE = Op("triangular_solve", _flags, stock_is_plain_hlo=True)

@@ -6,4 +6,5 @@ TRIDIAGONAL_SOLVE = Op(
   "tridiagonal_solve",
   flags=lambda dl, d, du, b, *, perturb_singular=False: {"perturb_singular": perturb_singular},
   core_rank=1,
+  stock_refuses_empty=True,
 )

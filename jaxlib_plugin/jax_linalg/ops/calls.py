@@ -1,0 +1,69 @@
+"""A use of a JAX primitive, and the kernel calls that it becomes."""
+
+import dataclasses
+import math
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+  from jax_linalg.ops.op import Op
+
+Shape = tuple[int, ...]
+
+
+class Unsupported(Exception):
+  """Stock JAX is to serve a call; the message says why."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Call:
+  """One use of a primitive, as far as routing needs to know it."""
+
+  op: "Op"
+  operands: Sequence[Any]  # Their shapes and dtypes.
+  params: Mapping[str, Any]
+  marks: Mapping[str, Any]
+  platform: str
+  partitions: int = 1
+  for_export: bool = False
+  results: Sequence[Any] = ()  # A parameter can make one larger than any operand.
+  cleared_flags: Sequence[str] = ()  # Those of outputs that nobody reads.
+
+
+@dataclasses.dataclass(frozen=True)
+class Layout:
+  """How many batch axes lead each operand, once its axes are put in order and the rest merged."""
+
+  batch_rank: int
+  orders: Sequence[Sequence[int]] = ()  # As they are, if empty.
+  cores: Sequence[Shape] = ()
+
+
+@dataclasses.dataclass(frozen=True)
+class Problem:
+  """One call of a kernel."""
+
+  op: str  # The kernel's name.
+  batch_shape: Shape
+  shapes: Sequence[Shape]  # Of the operands, after the batch axes.
+  dtype: np.dtype
+  flags: Mapping[str, int]
+  results: Sequence[Shape]  # After the batch axes, too.
+  result_dtypes: Sequence[np.dtype]
+  partitions: int = 1
+
+  @property
+  def batch(self) -> int:
+    """How many matrices each device has."""
+    return math.ceil(math.prod(self.batch_shape) / self.partitions)
+
+  @property
+  def scalar_bytes(self) -> int:
+    """The size of a real number, of which a complex one has two."""
+    return self.dtype.itemsize // (2 if self.dtype.kind == "c" else 1)
+
+  @property
+  def target(self) -> str:
+    return f"jax_linalg_{self.op}"
