@@ -19,7 +19,7 @@ from jax_linalg._jax import cudnn
 from jax_linalg._plugin import failure, trimming
 from serving import lower, run_stock, served_ops
 
-pytestmark = pytest.mark.usefixtures("unrouted")
+pytestmark = pytest.mark.usefixtures("forced")
 
 (A,) = EXAMPLES["cholesky"].args(3)
 ALL = {"cholesky", "lu", "qr"}

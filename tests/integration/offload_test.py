@@ -10,7 +10,7 @@ from examples import EXAMPLES, assert_close
 from serving import lower, served_ops
 from sharded import on_host
 
-pytestmark = pytest.mark.usefixtures("unrouted")
+pytestmark = pytest.mark.usefixtures("forced")
 
 OPERANDS = {op: example.args(256, dtype=np.float32) for op, example in EXAMPLES.items()}
 
