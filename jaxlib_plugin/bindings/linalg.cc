@@ -1,6 +1,6 @@
 #include "jaxlib_plugin/bindings/module.h"
 
-PYBIND11_MODULE(_linalg, module) {
+PYBIND11_MODULE(_linalg, module, pybind11::mod_gil_not_used()) {
   using namespace jax_linalg;
   DefineModule<platform::Solves, platform::Fused>(module);
 }

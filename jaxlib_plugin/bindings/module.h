@@ -5,10 +5,13 @@
 
 #include <vector>
 
+#include "jaxlib_plugin/bindings/needs.h"
+
 #if defined(JL_GPU)
 #include "kernels/gpu/handlers.h"
 #include "kernels/gpu/runtime.h"
 #else
+#include "kernels/cpu/caches.h"
 #include "kernels/cpu/handlers.h"
 #endif
 
@@ -21,6 +24,7 @@ inline void DescribePlatform(pybind11::module_& module) {
   module.attr("vendor") = gpu::ThisRuntime().vendor;
   module.attr("instruction_set") = gpu::ThisRuntime().architectures;
   module.attr("vector_bytes") = 0;
+  module.attr("shared_bytes") = gpu::ThisRuntime().shared_bytes;
 }
 #else
 namespace platform = cpu;
@@ -29,6 +33,8 @@ inline void DescribePlatform(pybind11::module_& module) {
   module.attr("vendor") = "cpu";
   module.attr("instruction_set") = cpu::Name(cpu::ActiveIsa());
   module.attr("vector_bytes") = cpu::VectorBytes(cpu::ActiveIsa());
+  module.attr("l1_bytes") = cpu::ThisProcessorsCaches().l1_bytes;
+  module.attr("l2_bytes") = cpu::ThisProcessorsCaches().l2_bytes;
 }
 #endif
 
@@ -38,15 +44,18 @@ void DefineModule(pybind11::module_& module) {
   module.attr("api_version") = 1;  // XLA's typed FFI.
   module.attr("batch_partitionable") = true;
   DescribePlatform(module);
+
+  std::vector<Target> targets;
+  for (const std::vector<Target>& table : {platform::Targets<kTables>()...})
+    targets.insert(targets.end(), table.begin(), table.end());
+  DefineNeeds(module, targets);
   module.def(
       "registrations",
-      [] {
+      [targets] {
         pybind11::dict handlers;
-        for (const std::vector<Target>& targets : {platform::Targets<kTables>()...}) {
-          for (const Target& target : targets) {
-            handlers[TargetName(target.op).c_str()] =
-                pybind11::capsule(reinterpret_cast<void*>(target.handler));
-          }
+        for (const Target& target : targets) {
+          handlers[TargetName(target.op).c_str()] =
+              pybind11::capsule(reinterpret_cast<void*>(target.handler));
         }
         return handlers;
       },

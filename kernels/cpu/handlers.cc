@@ -69,7 +69,11 @@ Outcome Execute(const Kernel& kernel, ffi::ThreadPool pool, ffi::RemainingArgs a
 
   const FftTables tables = kernel.signature->needs_fft_tables ? AttachFftTables(call) : FftTables();
   const TypedKernel typed = kernel.by_dtype[static_cast<int>(call.dtype)];
-  const Plan plan = typed.plan(call);
+  Plan plan = typed.plan(call);
+  if (IsLongPack(plan)) {
+    call.threads = static_cast<int>(std::max<int64_t>(pool.num_threads(), 1));
+    plan = typed.plan(call);
+  }
   const Scratch scratch(plan.scratch_bytes);
   if (scratch.data() == nullptr) {
     return ffi::Error(ffi::ErrorCode::kResourceExhausted,
@@ -88,6 +92,11 @@ Outcome Execute(const Kernel& kernel, ffi::ThreadPool pool, ffi::RemainingArgs a
 }
 
 }  // namespace
+
+Needs NeedsOf(const Kernel& kernel, Call call) {
+  const FftTables tables = kernel.signature->needs_fft_tables ? AttachFftTables(call) : FftTables();
+  return kernel.by_dtype[static_cast<int>(call.dtype)].needs(call);
+}
 
 std::unique_ptr<ffi::Ffi> BindKernel(const Kernel& kernel) {
   return ffi::Ffi::Bind().Ctx<ffi::ThreadPool>().RemainingArgs().RemainingRets().Attrs().To(

@@ -25,6 +25,8 @@ int64_t UsefulThreads(const Call& call, const Plan& plan) {
       std::clamp(packs * plan.pack_cycles / kCyclesWorthAThread, 1.0, packs));
 }
 
+bool IsLongPack(const Plan& plan) { return plan.pack_cycles > 2 * kCyclesWorthAThread; }
+
 void RunRange(TypedKernel kernel, const Call& call, int64_t begin, int64_t end, void* scratch) {
   const FlushSubnormals flush;
   kernel.run(call, begin, end, scratch);

@@ -10,6 +10,9 @@ namespace jax_linalg::cpu {
 // How many threads a call can keep busy for longer than it takes to wake them.
 int64_t UsefulThreads(const Call& call, const Plan& plan);
 
+// Whether even one pack takes so long that its matrices might be worth a thread each.
+bool IsLongPack(const Plan& plan);
+
 // Computes matrices [begin, end) on the calling thread.
 void RunRange(TypedKernel kernel, const Call& call, int64_t begin, int64_t end, void* scratch);
 

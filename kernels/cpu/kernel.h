@@ -18,6 +18,7 @@ struct TypedKernel {
   Plan (*plan)(const Call&);
   // Computes matrices [begin, end) of the batch.
   void (*run)(const Call&, int64_t begin, int64_t end, void* scratch);
+  Needs (*needs)(const Call&) = nullptr;
 };
 
 using Kernel = KernelOf<TypedKernel>;

@@ -7,7 +7,7 @@
 namespace jax_linalg::gpu {
 
 const Runtime& ThisRuntime() {
-  static constexpr Runtime kRuntime = {"cuda", JL_ARCHITECTURES, 32, INT_MAX};
+  static constexpr Runtime kRuntime = {"cuda", JL_ARCHITECTURES, 32, INT_MAX, 99 << 10};
   return kRuntime;
 }
 

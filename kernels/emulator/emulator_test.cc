@@ -139,7 +139,7 @@ void TestRemovedBarrierIsCaught() {
 
 int main() {
   using namespace jax_linalg::gpu;
-  for (const Model& model : {kCudaModel, kRocmModel}) {
+  for (const Runtime& model : {kCudaModel, kRocmModel}) {
     ActiveModel() = model;
     TestIllegalLaunchesAreRefused();
     TestDivergentBarriersAreErrors();

@@ -5,16 +5,11 @@
 
 namespace jax_linalg::gpu {
 
-struct Model {
-  Runtime runtime;
-  size_t shared_bytes;  // The most that a block may have.
-};
-
 // So few blocks make a grid that small tests pass its limit. An A10 and an MI200, otherwise.
-inline constexpr Model kCudaModel = {{"cuda", "emulated", 32, 3, false}, 99 << 10};
-inline constexpr Model kRocmModel = {{"rocm", "emulated", 64, 3, false}, 64 << 10};
+inline constexpr Runtime kCudaModel = {"cuda", "emulated", 32, 3, 99 << 10, false};
+inline constexpr Runtime kRocmModel = {"rocm", "emulated", 64, 3, 64 << 10, false};
 
 // CUDA's at first, or ROCm's with JL_EMULATE=rocm.
-Model& ActiveModel();
+Runtime& ActiveModel();
 
 }  // namespace jax_linalg::gpu

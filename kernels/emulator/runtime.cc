@@ -9,22 +9,22 @@
 
 namespace jax_linalg::gpu {
 
-Model& ActiveModel() {
-  static Model model = [] {
+Runtime& ActiveModel() {
+  static Runtime model = [] {
     const char* vendor = std::getenv("JL_EMULATE");
     return vendor && std::string_view(vendor) == "rocm" ? kRocmModel : kCudaModel;
   }();
   return model;
 }
 
-const Runtime& ThisRuntime() { return ActiveModel().runtime; }
+const Runtime& ThisRuntime() { return ActiveModel(); }
 
 // Runs the launch there and then.
 const char* Enqueue(const Launch& launch, void*) {
-  const Model& model = ActiveModel();
-  if (launch.blocks < 1 || launch.blocks > model.runtime.most_blocks) return "illegal grid size";
+  const Runtime& model = ActiveModel();
+  if (launch.blocks < 1 || launch.blocks > model.most_blocks) return "illegal grid size";
   if (launch.block_threads < 1 || launch.block_threads > kMostBlockThreads ||
-      launch.block_threads % model.runtime.widest_warp != 0) {
+      launch.block_threads % model.widest_warp != 0) {
     return "illegal block size";
   }
   if (launch.shared_bytes > launch.most_shared_bytes ||

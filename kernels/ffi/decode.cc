@@ -21,6 +21,19 @@ DataType ElementType(Holds holds, Dtype dtype) {
   return kValueTypes[holds == Holds::kComplexes ? 2 + index % 2 : index];
 }
 
+// An operand or a result.
+struct Buffer {
+  DataType type;
+  ffi::Span<const int64_t> shape;
+  void* data;
+
+  bool empty() const { return std::ranges::count(shape, 0) > 0; }
+};
+
+Buffer View(ffi::AnyBuffer buffer) {
+  return {buffer.element_type(), buffer.dimensions(), buffer.untyped_data()};
+}
+
 // Binds buffers to their specifications one by one. The first sets the dtype and the batch shape.
 class Binder {
  public:
@@ -36,8 +49,8 @@ class Binder {
   }
 
   // Returns what is wrong with the buffer, or null.
-  const char* Bind(const BufferSpec& spec, ffi::AnyBuffer buffer) {
-    const ffi::Span<const int64_t> shape = buffer.dimensions();
+  const char* Bind(const BufferSpec& spec, const Buffer& buffer) {
+    const ffi::Span<const int64_t> shape = buffer.shape;
     char letters[4];
     size_t axes = 0;
     for (const char* axis = spec.axes; *axis; ++axis) {
@@ -45,9 +58,9 @@ class Binder {
     }
     if (shape.size() < axes) return "has too few axes";
     const ffi::Span<const int64_t> batch_shape(shape.begin(), shape.size() - axes);
-    if (!batch_shape_) Start(spec, buffer.element_type(), batch_shape);
+    if (!batch_shape_) Start(spec, buffer.type, batch_shape);
 
-    if (buffer.element_type() != ElementType(spec.holds, call_.dtype)) return "has the wrong dtype";
+    if (buffer.type != ElementType(spec.holds, call_.dtype)) return "has the wrong dtype";
     if (!std::ranges::equal(batch_shape, *batch_shape_)) return "has the wrong batch shape";
     for (size_t i = 0; i < axes; ++i) {
       const int64_t size = shape[batch_shape.size() + i];
@@ -75,16 +88,25 @@ class Binder {
   std::optional<ffi::Span<const int64_t>> batch_shape_;
 };
 
-}  // namespace
+// The operands or the results of a call. at(i) is empty if one is not an array.
+template <class At>
+struct Buffers {
+  size_t count;
+  At at;
+};
+template <class At>
+Buffers(size_t, At) -> Buffers<At>;
 
-ffi::Error Decode(const Signature& signature, ffi::RemainingArgs args, ffi::RemainingRets rets,
-                  ffi::Dictionary attributes, Call& call, size_t extra_results) {
+// flag_named(name) is empty if there is no such boolean attribute.
+template <class Operands, class Results, class FlagNamed>
+ffi::Error Check(const Signature& signature, Operands operands, Results results,
+                 FlagNamed flag_named, Call& call, size_t extra_results) {
   const auto invalid = [&](const std::string& problem) {
     return ffi::Error::InvalidArgument(TargetName(signature.name) + ": " + problem);
   };
   call = {};
   for (int i = 0; i < kMaxFlags && signature.flags[i]; ++i) {
-    const ffi::ErrorOr<bool> flag = attributes.get<bool>(signature.flags[i]);
+    const std::optional<bool> flag = flag_named(signature.flags[i]);
     if (!flag.has_value())
       return invalid(std::string("needs the boolean attribute ") + signature.flags[i]);
     call.flags[i] = *flag;
@@ -95,34 +117,69 @@ ffi::Error Decode(const Signature& signature, ffi::RemainingArgs args, ffi::Rema
   };
   const size_t inputs = std::ranges::count_if(signature.inputs, present);
   const size_t outputs = std::ranges::count_if(signature.outputs, present);
-  if (args.size() != inputs || rets.size() != outputs + extra_results) {
+  if (operands.count != inputs || results.count != outputs + extra_results) {
     return invalid("takes " + std::to_string(inputs) + " operands and gives " +
                    std::to_string(outputs + extra_results) + " results");
   }
 
   Binder binder(signature, call);
   for (size_t i = 0; i < inputs; ++i) {
-    const auto buffer = args.get<ffi::AnyBuffer>(i);
+    const std::optional<Buffer> buffer = operands.at(i);
     const char* problem =
         buffer.has_value() ? binder.Bind(signature.inputs[i], *buffer) : "is not an array";
     if (problem) return invalid("operand " + std::to_string(i) + " " + problem);
-    call.inputs[i] = buffer->untyped_data();
+    call.inputs[i] = buffer->data;
   }
   bool any_result = false;
   for (size_t place = 0, i = 0; i < outputs; ++place) {
     if (!present(signature.outputs[place])) continue;
-    auto buffer = rets.get<ffi::AnyBuffer>(i);
+    const std::optional<Buffer> buffer = results.at(i);
     const char* problem =
-        buffer.has_value() ? binder.Bind(signature.outputs[place], **buffer) : "is not an array";
+        buffer.has_value() ? binder.Bind(signature.outputs[place], *buffer) : "is not an array";
     if (problem) return invalid("result " + std::to_string(i) + " " + problem);
-    call.outputs[place] = (*buffer)->untyped_data();
-    any_result |= (*buffer)->element_count() > 0;
+    call.outputs[place] = buffer->data;
+    any_result |= !buffer->empty();
     ++i;
   }
   if (signature.accepts && !signature.accepts(call)) return invalid(signature.requirement);
   if (call.size('z') >= 0) call.batch *= call.size('z');
   if (!any_result) call.batch = 0;
   return ffi::Error::Success();
+}
+
+}  // namespace
+
+ffi::Error Decode(const Signature& signature, ffi::RemainingArgs args, ffi::RemainingRets rets,
+                  ffi::Dictionary attributes, Call& call, size_t extra_results) {
+  const auto operand = [&](size_t i) {
+    const auto buffer = args.get<ffi::AnyBuffer>(i);
+    return buffer.has_value() ? std::optional(View(*buffer)) : std::nullopt;
+  };
+  const auto result = [&](size_t i) {
+    auto buffer = rets.get<ffi::AnyBuffer>(i);
+    return buffer.has_value() ? std::optional(View(**buffer)) : std::nullopt;
+  };
+  const auto flag_named = [&](const char* name) {
+    const ffi::ErrorOr<bool> flag = attributes.get<bool>(name);
+    return flag.has_value() ? std::optional(*flag) : std::nullopt;
+  };
+  return Check(signature, Buffers{args.size(), operand}, Buffers{rets.size(), result}, flag_named,
+               call, extra_results);
+}
+
+ffi::Error DecodeTypes(const Signature& signature, const std::vector<ArrayType>& operands,
+                       const std::vector<ArrayType>& results,
+                       const std::map<std::string, bool>& flags, Call& call) {
+  const auto without_data = [](const std::vector<ArrayType>& arrays) {
+    const auto at = [&arrays](size_t i) {
+      return std::optional(Buffer{arrays[i].type, arrays[i].shape, nullptr});
+    };
+    return Buffers{arrays.size(), at};
+  };
+  const auto flag_named = [&](const char* name) {
+    return flags.contains(name) ? std::optional(flags.at(name)) : std::nullopt;
+  };
+  return Check(signature, without_data(operands), without_data(results), flag_named, call, 0);
 }
 
 }  // namespace jax_linalg

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -14,6 +15,8 @@ namespace jax_linalg {
 struct Target {
   const char* op;
   XLA_FFI_Handler* handler;
+  const Signature* signature = nullptr;
+  std::function<Needs(const Call&)> needs = nullptr;
 };
 
 // The name under which XLA knows an op.
@@ -26,8 +29,9 @@ XLA_FFI_Error* Handle(XLA_FFI_CallFrame* frame) {
   return bound->Call(frame);
 }
 
-// The targets of the table that `get_table` returns, where kBind(kernel) makes a handler.
-template <auto kBind, class GetTable>
+// The targets of the table that `get_table` returns. kBind(kernel) makes a handler, and
+// kNeeds(kernel, call) tells what a call takes.
+template <auto kBind, auto kNeeds, class GetTable>
 std::vector<Target> TargetsOf(GetTable get_table) {
   constexpr auto kHandlers = []<int... kIndex>(std::integer_sequence<int, kIndex...>) {
     return std::array{Handle<kBind, GetTable, kIndex>...};
@@ -35,8 +39,11 @@ std::vector<Target> TargetsOf(GetTable get_table) {
 
   const auto table = get_table();
   std::vector<Target> targets;
-  for (int i = 0; i < table.size; ++i)
-    targets.push_back({table.kernels[i].signature->name, kHandlers[i]});
+  for (int i = 0; i < table.size; ++i) {
+    const auto& kernel = table.kernels[i];
+    targets.push_back({kernel.signature->name, kHandlers[i], kernel.signature,
+                       [&kernel](const Call& call) { return kNeeds(kernel, call); }});
+  }
   return targets;
 }
 

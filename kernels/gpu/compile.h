@@ -64,11 +64,12 @@ Variant RegisterVariant(const Call& call) {
 template <template <class> class Op, class Element>
 Plan MakePlan(const Call& call) {
   Arena arena(Arena::Padding::kBanks);
-  Op<Element>(call, arena);
+  const Op<Element> op(call, arena);
   Plan plan = {sizeof(Element),
                RegisterVariant<Op<Element>, Element>(call),
                {AddressOf(InTeams<Op<Element>, false>), arena.bytes()},
-               {}};
+               {},
+               op.Work() * kRealWork<Element>};
   if constexpr (requires { Op<Element>::kTakesWorkspace; }) {
     plan.in_global_memory = {AddressOf(InTeams<Op<Element>, true>), arena.bytes()};
   }

@@ -71,6 +71,12 @@ ffi::Error Execute(const Kernel& kernel, void* stream, ffi::RemainingArgs args,
 
 }  // namespace
 
+Needs NeedsOf(const Kernel& kernel, Call call) {
+  const Plan plan = kernel.by_dtype[static_cast<int>(call.dtype)](call);
+  return {LeastBytesForAMatrix(plan), plan.work, plan.in_registers.entry != nullptr,
+          plan.in_global_memory.entry != nullptr};
+}
+
 std::unique_ptr<ffi::Ffi> BindKernel(const Kernel& kernel) {
   // A call is one launch, whose shape follows from shapes alone, so XLA may record and replay it.
   return ffi::Ffi::Bind().Ctx<Stream>().RemainingArgs().RemainingRets().Attrs().To(

@@ -14,10 +14,11 @@
 namespace jax_linalg::gpu {
 
 std::unique_ptr<xla::ffi::Ffi> BindKernel(const Kernel& kernel);
+Needs NeedsOf(const Kernel& kernel, Call call);
 
 template <KernelTable (*kTable)()>
 std::vector<Target> Targets() {
-  return TargetsOf<BindKernel>([] { return kTable(); });
+  return TargetsOf<BindKernel, NeedsOf>([] { return kTable(); });
 }
 
 }  // namespace jax_linalg::gpu

@@ -28,6 +28,7 @@ struct Variant {
 struct Plan {
   size_t element_bytes;
   Variant in_registers, in_shared_memory, in_global_memory;
+  double work = 0;  // For each matrix, in real multiply-adds.
 };
 
 using TypedKernel = Plan (*)(const Call&);

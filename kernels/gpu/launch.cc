@@ -60,6 +60,10 @@ const char* UseWorkspace(const Plan& plan, std::span<char> workspace, Launch& la
 
 }  // namespace
 
+size_t LeastBytesForAMatrix(const Plan& plan) {
+  return SlotBytes(plan.in_shared_memory.scratch_bytes, plan.element_bytes, kNarrowestWarp);
+}
+
 const char* Arrange(const Call& call, const Plan& plan, Preference preference,
                     std::span<char> workspace, Launch& launch) {
   if (!IsThreadCount(preference.team_threads) || !IsThreadCount(preference.block_threads)) {

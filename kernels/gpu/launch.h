@@ -7,13 +7,16 @@
 
 namespace jax_linalg::gpu {
 
-// The shape that the caller would like; the vendor's table in jax_linalg/gpu/vendors.py sets it.
+// The shape that the caller would like; jax_linalg/gpu/launch.py chooses it.
 // It changes no bit of a result.
 struct Preference {
   int64_t team_threads = 1;
   int64_t block_threads = 128;
   int64_t shared_bytes = 48 << 10;  // The most that a block may have.
 };
+
+// With this much shared memory for a block, or workspace for each matrix, a call can be launched.
+size_t LeastBytesForAMatrix(const Plan& plan);
 
 // Fills in `launch`, with smaller blocks and then larger teams until the scratch fits in shared
 // memory, unless there is a workspace. Returns null, or what is wrong.

@@ -10,6 +10,7 @@ struct Runtime {
   const char* architectures;  // Those compiled for, separated by spaces.
   int widest_warp;            // Blocks are whole warps on any of them.
   int most_blocks;            // In one launch. Kernels loop over a larger batch.
+  size_t shared_bytes;        // What a block may have on all of them.
   bool has_streams = true;
 };
 

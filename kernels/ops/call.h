@@ -36,6 +36,7 @@ struct Call {
   int sizes['z' - 'a' + 1];    // By axis letter; -1 if no buffer has the axis.
   bool flags[kMaxFlags];
   const void* fft_tables[3] = {};  // For kFftAxes, where the platform caches them.
+  int threads = 1;                 // How many of a CPU's threads may share the batch.
 
   JL_INLINE constexpr int size(char axis) const { return sizes[axis - 'a']; }
 };

@@ -13,6 +13,7 @@ class CholeskyOp {
       .name = "cholesky", .inputs = {{"nn"}}, .outputs = {{"nn"}}};
   static constexpr TinyShapes kTinyShapes = TinyShapes::kSquare;
   static constexpr int kRegisterOrder = 8;
+  static constexpr bool kMayGoOneByOne = true;
 
   JL_INLINE CholeskyOp(const Call& call, Arena& arena)
       : a_(arena.NewMatrix<Element>(call.size('n'), call.size('n'))) {}

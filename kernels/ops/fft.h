@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/algorithms/fft.h"
+#include "kernels/ops/caches.h"
 #include "kernels/ops/op.h"
 
 namespace jax_linalg::JL_ISA {
@@ -102,13 +103,15 @@ class FftOver {
                                              call.size(kKind == FftKind::kComplex ? 'n' : 'h'))) {}
 
   // Whether each of `batch` transforms is better spread across the lanes than given one.
-  JL_INLINE bool IsLong(int64_t batch) const
+  JL_INLINE bool IsLong(int64_t batch, const Caches& caches) const
     requires(kKind == FftKind::kComplex)
   {
     const FftPlan& plan = n_.plan();
     const bool fills_packs = plan.rows % kLanesOf<Real> == 0 && plan.cols % kLanesOf<Real> == 0;
     const bool is_cheap = fills_packs && sizeof(Real) == 64;  // Narrow packs shuffle too much.
-    const bool spills = plan.size * sizeof(Complex<Real>) > (is_cheap ? 48 << 10 : 200 << 10);
+    // A pack passes between two buffers, which must share the second level with the operand.
+    const size_t room = is_cheap ? caches.l1_bytes : caches.l2_bytes * 2 / 5;
+    const bool spills = plan.size * sizeof(Complex<Real>) > room;
     return rows_.rows == 1 && plan.rows > 0 && (spills || 4 * batch < 3 * kLanesOf<Real>);
   }
 

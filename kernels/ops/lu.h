@@ -18,6 +18,7 @@ class LuOp {
       .requirement = "there must be min(m, n) pivots"};
   static constexpr TinyShapes kTinyShapes = TinyShapes::kSquare;
   static constexpr int kRegisterOrder = 8;
+  static constexpr bool kMayGoOneByOne = true;
 
   JL_INLINE LuOp(const Call& call, Arena& arena)
       : a_(arena.NewMatrix<Element>(call.size('m'), call.size('n'))),

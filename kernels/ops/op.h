@@ -10,7 +10,8 @@
 // It may also have:
 //
 //   kIterative       it has several valid results, and so must serve any batch well
-//   IsLong(batch)    whether a CPU should take the matrices one by one, with scalar elements
+//   kMayGoOneByOne   a CPU's idle threads may each take a large matrix, with scalar elements
+//   IsLong(...)      whether a CPU should instead spread each matrix across the lanes
 //   Streamed()       the bytes of one matrix in its operand and its result, for a CPU to prefetch
 //   kTinyShapes      it is worth compiling with constant sizes (see tiny.h)
 //   kRegisterOrder   up to this order, constant sizes let a GPU keep it in registers
@@ -84,6 +85,10 @@ JL_INLINE bool KIsTheLesserOfMAndN(const Call& call) {
 }
 
 JL_INLINE bool LIsOneLessThanN(const Call& call) { return call.size('l') == call.size('n') - 1; }
+
+// How many real multiply-adds make one of these elements'.
+template <class Element>
+inline constexpr int kRealWork = kIsComplex<Element> ? 4 : 1;
 
 // rows × cols × depth, which may exceed any integer.
 JL_INLINE double Volume(int rows, int cols, int depth) { return 1.0 * rows * cols * depth; }

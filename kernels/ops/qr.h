@@ -22,6 +22,7 @@ class QrOp {
       .requirement = "r must have m or min(m, n) rows"};
   static constexpr TinyShapes kTinyShapes = TinyShapes::kSquare;
   static constexpr int kRegisterOrder = 4;
+  static constexpr bool kMayGoOneByOne = true;
 
   JL_INLINE QrOp(const Call& call, Arena& arena)
       : compute_q_(call.flags[kComputeQ]),

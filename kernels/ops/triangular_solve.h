@@ -22,6 +22,7 @@ class TriangularSolveOp {
           },
       .requirement = "b must match a on the side that is solved for"};
   static constexpr TinyShapes kTinyShapes = TinyShapes::kSquareOrOneColumn;
+  static constexpr bool kMayGoOneByOne = true;
 
   JL_INLINE TriangularSolveOp(const Call& call, Arena& arena)
       : flags_(call.flags),

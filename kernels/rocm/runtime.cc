@@ -6,8 +6,8 @@ namespace jax_linalg::gpu {
 
 const Runtime& ThisRuntime() {
   // A grid must have fewer than 2³² threads.
-  static constexpr Runtime kRuntime = {"rocm", JL_ARCHITECTURES, 64,
-                                       UINT32_MAX / kMostBlockThreads};
+  static constexpr Runtime kRuntime = {"rocm", JL_ARCHITECTURES, 64, UINT32_MAX / kMostBlockThreads,
+                                       64 << 10};
   return kRuntime;
 }
 

@@ -1,6 +1,7 @@
 // Turns a list of ops into CPU kernels for the instruction set being compiled.
 #pragma once
 
+#include "kernels/cpu/caches.h"
 #include "kernels/cpu/kernel.h"
 #include "kernels/cpu/simd/lone.h"
 #include "kernels/cpu/simd/pack_io.h"
@@ -22,27 +23,40 @@ struct PackKernel {
 
   using Scalar = ScalarOf<Element>;
   using Lone = std::conditional_t<kIsComplex<Element>, Complex<Scalar>, Scalar>;
+  static constexpr bool kSpreadsAcrossLanes = requires(Op<Element> op) { op.IsLong(1, Caches()); };
   static constexpr bool kIterative = requires { Op<Element>::kIterative; };
-  static constexpr bool kHasLone = kIterative || requires(Op<Element> op) { op.IsLong(1); };
+  static constexpr bool kHasLone =
+      kSpreadsAcrossLanes || kIterative || requires { Op<Element>::kMayGoOneByOne; };
+
+  static Needs NeedsOf(const Call& call) {
+    Arena arena;
+    const double work = Op<Element>(call, arena).Work() * kRealWork<Element>;
+    return {arena.bytes() / kLanes, work};
+  }
 
   template <class E>
   JL_INLINE static cpu::Plan PlanFor(const Call& call) {
     Arena arena;
-    const double work = Op<E>(call, arena).Work() * (kIsComplex<E> ? 4 : 1) /
-                        (kIterative || kLanesOf<E> > 1 ? 1 : kLanes);
+    double cycles = Op<E>(call, arena).Work() * kRealWork<E>;
+    if (kSpreadsAcrossLanes && kLanesOf<E> == 1) cycles /= kLanes;
     // Moving a byte through memory costs about a quarter of a cycle.
-    return {kLanesOf<E>, arena.bytes(), 100 + work + static_cast<double>(arena.bytes()) / 4};
+    return {kLanesOf<E>, arena.bytes(), 100 + cycles + static_cast<double>(arena.bytes()) / 4};
   }
 
   JL_INLINE static bool GoesOneByOne(const Call& call) {
-    if constexpr (kIterative) {
-      // A pack that fits the first-level cache costs little more than one matrix. The further it
-      // spills, the more matrices are better done one by one.
-      const size_t batch = call.batch;
-      return batch < kLanes && batch * batch * batch << 15 < PlanFor<Element>(call).scratch_bytes;
-    } else {
+    const Caches& caches = cpu::ThisProcessorsCaches();
+    if constexpr (kSpreadsAcrossLanes) {
       Arena arena;
-      return Op<Element>(call, arena).IsLong(call.batch);
+      return Op<Element>(call, arena).IsLong(call.batch, caches);
+    } else {
+      // Both ways give the same bits, so the threads may decide. A pack that fits its cache takes
+      // about as long as one matrix alone. One that fills it c times was measured to take as long
+      // as ∛c of them, which is to be compared with each thread's share. Rotations need the first
+      // level, but the register tiles of a direct method hide the second.
+      const size_t cache = kIterative ? caches.l1_bytes : caches.l2_bytes;
+      const size_t share = (call.batch + call.threads - 1) / call.threads;
+      if (share >= kLanes) return false;
+      return share * share * share * cache < PlanFor<Element>(call).scratch_bytes;
     }
   }
 
@@ -99,7 +113,7 @@ struct PackKernel {
     }
   }
 
-  static constexpr cpu::TypedKernel kEntry = {MakePlan, Run};
+  static constexpr cpu::TypedKernel kEntry = {MakePlan, Run, NeedsOf};
 };
 
 template <template <class> class... Ops>

@@ -54,6 +54,12 @@ class LoneIo {
     }
   }
 
+  template <class Real>
+  JL_INLINE void StoreIndices(int output, Vector<Real> x) const {
+    int32_t* entries = static_cast<int32_t*>(call_.outputs[output]) + index_ * x.size;
+    for (int i = 0; i < x.size; ++i) entries[i] = static_cast<int32_t>(x[i]);
+  }
+
  private:
   const Call& call_;
   int64_t index_;
