@@ -14,11 +14,15 @@ struct Plan {
   double pack_cycles;    // A rough cost, to decide on threads.
 };
 
+// Computes matrices [begin, end) of the batch.
+using RangeFunction = void (*)(const Call&, int64_t begin, int64_t end, void* scratch);
+
 struct TypedKernel {
   Plan (*plan)(const Call&);
-  // Computes matrices [begin, end) of the batch.
-  void (*run)(const Call&, int64_t begin, int64_t end, void* scratch);
+  RangeFunction run;
   Needs (*needs)(const Call&) = nullptr;
+  // What `run` would pass this call on to, for a caller that makes it many times.
+  RangeFunction (*choose)(const Call&) = nullptr;
 };
 
 using Kernel = KernelOf<TypedKernel>;

@@ -1,6 +1,8 @@
 // The kernel tables in ops/, for any instruction set that this build has.
 #pragma once
 
+#include <vector>
+
 #include "kernels/cpu/isa.h"
 #include "kernels/cpu/kernel.h"
 
@@ -34,6 +36,15 @@ JL_TABLE(SchurForms)
 JL_TABLE(Transforms)
 JL_TABLE(Fused)
 JL_TABLE(MatrixFunctions)
+
+namespace jax_linalg::cpu {
+
+inline std::vector<KernelTable> AllTables(Isa isa) {
+  return {Solves(isa),     Factorisations(isa), Spectra(isa),        SchurForms(isa),
+          Transforms(isa), Fused(isa),          MatrixFunctions(isa)};
+}
+
+}  // namespace jax_linalg::cpu
 
 #undef JL_TABLE
 #undef JL_PICK_TABLE

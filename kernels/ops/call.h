@@ -13,6 +13,9 @@ inline constexpr int kMaxFlags = 5;
 // Indices within a matrix travel in floats, which are exact up to here.
 inline constexpr int kMaxAxisSize = 1 << 24;
 
+// A list names a cell by this times its index, which x86 scales to any vector's size for free.
+inline constexpr int kCellStep = 16;
+
 enum class Dtype { kF32, kF64, kC64, kC128 };
 
 // The element type of a buffer, relative to the call's dtype.
@@ -37,6 +40,11 @@ struct Call {
   bool flags[kMaxFlags];
   const void* fft_tables[3] = {};  // For kFftAxes, where the platform caches them.
   int threads = 1;                 // How many of a CPU's threads may share the batch.
+
+  // Within a region, a call is for one pack that is interleaved already, in vectors called cells.
+  // An input then lists a cell for each of its numbers, and an output is adjacent cells.
+  bool is_on_cells = false;
+  const void* cells = nullptr;
 
   JL_INLINE constexpr int size(char axis) const { return sizes[axis - 'a']; }
 };

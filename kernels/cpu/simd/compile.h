@@ -44,6 +44,7 @@ struct PackKernel {
   }
 
   JL_INLINE static bool GoesOneByOne(const Call& call) {
+    if (call.is_on_cells) return false;
     const Caches& caches = cpu::ThisProcessorsCaches();
     if constexpr (kSpreadsAcrossLanes) {
       Arena arena;
@@ -73,24 +74,31 @@ struct PackKernel {
     for (int64_t i = begin; i < end; ++i) op.Run(LoneTeam<kVectorRegisters>(), LoneIo(call, i));
   }
 
-  static void Run(const Call& call, int64_t begin, int64_t end, void* scratch) {
+  static cpu::RangeFunction Choose(const Call& call) {
     if constexpr (kHasLone) {
-      if (GoesOneByOne(call)) return RunOneByOne(call, begin, end, scratch);
+      if (GoesOneByOne(call)) return RunOneByOne;
     }
-    bool done = false;
+    cpu::RangeFunction chosen = RunAnyShape;
     if constexpr (kHasTinyKernels) {
       ForEachTinyShape<Op<Element>>([&]<int kOrder, int kColumns>() {
-        if (done || !HasTinyShape(call, kOrder, kColumns)) return;
-        RunTiny<kOrder, kColumns>(call, begin, end);
-        done = true;
+        if (chosen == RunAnyShape && HasTinyShape(call, kOrder, kColumns))
+          chosen = RunTiny<kOrder, kColumns>;
       });
     }
-    if (!done) RunPacks</*kTiny=*/false>(call, begin, end, scratch);
+    return chosen;
+  }
+
+  static void Run(const Call& call, int64_t begin, int64_t end, void* scratch) {
+    Choose(call)(call, begin, end, scratch);
+  }
+
+  static void RunAnyShape(const Call& call, int64_t begin, int64_t end, void* scratch) {
+    RunPacks</*kTiny=*/false>(call, begin, end, scratch);
   }
 
   // With constant sizes and local scratch, the loops unroll and the matrix stays in registers.
   template <int kOrder, int kColumns>
-  JL_ROUTINE static void RunTiny(const Call& call, int64_t begin, int64_t end) {
+  JL_ROUTINE static void RunTiny(const Call& call, int64_t begin, int64_t end, void*) {
     Element scratch[kTinyScratchElements];
     RunPacks</*kTiny=*/true>(WithTinyShape(call, kOrder, kColumns), begin, end, scratch);
   }
@@ -103,7 +111,7 @@ struct PackKernel {
       const int count = static_cast<int>(Min<int64_t>(end - first, kLanes));
       const PackIo<Scalar, kTiny> io(call, first, count);
       if constexpr (requires { op.Streamed(); }) {
-        const auto [read, written] = op.Streamed();
+        const auto [read, written] = call.is_on_cells ? decltype(op.Streamed()){} : op.Streamed();
         Upcoming ranges[] = {{call.inputs[0], (first + kLanes) * read, kLanes * read},
                              {call.outputs[0], first * written, count * written}};
         op.Run(FetchingTeam(ranges), io);
@@ -113,7 +121,7 @@ struct PackKernel {
     }
   }
 
-  static constexpr cpu::TypedKernel kEntry = {MakePlan, Run, NeedsOf};
+  static constexpr cpu::TypedKernel kEntry = {MakePlan, Run, NeedsOf, Choose};
 };
 
 template <template <class> class... Ops>

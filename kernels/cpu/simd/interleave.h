@@ -26,6 +26,10 @@ class Interleaver {
     }
   }
 
+  JL_INLINE explicit Interleaver(T* const (&arrays)[kLanes]) {
+    JL_UNROLL for (int lane = 0; lane < kLanes; ++lane) arrays_[lane] = arrays[lane];
+  }
+
   // Calls put(i, vector of every array's entry `offset + i`) for i in [0, size).
   template <class Put>
   JL_INLINE void Read(int64_t offset, int64_t size, const Put& put) const {

@@ -67,6 +67,7 @@ class PackIo {
   }
 
   JL_INLINE void LoadRows(const T* buffer, Rows rows, Part part, int parts) const {
+    if (call_.is_on_cells) return LoadCells(reinterpret_cast<const int32_t*>(buffer), rows);
     const int64_t size = rows.count * rows.length;
     const Interleaver<const T, kLanes> lanes(buffer + first_ * size, size, count_);
     // Skipping the other triangle pays once a row is a few blocks long.
@@ -82,6 +83,7 @@ class PackIo {
   }
 
   JL_INLINE void StoreRows(T* buffer, Rows rows) const {
+    if (call_.is_on_cells) return StoreCells(buffer, rows);
     const int64_t size = rows.count * rows.length;
     const Interleaver<T, kLanes> lanes(buffer + first_ * size, size, count_);
     rows = rows.MergedIfContiguous();
@@ -91,7 +93,29 @@ class PackIo {
     }
   }
 
-  JL_INLINE void StoreAsIntegers(int32_t* buffer, const Pack<T>* x, int size) const {
+  JL_INLINE void LoadCells(const int32_t* list, Rows rows) const {
+    const char* cells = static_cast<const char*>(call_.cells);
+    ForEachNumber(rows, [&](Pack<T>& x) {
+      x = *reinterpret_cast<const Pack<T>*>(cells + *list++ * (sizeof(x) / kCellStep));
+    });
+  }
+
+  JL_INLINE static void StoreCells(void* cells, Rows rows) {
+    Pack<T>* cell = static_cast<Pack<T>*>(cells);
+    ForEachNumber(rows, [&](Pack<T> x) { *cell++ = x; });
+  }
+
+  template <class Body>
+  JL_INLINE static void ForEachNumber(Rows rows, const Body& body) {
+    rows = rows.MergedIfContiguous();
+    for (int64_t i = 0; i < rows.count; ++i) {
+      for (int64_t j = 0; j < rows.length; ++j) body(rows.data[i * rows.stride + j]);
+    }
+  }
+
+  // A cell gets an index as the real number that it is held in.
+  JL_INLINE void StoreAsIntegers(int32_t* buffer, Pack<T>* x, int size) const {
+    if (call_.is_on_cells) return StoreCells(buffer, {x, 1, size, size});
     Interleaver<int32_t, kLanes>(buffer + first_ * size, size, count_)
         .Write(0, size, [&](int64_t i) {
           return __builtin_convertvector(x[i].lanes, NativeVector<int32_t, kLanes>);
