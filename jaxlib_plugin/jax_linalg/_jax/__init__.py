@@ -43,8 +43,10 @@ from jax_linalg._jax.primitives import (
   limitations,
   linalg_primitives,
 )
+from jax_linalg._jax.propagation import pass_shardings
 from jax_linalg._jax.sharding import (
   devices_named_in,
+  has_auto_axes,
   known_sharding,
   may_be_sharded_along,
   partition_count,
@@ -67,6 +69,7 @@ __all__ = [
   "define_primitive",
   "devices_named_in",
   "gpu_architectures",
+  "has_auto_axes",
   "is_constant_shape",
   "is_for_export",
   "is_program_for",
@@ -84,6 +87,7 @@ __all__ = [
   "operands_of_solver",
   "partition_count",
   "partition_count_within",
+  "pass_shardings",
   "placement",
   "platform_of",
   "register_batch_partitionable",

@@ -25,16 +25,24 @@ def partition_count(ctx: Context) -> int:
   return getattr(axes, "num_devices", 1)
 
 
+def has_auto_axes(aval: Any, partitions: int) -> bool:
+  """Whether the compiler may split the array in ways that its type does not show."""
+  if not CAN_PARTITION:  # Types say nothing of shardings.
+    return partitions > 1
+  grid = aval.sharding.mesh
+  return (partitions > 1 and grid.empty) or any(grid.shape[axis] > 1 for axis in grid.auto_axes)
+
+
 def may_be_sharded_along(
   avals: Sequence[Any], axes: Sequence[Iterable[int]], partitions: int
 ) -> bool:
   """Whether the types leave it open that some array is split along one of its given axes."""
-  if not CAN_PARTITION:  # Types say nothing of shardings.
+  if not CAN_PARTITION:
     return partitions > 1
   for aval, own_axes in zip(avals, axes, strict=True):
-    grid, spec = aval.sharding.mesh, aval.sharding.spec
-    if (partitions > 1 and grid.empty) or any(grid.shape[axis] > 1 for axis in grid.auto_axes):
+    if has_auto_axes(aval, partitions):
       return True
+    spec = aval.sharding.spec
     if any(getattr(spec, "partitions", spec)[axis] is not None for axis in own_axes):
       return True
     if getattr(spec, "unreduced", None) or getattr(spec, "reduced", None):

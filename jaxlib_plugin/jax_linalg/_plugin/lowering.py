@@ -60,7 +60,10 @@ def _serve(ctx: Context, call: decision.Call, operands: Sequence[Any]) -> Sequen
     route = decision.find_route(call)
   except Unsupported:
     return None
-  return _call_kernels(ctx, route, operands)
+  first, *others = _call_kernels(ctx, route, operands)
+  if _jax.has_auto_axes(call.results[0], call.partitions):
+    first = _jax.pass_shardings(operands, first, call.op.stock_passes_sharding(call))
+  return [first, *others]
 
 
 def _mend_stock(ctx: Context, call: decision.Call, operands: Sequence[Any]) -> Sequence[Any] | None:

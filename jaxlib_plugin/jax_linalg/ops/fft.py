@@ -6,7 +6,7 @@ from typing import Any
 
 from jax_linalg.ops.calls import Call, Layout, Problem, Shape, Unsupported
 from jax_linalg.ops.machine import Machine
-from jax_linalg.ops.op import Op
+from jax_linalg.ops.op import Op, PassedAxis
 
 _LONGEST = 2**14  # kLongestFft
 _SHARE_OF_CACHE = 0.6  # For a pack, beside the operand and the result that stream through.
@@ -73,6 +73,12 @@ def _stock_keeps_sharded(call: Call, layout: Layout) -> list[int]:
   return last if _jax.may_be_sharded_along([x], [last], count) else []
 
 
+def _stock_passes_sharding(call: Call) -> list[PassedAxis]:
+  before, after = call.operands[0].shape, call.results[0].shape
+  axes = range(-len(call.params["fft_lengths"]), 0)
+  return [PassedAxis(0, axis, axis) for axis in axes if before[axis] == after[axis]]
+
+
 def _stock_gathers_the_batch(call: Call) -> bool:
   from jax_linalg import _jax
 
@@ -87,6 +93,7 @@ FFT = Op(
   steps=_steps,
   kernels=("fft", "rfft", "irfft", "fft_columns"),
   stock_keeps_sharded=_stock_keeps_sharded,
+  stock_passes_sharding=_stock_passes_sharding,
   stock_communicates=_stock_gathers_the_batch,
 )
 

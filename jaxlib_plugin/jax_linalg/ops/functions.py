@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from jax_linalg.ops.calls import Call, Shape
-from jax_linalg.ops.op import Op
+from jax_linalg.ops.op import Op, PassedAxis
 
 # Beyond this order, a nearly empty pack costs far more than agreeing on one integer does.
 LARGEST_EXPM_KEPT_LOCAL = 128
@@ -18,14 +18,24 @@ def _devices_must_agree_on_squarings(call: Call) -> bool:
   return call.operands[0].shape[-1] <= LARGEST_EXPM_KEPT_LOCAL
 
 
+def _columns_on_a_gpu(call: Call) -> list[PassedAxis]:
+  """The plain function ends in a triangular solve, which there passes on its columns' sharding."""
+  return [] if call.platform == "cpu" else [PassedAxis(len(call.operands) - 1, -1, -1)]
+
+
 def _own(name: str, flags: Callable[..., Mapping[str, Any]], **fields: Any) -> Op:
   # The prefix keeps us from taking a primitive that JAX may add one day for one of ours.
   return Op(name, flags, primitive_name=f"jax_linalg_{name}", **fields)
 
 
-SOLVE = _own("solve", _solve_flags)
+SOLVE = _own("solve", _solve_flags, stock_passes_sharding=_columns_on_a_gpu)
 DET = _own("det", lambda a, *, logarithm: {"logarithm": logarithm})
-EXPM = _own("expm", lambda a: {}, stock_communicates=_devices_must_agree_on_squarings)
+EXPM = _own(
+  "expm",
+  lambda a: {},
+  stock_passes_sharding=_columns_on_a_gpu,
+  stock_communicates=_devices_must_agree_on_squarings,
+)
 SQRTM = _own("sqrtm", lambda a: {}, dtypes=("complex64", "complex128"))
 POLAR = _own("polar", lambda a, *, left: {"left": left})
 

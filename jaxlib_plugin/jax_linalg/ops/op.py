@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from jax_linalg.ops.calls import Call, Layout, Problem, Unsupported
 from jax_linalg.ops.machine import Machine
@@ -32,6 +32,14 @@ class FreeChoice:
   gpu_order: float = 32
   gpu_deciding_form: Callable[[Problem], Problem] | None = None
   only_with: str | None = None
+
+
+class PassedAxis(NamedTuple):
+  """An operand's axis and the result's that is sharded like it, both counted from the end."""
+
+  operand: int
+  axis: int
+  result_axis: int
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,6 +73,8 @@ class Op:
       taken over on CPU alone, and only where no axis but the batch can be sharded.
     stock_keeps_sharded: the axes of the first operand that stock JAX may leave sharded, where a
       kernel would gather them. If there are any, stock serves the call.
+    stock_passes_sharding: the axes beyond the batch along which stock JAX, though it may gather
+      them to compute, shards the first result like an operand. So then do we.
     stock_communicates: whether stock JAX needs a collective for a sharded batch. If the batch may
       be sharded, the kernel then serves it at any speed.
   """
@@ -90,6 +100,7 @@ class Op:
 
   is_everywhere: bool = False
   stock_keeps_sharded: Callable[[Call, Layout], Collection[int]] = lambda call, layout: ()
+  stock_passes_sharding: Callable[[Call], Sequence[PassedAxis]] = lambda call: ()
   stock_communicates: Callable[[Call], bool] = lambda call: False
 
   @property

@@ -1,7 +1,7 @@
 """op(A) X = B or X op(A) = B, for triangular A."""
 
-from jax_linalg.ops.calls import Shape
-from jax_linalg.ops.op import Op
+from jax_linalg.ops.calls import Call, Shape
+from jax_linalg.ops.op import Op, PassedAxis
 
 
 def _flags(
@@ -23,4 +23,16 @@ def _flags(
   }
 
 
-TRIANGULAR_SOLVE = Op("triangular_solve", _flags, stock_is_plain_hlo=True)
+def _stock_passes_sharding(call: Call) -> list[PassedAxis]:
+  """On a GPU it is plain HLO, and X is sharded as a factor of the product that gives B."""
+  if call.platform == "cpu":
+    return []
+  rows, columns = -2, -1
+  summed, free = (rows, columns) if call.params["left_side"] else (columns, rows)
+  summed_in_a = summed if call.params["transpose_a"] else free
+  return [PassedAxis(0, summed_in_a, summed), PassedAxis(1, free, free)]
+
+
+TRIANGULAR_SOLVE = Op(
+  "triangular_solve", _flags, stock_is_plain_hlo=True, stock_passes_sharding=_stock_passes_sharding
+)
