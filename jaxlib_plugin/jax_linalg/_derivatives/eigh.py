@@ -40,9 +40,10 @@ def eigh_jvp(stock: Callable[[], Any], a: Array, da: Array, **params: Any) -> An
 @standard_arithmetic()
 def _spoil(repeated: Array, dv: Array, *dw: Array, spare_zeros: bool) -> list[Array]:
   """Puts NaN in the repeated columns of `dv`, and passes `dw` on."""
-  if spare_zeros:
-    repeated &= (dv != 0).any(-2)
-  return [jnp.where(repeated[..., None, :], dv * jnp.nan, dv), *dw]
+  spoiled = repeated[..., None, :]
+  if spare_zeros:  # The product with Vᴴ that follows spreads one NaN over its column.
+    spoiled &= dv != 0
+  return [jnp.where(spoiled, dv * jnp.nan, dv), *dw]
 
 
 def _transpose(repeated: Array, dv: Array | None, *dw: Array | None) -> list[Array | None]:

@@ -43,7 +43,7 @@ from jax_linalg._jax.primitives import (
   limitations,
   linalg_primitives,
 )
-from jax_linalg._jax.propagation import pass_shardings
+from jax_linalg._jax.propagation import gather_beyond, pass_shardings
 from jax_linalg._jax.sharding import (
   devices_named_in,
   has_auto_axes,
@@ -68,6 +68,7 @@ __all__ = [
   "define_function",
   "define_primitive",
   "devices_named_in",
+  "gather_beyond",
   "gpu_architectures",
   "has_auto_axes",
   "is_constant_shape",

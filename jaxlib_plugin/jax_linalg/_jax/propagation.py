@@ -1,9 +1,4 @@
-"""Letting Auto shardings pass from the operands of our calls to a result, as through stock's.
-
-They pass through a custom call along its batch alone. So the result is selected, by a constant
-false, from itself and lines of the operands. A sharding constraint hides that constant from XLA
-until the program is partitioned; then the selection is folded away, and the lines with it.
-"""
+"""Steering the propagation of Auto shardings, so that it ends as it does in stock JAX."""
 
 import functools
 from collections.abc import Sequence
@@ -18,11 +13,17 @@ from jax._src.lib.mlir.dialects import hlo, sdy
 def pass_shardings(
   operands: Sequence[Any], result: Any, axes: Sequence[tuple[int, int, int]]
 ) -> Any:
-  """The result, sharded like the operands along each (operand, its axis, the result's axis)."""
+  """The result, sharded like the operands along each (operand, its axis, the result's axis).
+
+  Shardings pass through a custom call along its batch alone. So the result is selected, by a
+  constant false, from itself and lines of the operands. A sharding constraint hides that constant
+  from XLA until the program is partitioned; then the selection is folded away, lines and all.
+  """
   if not axes or not jax.config.jax_use_shardy_partitioner:
     return result
   lines = (_spread_line(operands[i], axis, result.type, to) for i, axis, to in axes)
-  return hlo.select(_hidden_false(), functools.reduce(hlo.add, lines), result)
+  false = gather_beyond(mlir.ir_constant(np.False_), batch_rank=0)
+  return hlo.select(false, functools.reduce(hlo.add, lines), result)
 
 
 def _spread_line(operand: Any, axis: int, result_type: Any, result_axis: int) -> Any:
@@ -37,6 +38,10 @@ def _spread_line(operand: Any, axis: int, result_type: Any, result_axis: int) ->
   return hlo.broadcast_in_dim(result_type, line, ints([result_axis % result_type.rank]))
 
 
-def _hidden_false() -> Any:
-  replicated = mlir.ir.Attribute.parse("#sdy.sharding<mesh<[]>, []>")
-  return sdy.ShardingConstraintOp(mlir.ir_constant(np.False_), replicated).result
+def gather_beyond(value: Any, batch_rank: int) -> Any:
+  """The value, constrained to be whole on each device along all axes but its batch."""
+  if not jax.config.jax_use_shardy_partitioner:
+    return value
+  axes = ", ".join("{?}" if axis < batch_rank else "{}" for axis in range(value.type.rank))
+  sharding = mlir.ir.Attribute.parse(f"#sdy.sharding<mesh<[]>, [{axes}]>")
+  return sdy.ShardingConstraintOp(value, sharding).result

@@ -74,7 +74,10 @@ def _mend_stock(ctx: Context, call: decision.Call, operands: Sequence[Any]) -> S
   if op.stock_refuses_empty and 0 in ctx.avals_out[0].shape:
     return operands[-1:]  # Stock JAX raises on a GPU.
   if op.stock_needs_finite:
-    return _jax.lower_fun(functools.partial(_stock_on_finite, op))(ctx, *operands, **call.params)
+    (a,), (aval,) = operands, call.operands
+    if _jax.has_auto_axes(aval, call.partitions):  # Or looking for NaN would add an all-reduce.
+      a = _jax.gather_beyond(a, aval.ndim - op.core_rank)
+    return _jax.lower_fun(functools.partial(_stock_on_finite, op))(ctx, a, **call.params)
   return None
 
 
