@@ -23,12 +23,18 @@ def _columns_on_a_gpu(call: Call) -> list[PassedAxis]:
   return [] if call.platform == "cpu" else [PassedAxis(len(call.operands) - 1, -1, -1)]
 
 
+def _solve_passes_sharding(call: Call) -> list[PassedAxis]:
+  """Also, where the two operands' batches are sharded at odds, the plain function follows A."""
+  batch = range(-call.operands[0].ndim, -2) if len(call.operands) > 1 else ()
+  return [*(PassedAxis(0, axis, axis) for axis in batch), *_columns_on_a_gpu(call)]
+
+
 def _own(name: str, flags: Callable[..., Mapping[str, Any]], **fields: Any) -> Op:
   # The prefix keeps us from taking a primitive that JAX may add one day for one of ours.
   return Op(name, flags, primitive_name=f"jax_linalg_{name}", **fields)
 
 
-SOLVE = _own("solve", _solve_flags, stock_passes_sharding=_columns_on_a_gpu)
+SOLVE = _own("solve", _solve_flags, stock_passes_sharding=_solve_passes_sharding)
 DET = _own("det", lambda a, *, logarithm: {"logarithm": logarithm})
 EXPM = _own(
   "expm",

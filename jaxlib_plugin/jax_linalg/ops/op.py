@@ -73,8 +73,8 @@ class Op:
       taken over on CPU alone, and only where no axis but the batch can be sharded.
     stock_keeps_sharded: the axes of the first operand that stock JAX may leave sharded, where a
       kernel would gather them. If there are any, stock serves the call.
-    stock_passes_sharding: the axes beyond the batch along which stock JAX, though it may gather
-      them to compute, shards the first result like an operand. So then do we.
+    stock_passes_sharding: the axes along which stock JAX shards the first result like an operand,
+      where a custom call by itself would not. The earlier one wins a conflict.
     stock_communicates: whether stock JAX needs a collective for a sharded batch. If the batch may
       be sharded, the kernel then serves it at any speed.
   """

@@ -30,7 +30,9 @@ def _stock_passes_sharding(call: Call) -> list[PassedAxis]:
   rows, columns = -2, -1
   summed, free = (rows, columns) if call.params["left_side"] else (columns, rows)
   summed_in_a = summed if call.params["transpose_a"] else free
-  return [PassedAxis(0, summed_in_a, summed), PassedAxis(1, free, free)]
+  axes = [PassedAxis(0, summed_in_a, summed), PassedAxis(1, free, free)]
+  # Where the two conflict, XLA follows the larger operand.
+  return sorted(axes, key=lambda axis: -call.operands[axis.operand].size)
 
 
 TRIANGULAR_SOLVE = Op(
