@@ -1,7 +1,13 @@
 import dataclasses
+import os
+import tempfile
 
 import jax
 import pytest
+
+# No test reads the user's tuned tables, nor does any process that it starts.
+_CACHE = tempfile.TemporaryDirectory()
+os.environ["XDG_CACHE_HOME"] = _CACHE.name
 
 jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_num_cpu_devices", 8)
@@ -21,17 +27,17 @@ def plugin_stays_on():
 @pytest.fixture
 def forced(monkeypatch):
   """Sends every size and batch to the kernels, which a GPU launches as for a large batch."""
-  from jax_linalg.gpu.vendors import VENDORS
+  from jax_linalg.gpu import launch
 
   monkeypatch.setenv("JAX_LINALG_FORCE", "all")
-  for name, vendor in VENDORS.items():
-    monkeypatch.setitem(VENDORS, name, dataclasses.replace(vendor, idle_threads=0))
+  monkeypatch.setattr(launch, "IDLE_THREADS", 0)
 
 
 @pytest.fixture
-def default_gpu_routes(monkeypatch):
+def default_gpu_routes():
   """Gives CUDA the routes that no measurement has narrowed, so that every kernel is reached."""
-  from jax_linalg.gpu import vendors
+  from jax_linalg._routing import table_files, tables_in_use
 
-  cuda = dataclasses.replace(vendors.VENDORS["cuda"], rows=vendors._ROWS)
-  monkeypatch.setitem(vendors.VENDORS, "cuda", cuda)
+  cuda, rocm = map(table_files.shipped, ("cuda", "rocm"))
+  with tables_in_use.on_trial(dataclasses.replace(rocm, machine=cuda.machine)):
+    yield

@@ -7,19 +7,16 @@ import pytest
 
 import jax_linalg
 from function_cases import CALLS, assert_close, operand
-from jax_linalg.gpu import launch
+from launches import give_the_least_shared_memory
 from matrices import eps, random
 from serving import run_kernel, run_stock
+
+pytestmark = pytest.mark.usefixtures("default_gpu_routes")
 
 
 @pytest.fixture
 def _least_shared_memory(monkeypatch):
-  attributes = launch.attributes
-
-  def tightest(problem, platform):
-    return attributes(problem, platform) | {"shared_bytes": launch._scratch_bytes(problem)}
-
-  monkeypatch.setattr(launch, "attributes", tightest)
+  give_the_least_shared_memory(monkeypatch)
 
 
 def assert_matches_stock(op, f, a):
@@ -30,7 +27,7 @@ def assert_matches_stock(op, f, a):
 @pytest.mark.usefixtures("_least_shared_memory")
 @pytest.mark.parametrize("n, dtype", [(3, np.float32), (10, np.complex128), (32, np.float64)])
 @pytest.mark.parametrize("name", sorted(CALLS.keys() - {"hermitian_function"}))
-def test_the_bound_on_scratch_memory_is_enough(name, n, dtype):
+def test_the_scratch_that_a_kernel_asks_for_is_enough(name, n, dtype):
   assert_matches_stock(*CALLS[name], operand(n, dtype, batch=200 if n == 3 else 2))
 
 

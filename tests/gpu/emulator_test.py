@@ -1,5 +1,6 @@
 """The GPU routes and handlers, with the emulator standing in for the device."""
 
+import contextlib
 import dataclasses
 
 import jax
@@ -10,21 +11,25 @@ import jax_linalg
 from accuracy import assert_same_bits
 from jax_linalg import _jax
 from jax_linalg._plugin import platforms
+from jax_linalg._routing.table import Table
 from jax_linalg._tools.cases import CASES, tolerance
 from jax_linalg._tools.inputs import Inputs
+from jax_linalg._tools.tuning import cell
+from jax_linalg._tools.tuning.measure import measure
+from jax_linalg._tools.tuning.series import Series
 from jax_linalg.gpu import launch
-from jax_linalg.gpu.vendors import VENDORS
 from jax_linalg.ops import Unsupported
+from launches import give_the_least_shared_memory, limit_shared_memory
 from serving import GPU_CASES, lower, run_kernel
 
 pytestmark = pytest.mark.usefixtures("default_gpu_routes")
 
 PLATFORM = platforms.loaded["cpu"]
-VENDOR = VENDORS[PLATFORM.vendor]  # Which fails unless the emulator is loaded.
+assert PLATFORM.vendor != "cpu", "the emulator is not loaded"
 
 
 def small_batch(case):
-  return max(2, VENDORS[PLATFORM.vendor].row(case.op).least_batch)
+  return 64 if case.op == "fft" else 2
 
 
 def assert_correct(case, inputs):
@@ -51,19 +56,13 @@ def test_the_wider_teams_of_a_small_batch_change_no_bit(name, monkeypatch):
   case = CASES[name]
   operands = case.operands(Inputs(case.dtypes[0], small_batch(case), 10, rhs=2))
   wide = run_kernel(case.kernel, case.call, *operands)
-  vendor = dataclasses.replace(VENDORS[PLATFORM.vendor], idle_threads=0)
-  monkeypatch.setitem(VENDORS, PLATFORM.vendor, vendor)
+  monkeypatch.setattr(launch, "IDLE_THREADS", 0)
   assert_same_bits(run_kernel(case.kernel, case.call, *operands), wide)
 
 
 @pytest.mark.parametrize("name", GPU_CASES)
-def test_the_bound_on_scratch_memory_is_enough(name, monkeypatch):
-  attributes = launch.attributes
-
-  def tightest(problem, platform):
-    return attributes(problem, platform) | {"shared_bytes": launch._scratch_bytes(problem)}
-
-  monkeypatch.setattr(launch, "attributes", tightest)
+def test_the_scratch_that_a_kernel_asks_for_is_enough(name, monkeypatch):
+  give_the_least_shared_memory(monkeypatch)
   case, shapes = CASES[name], {"square": (10, 10), "tall": (18, 2), "wide": (2, 18)}
   if case.op == "fft":  # A real signal of odd length takes the most.
     shapes["square"] = (15, 15) if name == "fft2" else (125, 125)
@@ -78,7 +77,7 @@ def test_whatever_fits_in_shared_memory_is_served(name):
     return CASES[name].reason_for_stock([jax.ShapeDtypeStruct((1, n, n), np.complex64)])
 
   n = next(n for n in range(32, 200) if reason(n + 1))
-  assert n > 40 and reason(n + 1) == "too large for shared memory"
+  assert n > 40 and "stable" in reason(n + 1)
   assert_correct(CASES[name], Inputs(np.complex64, 1, n))
 
 
@@ -86,7 +85,7 @@ def test_whatever_fits_in_shared_memory_is_served(name):
   "name, dtype, n", [("schur", "float64", 66), ("hessenberg", "complex128", 81)]
 )
 def test_larger_matrices_work_in_global_memory(name, dtype, n, monkeypatch):
-  monkeypatch.setitem(VENDORS, PLATFORM.vendor, dataclasses.replace(VENDOR, shared_bytes=64 << 10))
+  limit_shared_memory(monkeypatch, 64 << 10)
   case, inputs = CASES[name], Inputs(dtype, 2, n)
   assert "workspace_bytes" in lower(case.call, *case.operands(inputs)).as_text()
   assert_correct(case, inputs)
@@ -145,3 +144,15 @@ def test_a_device_without_code_is_left_to_stock(vendor, built, runs, does_not, m
   monkeypatch.setitem(platforms.loaded, "cpu", platform)
   monkeypatch.setattr(_jax, "gpu_architectures", lambda platform: {does_not})
   assert "jax_linalg" not in lower(jax.numpy.linalg.cholesky, np.eye(3)).as_text()
+
+
+def test_tuning_gives_a_gpu_a_sound_table(monkeypatch):
+  monkeypatch.setenv("JAX_LINALG_FORCE", "all")
+  monkeypatch.setattr(cell, "_GPU_PACKS", 8)
+  monkeypatch.setattr(cell, "_PROBE_BATCH", 4)
+  monkeypatch.setattr(Series, "sizes", lambda series, machine: [5, 400])  # The second has no room.
+  for name, has_crossovers in ("lu", True), ("eigh", False):
+    table = measure(Series(name, "square", "float32"), PLATFORM, contextlib.nullcontext)
+    assert Table.from_json(dataclasses.asdict(table)) == table
+    assert [point.size for point in table.launches[name]["float32"]] == [5]
+    assert bool(table.crossovers) == has_crossovers

@@ -78,7 +78,7 @@ def test_several_axes_that_leave_the_cache(precision):
 def test_the_routes_serve_large_batches_up_to_length_1024(precision):
   if platforms.loaded["cpu"].vector_bytes < 8 * np.dtype(precision).itemsize:
     pytest.skip("with fewer than eight lanes, stock JAX is faster at some of these")
-  shapes = [(8,), (100,), (127,), (512,), (1000,), (1021,), (1024,), (16, 16)]
+  shapes = [(8,), (100,), (127,), (512,), (1000,), (1024,), (16, 16)]
   assert_all_accurate([Transform(k, s, (64,)) for k in KINDS for s in shapes], precision)
 
 

@@ -82,7 +82,8 @@ def write_modules(package, registrations="{}", version=jax_linalg.__version__):
     (package / f"{module}.py").write_text(
       "import ctypes, jax\n"
       f"version, api_version, batch_partitionable = {version!r}, 1, True\n"
-      "instruction_set, vector_bytes = 'none', 16\n"
+      "instruction_set, vector_bytes, shared_bytes, largest_radix = 'none', 16, 1024, 7\n"
+      "needs = lambda *call: dict(scratch_bytes=0, work=0, in_registers=0, takes_workspace=0)\n"
       "# Asked for its FFI version, this handler names none.\n"
       "mute = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)(lambda frame: None)\n"
       f"registrations = lambda: {registrations}\n"

@@ -6,6 +6,7 @@ Each runs all of its cases in one program, since compiling takes longer than com
 import dataclasses
 import math
 import re
+import warnings
 from collections.abc import Callable, Sequence
 
 import jax
@@ -13,6 +14,7 @@ import numpy as np
 
 import ratios
 from jax_linalg import explain
+from jax_linalg.gpu.launch import NO_ROOM
 from serving import lower, run_kernel, run_stock, served_ops
 
 
@@ -45,15 +47,25 @@ def _program(cases):
   return f, [case.operands for case in cases]
 
 
+def _lacks_room(case):
+  """Whether a GPU cannot hold the case, which is allowed only beyond the order that it promises."""
+  if all(call.reason != NO_ROOM for call in explain(case.f, *case.operands)):
+    return False
+  assert max(max(x.shape[1:]) for x in case.operands) > 32, f"{case.name} must fit on a GPU"
+  return True
+
+
 def _run_cases(op, cases):
-  """Each case's results. LAPACK does those that a GPU would hand to its vendor's library."""
-  reasons = ({call.reason for call in explain(case.f, *case.operands)} for case in cases)
-  fits = ["too large for shared memory" not in found for found in reasons]
+  """Each case's results. LAPACK does those for which a GPU has no room, with a warning."""
+  fits = [not _lacks_room(case) for case in cases]
   ours, others = (
     [c for c, fit in zip(cases, fits, strict=True) if fit == x] for x in (True, False)
   )
-  results = run_kernel(op, *_program(ours))
-  other_results = run_stock(*_program(others)) if others else []
+  results, other_results = run_kernel(op, *_program(ours)), []
+  if others:
+    names = [case.name for case in others]
+    warnings.warn(f"{op}: no room on this GPU, so LAPACK stands in for {names}", stacklevel=3)
+    other_results = run_stock(*_program(others))
   return [(results if fit else other_results).pop(0) for fit in fits]
 
 

@@ -7,6 +7,8 @@ from jax_linalg._jax import probe as probe
 from jax_linalg._jax.backends import (
   check_handler,
   gpu_architectures,
+  is_one_of_several_processes,
+  local_gpus,
   placement,
   platform_of,
   register_batch_partitionable,
@@ -52,10 +54,11 @@ from jax_linalg._jax.sharding import (
   partition_count,
   partition_count_within,
 )
-from jax_linalg._jax.versions import CAN_PARTITION, STOCK_SPLITS_FFT_BATCHES
+from jax_linalg._jax.versions import CAN_PARTITION, LAPACK_SHARES_BATCHES, STOCK_SPLITS_FFT_BATCHES
 
 __all__ = [
   "CAN_PARTITION",
+  "LAPACK_SHARES_BATCHES",
   "STOCK_SPLITS_FFT_BATCHES",
   "Aval",
   "Context",
@@ -73,12 +76,14 @@ __all__ = [
   "has_auto_axes",
   "is_constant_shape",
   "is_for_export",
+  "is_one_of_several_processes",
   "is_program_for",
   "known_sharding",
   "lacking",
   "limitations",
   "linalg_primitives",
   "live_jaxpr",
+  "local_gpus",
   "lower_fun",
   "lowered_subjaxprs",
   "marking",

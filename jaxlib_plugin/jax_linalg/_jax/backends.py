@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import jax
-from jax._src import core, lib, mesh, xla_bridge
+from jax._src import core, distributed, lib, mesh, xla_bridge
 from jax._src.interpreters import pxla
 
 from jax_linalg._jax.versions import CAN_PARTITION
@@ -53,7 +53,20 @@ def platform_of(device: Any) -> str:
   return xla_bridge.canonicalize_platform(device.platform)
 
 
+def local_gpus(platform: str) -> list[Any]:
+  """This process's "cuda" or "rocm" devices, if their backend has started."""
+  backend = xla_bridge._backends.get(platform)
+  return list(backend.local_devices()) if backend else []
+
+
+def is_one_of_several_processes() -> bool:
+  """Whether other processes run the same programs. Never starts a backend."""
+  if (distributed.global_state.num_processes or 1) > 1:
+    return True
+  backends = list(xla_bridge._backends.values())  # Some find their peers by themselves.
+  return any(backend.device_count() > backend.local_device_count() for backend in backends)
+
+
 def gpu_architectures(platform: str) -> set[str]:
   """What the local "cuda" or "rocm" devices are ("9.0", "gfx942"). Never starts a backend."""
-  backend = xla_bridge._backends.get(platform)
-  return {d.compute_capability for d in backend.local_devices()} if backend else set()
+  return {gpu.compute_capability for gpu in local_gpus(platform)}

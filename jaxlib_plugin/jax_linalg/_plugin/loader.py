@@ -7,6 +7,7 @@ from types import ModuleType
 
 from jax_linalg._functions import kernel
 from jax_linalg._plugin import cuda_driver, failure, platforms, switches
+from jax_linalg._routing import force
 
 _running = threading.Lock()
 
@@ -32,6 +33,8 @@ def _activate() -> None:
     return
   if unknown := switches.unknown_names(switches.skipped_in_environment()):
     failure.warn(f"jax-linalg ignores part of JAX_LINALG_SKIP: {unknown}")
+  if unknown := switches.unknown_names(force.forced_names() - {force.ALL}):
+    failure.warn(f"jax-linalg ignores part of JAX_LINALG_FORCE: {unknown}")
   # Nothing that uses JAX's internals is imported before this.
   if lowering := failure.contain("all", _importer("jax_linalg._plugin.lowering")):
     _load_platforms()
@@ -85,8 +88,9 @@ def _register(platform: str, package: str) -> platforms.Platform:
   }
   first = modules[0]
   vendor = getattr(first, "vendor", platform)
+  owners = {name: module for module in modules for name in module.registrations()}
   found = platforms.Platform(
-    package, frozenset(targets), vendor, first.instruction_set, first.vector_bytes
+    package, frozenset(targets), vendor, first.instruction_set, first.vector_bytes, owners
   )
   if platform != "cpu":
     for name, (handler, api_version, _) in targets.items():

@@ -4,6 +4,7 @@ import dataclasses
 import importlib
 import importlib.util
 import os
+from collections.abc import Mapping
 from types import ModuleType
 
 from jax_linalg._version import __version__
@@ -26,6 +27,7 @@ class Platform:
   vendor: str  # Whose routes apply. It is the platform's name, but for the tests' GPU emulator.
   instruction_set: str  # For a GPU, its architectures with spaces between.
   vector_bytes: int
+  modules: Mapping[str, ModuleType]  # By target.
 
 
 loaded: dict[str, Platform] = {}  # Filled in by the loader.

@@ -8,13 +8,10 @@ from collections.abc import Collection, Mapping, Sequence
 from jax_linalg import _jax
 from jax_linalg._plugin import failure, platforms, switches
 from jax_linalg._plugin.platforms import Platform
-from jax_linalg._routing import force, free_choice, machines
-from jax_linalg.cpu import routes as cpu_routes
+from jax_linalg._routing import force, free_choice, launch_shapes, machines, speed, tables_in_use
+from jax_linalg._routing.needs import needs_of
 from jax_linalg.gpu import launch as gpu_launch
-from jax_linalg.gpu import routes as gpu_routes
 from jax_linalg.ops import BY_PRIMITIVE, Call, Layout, Op, Problem, Unsupported
-
-_MAX_AXIS_SIZE = 2**24  # The handlers refuse longer matrix axes.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,7 +47,7 @@ def find_route(call: Call) -> Route:
   if platform.vendor == "cpu":
     return route
   gpu_launch.check_architectures(_jax.gpu_architectures(platform.vendor), platform)
-  return Route(route.layout, [_with_launch_shape(step, platform) for step in route.steps])
+  return Route(route.layout, [_with_launch_shape(op, step, platform) for step in route.steps])
 
 
 def kernel_route(call: Call, platform: Platform) -> Route:
@@ -65,8 +62,7 @@ def kernel_route(call: Call, platform: Platform) -> Route:
   problem = _problem(call, layout, flags)
   steps = op.steps(problem, machines.machine_of(platform))
   for step in steps:
-    if any(size > _MAX_AXIS_SIZE for shape in (*step.shapes, *step.results) for size in shape):
-      raise Unsupported("too large")
+    needs_of(op, step, platform)  # The kernel may refuse it.
   if not force.is_forced(op.name):
     free_choice.check_limits(op, problem, platform)
   return Route(layout, steps)
@@ -76,13 +72,19 @@ def why_stock_is_faster(op: Op, route: Route, platform: Platform) -> str | None:
   """The reason to prefer stock JAX to this route at its batch size, if there is one."""
   if force.is_forced(op.name) or (op.stock_lacks_on_gpu and platform.vendor != "cpu"):
     return None
-  routes = cpu_routes if platform.vendor == "cpu" else gpu_routes
-  for step in route.steps:
-    if free_choice.is_always_served(op, step, platform):
-      continue
-    if reason := op.xla_does_better(step) or routes.stock_is_faster(step, platform):
-      return reason
-  return None
+  reasons = (_why_step_is_slower(op, step, platform) for step in route.steps)
+  return next(filter(None, reasons), None)
+
+
+def _why_step_is_slower(op: Op, step: Problem, platform: Platform) -> str | None:
+  if free_choice.is_always_served(op, step, platform):
+    return None
+  if reason := op.xla_does_better(step):
+    return reason
+  machine, needs = machines.machine_of(platform), needs_of(op, step, platform)
+  if machine.is_gpu and not gpu_launch.fits_in_shared_memory(needs, machine):
+    return gpu_launch.NO_ROOM
+  return speed.why_slower(op, step, needs, machine, tables_in_use.tables_for(machine))
 
 
 def gathers(call: Call, sharded_axes: Sequence[Collection[int]]) -> bool:
@@ -153,8 +155,15 @@ def _problem(call: Call, layout: Layout, flags: Mapping[str, bool]) -> Problem:
   )
 
 
-def _with_launch_shape(step: Problem, platform: Platform) -> Problem:
-  return dataclasses.replace(step, flags={**step.flags, **gpu_launch.attributes(step, platform)})
+def _with_launch_shape(op: Op, step: Problem, platform: Platform) -> Problem:
+  machine = machines.machine_of(platform)
+  workload = op.workload(step, machine)
+  row, size = workload.last_row
+  shape = launch_shapes.launch_for(row, step.dtype.name, size, tables_in_use.tables_for(machine))
+  attributes = gpu_launch.attributes(
+    workload, needs_of(op, step, platform), machine, shape.thread_bytes, shape.block_threads
+  )
+  return dataclasses.replace(step, flags={**step.flags, **attributes})
 
 
 def translate_params(call: Call) -> dict[str, bool]:

@@ -2,7 +2,7 @@
 
 import os
 
-_ALL = "all"
+ALL = "all"
 
 
 def forced_names() -> set[str]:
@@ -11,4 +11,4 @@ def forced_names() -> set[str]:
 
 
 def is_forced(name: str) -> bool:
-  return not forced_names().isdisjoint((name, _ALL))
+  return not forced_names().isdisjoint((name, ALL))

@@ -1,8 +1,15 @@
 """Keeps an op with several valid results to one of them. See `ops.op.FreeChoice`."""
 
 from jax_linalg._plugin.platforms import Platform
+from jax_linalg._routing import machines
+from jax_linalg._routing.needs import needs_of
 from jax_linalg.gpu import launch
 from jax_linalg.ops import Op, Problem, Unsupported
+
+
+def has_free_choice(op: Op, problem: Problem) -> bool:
+  choice = op.free_choice
+  return choice is not None and (choice.only_with is None or bool(problem.flags[choice.only_with]))
 
 
 def is_always_served(op: Op, problem: Problem, platform: Platform) -> bool:
@@ -15,14 +22,16 @@ def is_always_served(op: Op, problem: Problem, platform: Platform) -> bool:
     return rows * columns <= order**2 and max(rows, columns) <= choice.longest_side
   if max(rows, columns) <= choice.gpu_order:
     return True
-  form = choice.gpu_deciding_form
-  return form is not None and launch.fits_in_shared_memory(form(problem), platform)
+  if choice.gpu_deciding_form is None:
+    return False
+  needs = needs_of(op, choice.gpu_deciding_form(problem), platform)
+  return launch.fits_in_shared_memory(needs, machines.machine_of(platform))
 
 
 def check_limits(op: Op, problem: Problem, platform: Platform) -> None:
   """Raises `Unsupported` if the problem's result is to be stock JAX's choice."""
-  choice = op.free_choice
-  if choice is None or (choice.only_with and not problem.flags[choice.only_with]):
-    return
-  if not is_always_served(op, problem, platform):
-    raise Unsupported(f"too large to serve at every batch size, as stable {choice.what} need")
+  if (
+    op.free_choice and has_free_choice(op, problem) and not is_always_served(op, problem, platform)
+  ):
+    what = op.free_choice.what
+    raise Unsupported(f"too large to serve at every batch size, as stable {what} need")

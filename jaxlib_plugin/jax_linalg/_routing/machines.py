@@ -1,17 +1,68 @@
-"""Describes the machine that a program is lowered for."""
+"""Describes the machine that a program is lowered for. Nothing here starts a backend."""
 
+import dataclasses
+import functools
+import importlib
 import os
+import re
+from pathlib import Path
 
+from jax_linalg import _jax
 from jax_linalg._plugin.platforms import Platform
-from jax_linalg.gpu.vendors import VENDORS
+from jax_linalg._routing import table_files
 from jax_linalg.ops import Machine
+
+_THREADS_IN_A_JOB = 16  # A guess, since the processes cannot ask one another.
 
 
 def machine_of(platform: Platform) -> Machine:
-  """The machine that routes may depend on. Never starts a backend."""
-  if platform.vendor != "cpu":
-    return Machine(platform.vendor, "", shared_bytes=VENDORS[platform.vendor].shared_bytes)
-  threads = len(os.sched_getaffinity(0))
-  return Machine(
-    "cpu", platform.instruction_set, platform.vector_bytes, 32 << 10, 512 << 10, threads
+  """The machine that routes may depend on.
+
+  The processes of a job would hang if they lowered different programs. So they all take the machine
+  of the shipped table, whatever their own.
+  """
+  if not _jax.is_one_of_several_processes():
+    return local_machine(platform)
+  return dataclasses.replace(
+    table_files.shipped(platform.vendor).machine, threads=_THREADS_IN_A_JOB
   )
+
+
+def local_machine(platform: Platform) -> Machine:
+  module = importlib.import_module(f"{platform.package}._fft")  # Each module describes the rest.
+  if platform.vendor != "cpu":
+    gpus = _jax.local_gpus(platform.vendor)
+    return Machine(
+      platform.vendor,
+      model=", ".join(sorted({gpu.device_kind for gpu in gpus})),
+      architecture=", ".join(sorted({gpu.compute_capability for gpu in gpus})),
+      largest_radix=module.largest_radix,
+      shared_bytes=module.shared_bytes,
+    )
+  return Machine(
+    "cpu",
+    model=_processor_model(),
+    architecture=platform.instruction_set,
+    largest_radix=module.largest_radix,
+    vector_bytes=platform.vector_bytes,
+    l1_bytes=module.l1_bytes,
+    l2_bytes=module.l2_bytes,
+    threads=_pool_threads(),
+  )
+
+
+@functools.cache
+def _processor_model() -> str:
+  try:
+    with Path("/proc/cpuinfo").open(errors="replace") as file:
+      name = re.search(r"model name\s*: (.*)", file.read(4096))
+  except OSError:
+    name = None
+  return name[1].strip() if name else os.uname().machine
+
+
+@functools.cache
+def _pool_threads() -> int:
+  """As many as XLA starts."""
+  asked = os.environ.get("PJRT_NPROC") or os.environ.get("NPROC") or ""
+  return max(int(asked), 1) if asked.isdecimal() else len(os.sched_getaffinity(0))

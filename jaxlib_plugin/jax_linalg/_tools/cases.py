@@ -1,8 +1,8 @@
-"""The table of calls behind `check`, `demo` and the benchmarks."""
+"""The one catalogue of sample calls, behind `check`, `demo`, `tune`, the tests and benchmarks."""
 
 import dataclasses
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,6 +13,13 @@ import jax_linalg
 from jax_linalg._tools import residuals
 from jax_linalg._tools.inputs import Inputs
 from jax_linalg.ops import OPS
+
+
+class Sizes(NamedTuple):
+  """Those at which `tune` measures a call."""
+
+  on_cpu: tuple[int, ...] = (3, 12, 48, 128, 256)
+  on_gpu: tuple[int, ...] = (4, 8, 16, 32, 48)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,6 +34,7 @@ class Case:
   aspects: tuple[str, ...] = ("square",)  # Which of "square", "tall" and "wide" it takes.
   everyday: bool = False  # Whether `demo` shows it.
   kinds: str = "fci"  # The kinds of the op's dtypes that it is for.
+  sizes: Sizes = Sizes()  # noqa: RUF009
 
   @property
   def dtypes(self) -> list[str]:
@@ -69,6 +77,13 @@ def _geqrf(a: jax.Array) -> tuple[jax.Array, jax.Array]:
 
 
 _ANY_ASPECT = ("square", "tall", "wide")
+_NOT_TUNED = Sizes((), ())  # Other cases measure its kernels.
+_LENGTHS = Sizes((4, 32, 512, 8192, 100_000), (4, 16, 32, 128, 512))
+_FFT_LENGTHS = Sizes(
+  (8, 64, 256, 1024, 4096, 16384, 12, 100, 360, 1000, 2000, 67, 134, 509, 1021),
+  (16, 64, 256, 12, 100),
+)
+_PRODUCT_SIDES = Sizes((2, 4, 7, 8, 12, 16, 24), ())
 
 _TABLE = (
   Case(
@@ -100,6 +115,7 @@ _TABLE = (
     call=lambda pivots: linalg.lu_pivots_to_permutation(pivots, pivots.shape[-1]),
     operands=lambda x: [x.pivots()],
     residual=residuals.permutation,
+    sizes=Sizes((3, 8, 32, 256, 8192), _LENGTHS.on_gpu),
   ),
   Case(
     "solve",
@@ -108,6 +124,7 @@ _TABLE = (
     operands=lambda x: [x.invertible(), x.right_hand_sides()],
     residual=residuals.solve,
     everyday=True,
+    sizes=_NOT_TUNED,
   ),
   Case(
     "inv",
@@ -116,6 +133,7 @@ _TABLE = (
     operands=lambda x: [x.invertible()],
     residual=residuals.inv,
     everyday=True,
+    sizes=_NOT_TUNED,
   ),
   Case(
     "qr",
@@ -156,6 +174,7 @@ _TABLE = (
     call=linalg.tridiagonal_solve,
     operands=lambda x: [*x.diagonals(), x.right_hand_sides()],
     residual=residuals.tridiagonal_solve,
+    sizes=_LENGTHS,
   ),
   Case(
     "eigh",
@@ -181,6 +200,14 @@ _TABLE = (
     residual=residuals.svd,
     aspects=_ANY_ASPECT,
     everyday=True,
+  ),
+  Case(
+    "svdvals",
+    op="svd",
+    call=jnp.linalg.svdvals,
+    operands=lambda x: [x.rectangular()],
+    residual=lambda a, values: residuals.distance(values, np.linalg.svd(a, compute_uv=False)),
+    aspects=_ANY_ASPECT,
   ),
   Case(
     "tridiagonal",
@@ -212,11 +239,19 @@ _TABLE = (
     everyday=True,
   ),
   Case(
+    "eigvals",
+    op="eig",
+    call=jnp.linalg.eigvals,
+    operands=lambda x: [x.square()],
+    residual=residuals.eigvals,
+  ),
+  Case(
     "fft",
     op="fft",
     call=jnp.fft.fft,
     operands=lambda x: [x.signals()],
     residual=lambda x, y: residuals.distance(y, np.fft.fft(x)),
+    sizes=_FFT_LENGTHS,
   ),
   Case(
     "rfft",
@@ -225,6 +260,7 @@ _TABLE = (
     operands=lambda x: [x.signals().real],
     residual=lambda x, y: residuals.distance(y, np.fft.rfft(x)),
     kinds="f",
+    sizes=_FFT_LENGTHS,
   ),
   Case(
     "irfft",
@@ -233,6 +269,7 @@ _TABLE = (
     operands=lambda x: [x.half_spectra()],
     residual=lambda x, y: residuals.distance(y, np.fft.irfft(x)),
     kinds="c",
+    sizes=_FFT_LENGTHS,
   ),
   Case(
     "fft2",
@@ -242,6 +279,7 @@ _TABLE = (
     residual=lambda x, y: residuals.distance(y, np.fft.fft2(x)),
     aspects=_ANY_ASPECT,
     kinds="c",
+    sizes=_NOT_TUNED,
   ),
   Case(
     "matmul",
@@ -249,6 +287,16 @@ _TABLE = (
     call=jnp.matmul,
     operands=lambda x: [x.square(), x.square()],
     residual=lambda a, b, c: residuals.distance(c, a @ b),
+    sizes=_PRODUCT_SIDES,
+  ),
+  Case(
+    "matvec",
+    op="matmul",
+    call=jax.vmap(jnp.dot),
+    operands=lambda x: [x.square(), x.signals()],
+    residual=lambda a, x, y: residuals.distance(y, (a @ x[..., None])[..., 0]),
+    kinds="c",
+    sizes=_PRODUCT_SIDES,
   ),
   Case(
     "fused_solve",
@@ -282,8 +330,9 @@ _TABLE = (
     "polar",
     op="polar",
     call=jax_linalg.polar,
-    operands=lambda x: [x.square()],
+    operands=lambda x: [x.rectangular()],
     residual=residuals.polar,
+    aspects=("square", "tall"),
   ),
 )
 

@@ -1,5 +1,6 @@
 """What is installed, what was loaded, and what is switched off."""
 
+import contextlib
 import importlib.metadata
 import os
 import platform
@@ -29,6 +30,7 @@ def run() -> int:
   if platforms.loaded:
     from jax_linalg import _jax
 
+    rows |= {f"{name} tables": _tables(name) for name in platforms.loaded}
     if limitations := _jax.limitations(OPS.values()):
       rows["limits"] = f"a newer JAX is needed for {' and '.join(limitations)}"
   for name, value in rows.items():
@@ -54,3 +56,21 @@ def _describe(name: str) -> str:
     return f"{loaded.package}, instruction set {loaded.instruction_set}"
   packages = ", ".join(platforms.installed_packages(name))
   return failure.problems.get(name, f"{packages}, not loaded" if packages else "not installed")
+
+
+def _tables(name: str) -> str:
+  """Which tables the platform's routes are decided by."""
+  from jax_linalg._routing import machines, table_files, tables_in_use
+
+  path = table_files.tuned_path()
+  if name != "cpu" and os.path.exists(path):
+    with contextlib.suppress(RuntimeError):  # Only a started backend tells which GPU is there.
+      jax.devices(name)
+  machine = machines.machine_of(platforms.loaded[name])
+  shipped = table_files.shipped(machine.vendor)
+  if tuned := tables_in_use.tuned_for(machine):
+    rows = len({*tuned.crossovers, *tuned.launches})
+    return f"tuned, from {path}, in {rows} rows ({tuned.source}); otherwise shipped"
+  complaint = tables_in_use.complaints.get(path)
+  why = f", since {path} {complaint}" if complaint else ""
+  return f"shipped, for {shipped.machine} ({shipped.source}){why}"

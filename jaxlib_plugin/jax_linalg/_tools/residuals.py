@@ -150,6 +150,18 @@ def eig(a: Array, w: Array, v: Array) -> float:
   )
 
 
+def eigvals(a: Array, w: Array) -> float:
+  """How far each value is from making A - λ I singular, and their sum from the trace."""
+  shifted = a[:, None] - w[:, :, None, None] * np.eye(a.shape[1])
+  if not np.isfinite(shifted).all():
+    return np.nan
+  size = np.linalg.norm(a, axis=(1, 2))
+  return _worst(
+    np.max(np.linalg.svd(shifted, compute_uv=False)[..., -1] / size[:, None]),
+    np.max(abs(w.sum(axis=1) - np.trace(a, axis1=1, axis2=2)) / size),
+  )
+
+
 def expm(a: Array, exponential: Array) -> float:
   """For Hermitian A."""
   w, v = np.linalg.eigh(a)
@@ -157,5 +169,5 @@ def expm(a: Array, exponential: Array) -> float:
 
 
 def polar(a: Array, u: Array, p: Array) -> float:
-  _, s, vh = np.linalg.svd(a)
+  _, s, vh = np.linalg.svd(a, full_matrices=False)
   return _worst(distance(u @ p, a), _orthonormality(u), distance(p, adjoint(vh) * s[:, None] @ vh))

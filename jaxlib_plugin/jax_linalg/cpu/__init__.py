@@ -1,1 +1,1 @@
-"""The CPU platform: its extension modules and routes. Internal to the plugin."""
+"""The CPU's extension modules. Internal to the plugin."""

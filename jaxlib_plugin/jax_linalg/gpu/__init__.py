@@ -1,1 +1,1 @@
-"""Routes and launch shapes for CUDA and ROCm. Internal to the plugin."""
+"""Launch shapes for CUDA and ROCm. Internal to the plugin."""

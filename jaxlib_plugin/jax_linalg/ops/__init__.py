@@ -13,11 +13,22 @@ from jax_linalg.ops import (
   triangular_solve,
   tridiagonal_solve,
 )
-from jax_linalg.ops.calls import Call, Layout, Problem, Unsupported
+from jax_linalg.ops.calls import Call, Layout, Needs, Problem, Unsupported, Workload
 from jax_linalg.ops.machine import Machine
 from jax_linalg.ops.op import Op
 
-__all__ = ["BY_PRIMITIVE", "OPS", "Call", "Layout", "Machine", "Op", "Problem", "Unsupported"]
+__all__ = [
+  "BY_PRIMITIVE",
+  "OPS",
+  "Call",
+  "Layout",
+  "Machine",
+  "Needs",
+  "Op",
+  "Problem",
+  "Unsupported",
+  "Workload",
+]
 
 OPS = {
   op.name: op

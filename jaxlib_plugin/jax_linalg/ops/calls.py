@@ -67,3 +67,33 @@ class Problem:
   @property
   def target(self) -> str:
     return f"jax_linalg_{self.op}"
+
+
+@dataclasses.dataclass(frozen=True)
+class Needs:
+  """What one matrix of a problem takes, as its kernel tells (see kernels/ops/table.h)."""
+
+  scratch_bytes: int
+  work: float
+  in_registers: bool
+  takes_workspace: bool
+
+
+@dataclasses.dataclass(frozen=True)
+class Workload:
+  """A problem, in the terms of the measured tables.
+
+  Attributes:
+    rows: the rows that describe it, from the most general on, each with the size to look up there.
+      The kernel must win in all. `tune` fills a row from the samples for which it is the last.
+    count: how many matrices or signals each device has.
+    widest_team: how many threads of a GPU could share one.
+  """
+
+  rows: Mapping[str, float]
+  count: int
+  widest_team: int
+
+  @property
+  def last_row(self) -> tuple[str, float]:
+    return list(self.rows.items())[-1]

@@ -4,7 +4,9 @@ import dataclasses
 import math
 from typing import Any
 
-from jax_linalg.ops.calls import Problem, Shape, Unsupported
+from jax_linalg.ops import workloads
+from jax_linalg.ops.calls import Problem, Shape, Unsupported, Workload
+from jax_linalg.ops.machine import Machine
 from jax_linalg.ops.op import FreeChoice, Op, check_default_method
 
 
@@ -42,6 +44,10 @@ def _with_all_vectors(problem: Problem) -> Problem:
   )
 
 
+def _eig_workload(problem: Problem, machine: Machine) -> Workload:
+  return workloads.of_matrix(problem, machine, "eig" if any(problem.flags.values()) else "eigvals")
+
+
 HESSENBERG = Op("hessenberg", stock_lacks_on_gpu=True)
 SCHUR = Op(
   "schur",
@@ -57,4 +63,5 @@ EIG = Op(
   free_choice=FreeChoice(
     "order and signs", real_order=96, complex_order=64, gpu_deciding_form=_with_all_vectors
   ),
+  workload=_eig_workload,
 )

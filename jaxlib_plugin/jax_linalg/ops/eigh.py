@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from jax_linalg.ops.calls import Shape
+from jax_linalg.ops import workloads
+from jax_linalg.ops.calls import Problem, Shape, Workload
+from jax_linalg.ops.machine import Machine
 from jax_linalg.ops.op import FreeChoice, Op, check_default_method
 
 
@@ -19,10 +21,16 @@ def _eigh_flags(
   return {"lower": lower, "compute_vectors": True}
 
 
+def _workload(problem: Problem, machine: Machine) -> Workload:
+  name = "eigh" if problem.flags["compute_vectors"] else "eigvalsh"
+  return workloads.of_matrix(problem, machine, name)
+
+
 EIGH = Op(
   "eigh",
   _eigh_flags,
   optional_outputs=("compute_vectors",),
   free_choice=FreeChoice("signs", real_order=64, complex_order=32, only_with="compute_vectors"),
+  workload=_workload,
 )
 TRIDIAGONAL = Op("tridiagonal", lambda a, *, lower: {"lower": lower})

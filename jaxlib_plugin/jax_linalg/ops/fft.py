@@ -4,12 +4,12 @@ import dataclasses
 import math
 from typing import Any
 
-from jax_linalg.ops.calls import Call, Layout, Problem, Shape, Unsupported
+from jax_linalg.ops.calls import Call, Layout, Problem, Shape, Unsupported, Workload
 from jax_linalg.ops.machine import Machine
 from jax_linalg.ops.op import Op, PassedAxis
 
-_LONGEST = 2**14  # kLongestFft
 _SHARE_OF_CACHE = 0.6  # For a pack, beside the operand and the result that stream through.
+_LONGEST_COLUMN = 1024  # Longer rows can be spread across the lanes, but columns cannot.
 
 
 def _flags(x: Shape, *, fft_type: Any, fft_lengths: Shape) -> dict[str, bool]:
@@ -18,8 +18,6 @@ def _flags(x: Shape, *, fft_type: Any, fft_lengths: Shape) -> dict[str, bool]:
   *others, last = fft_lengths
   if x[-len(fft_lengths) :] != (*others, last // 2 + 1 if fft_type.name == "IRFFT" else last):
     raise Unsupported("the lengths are not those of the operand")
-  if max(fft_lengths) > _LONGEST or last == 0:
-    raise Unsupported("no kernel for this length")
   return {"inverse": fft_type.name.startswith("I")}
 
 
@@ -51,6 +49,31 @@ def _steps(problem: Problem, machine: Machine) -> list[Problem]:
       )
     )
   return [*columns, rows] if kernel == "irfft" else [rows, *columns]
+
+
+def _workload(problem: Problem, machine: Machine) -> Workload:
+  (shape,), (result,) = problem.shapes, problem.results
+  if problem.op == "fft_columns":
+    kernel, length, count = "fft", shape[0], problem.batch * shape[1]
+  else:
+    kernel, length, count = (
+      problem.op,
+      (result if problem.op == "irfft" else shape)[-1],
+      problem.batch,
+    )
+  factor = _largest_prime_factor(length)
+  kind = "power of two" if factor <= 2 else "smooth" if factor <= machine.largest_radix else "rough"
+  return Workload({f"{kernel}, {kind}": length}, count, length)
+
+
+def _largest_prime_factor(n: int) -> int:
+  factor = next((p for p in range(2, math.isqrt(n) + 1) if n % p == 0), None)
+  return _largest_prime_factor(n // factor) if factor else n
+
+
+def _xla_does_better(problem: Problem) -> str | None:
+  is_long = problem.op == "fft_columns" and problem.shapes[0][0] > _LONGEST_COLUMN
+  return "faster at this size" if is_long else None
 
 
 def _stock_keeps_sharded(call: Call, layout: Layout) -> list[int]:
@@ -92,20 +115,11 @@ FFT = Op(
   layout=lambda x, *, fft_lengths, **params: Layout(len(x) - len(fft_lengths)),
   steps=_steps,
   kernels=("fft", "rfft", "irfft", "fft_columns"),
+  refusal="no kernel for this length, which is too long or has too large a prime factor",
+  workload=_workload,
+  xla_does_better=_xla_does_better,
+  stock_shares_batch=True,
   stock_keeps_sharded=_stock_keeps_sharded,
   stock_passes_sharding=_stock_passes_sharding,
   stock_communicates=_stock_gathers_the_batch,
 )
-
-
-def length_and_count(problem: Problem) -> tuple[int, int]:
-  """The length of a step's transforms along their last axis, and how many each device has."""
-  (shape,), (result,) = problem.shapes, problem.results
-  if problem.op == "fft_columns":
-    return shape[0], problem.batch * shape[1]
-  return (result if problem.op == "irfft" else shape)[-1], problem.batch
-
-
-def largest_prime_factor(n: int) -> int:
-  factor = next((p for p in range(2, math.isqrt(n) + 1) if n % p == 0), None)
-  return largest_prime_factor(n // factor) if factor else n

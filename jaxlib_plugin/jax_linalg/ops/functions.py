@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from jax_linalg.ops import workloads
 from jax_linalg.ops.calls import Call, Shape
 from jax_linalg.ops.op import Op, PassedAxis
 
@@ -34,7 +35,9 @@ def _own(name: str, flags: Callable[..., Mapping[str, Any]], **fields: Any) -> O
   return Op(name, flags, primitive_name=f"jax_linalg_{name}", **fields)
 
 
-SOLVE = _own("solve", _solve_flags, stock_passes_sharding=_solve_passes_sharding)
+SOLVE = _own(
+  "solve", _solve_flags, workload=workloads.of_system, stock_passes_sharding=_solve_passes_sharding
+)
 DET = _own("det", lambda a, *, logarithm: {"logarithm": logarithm})
 EXPM = _own(
   "expm",
@@ -43,6 +46,6 @@ EXPM = _own(
   stock_communicates=_devices_must_agree_on_squarings,
 )
 SQRTM = _own("sqrtm", lambda a: {}, dtypes=("complex64", "complex128"))
-POLAR = _own("polar", lambda a, *, left: {"left": left})
+POLAR = _own("polar", lambda a, *, left: {"left": left}, workload=workloads.of_either_way)
 
 FUNCTIONS = (SOLVE, DET, EXPM, SQRTM, POLAR)

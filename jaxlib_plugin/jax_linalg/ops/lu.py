@@ -1,5 +1,6 @@
 """P A = L U."""
 
+from jax_linalg.ops import workloads
 from jax_linalg.ops.op import Op
 
 LU = Op("lu")
@@ -10,5 +11,6 @@ LU_PIVOTS_TO_PERMUTATION = Op(
   flags=lambda pivots, *, permutation_size: {},
   core_rank=1,
   dtypes=("int32",),
+  workload=workloads.of_recurrence,
   stock_is_plain_hlo=True,
 )

@@ -7,7 +7,7 @@ from typing import Any
 
 import jax
 
-from jax_linalg.ops.calls import Layout, Problem, Shape, Unsupported
+from jax_linalg.ops.calls import Layout, Problem, Shape, Unsupported, Workload
 from jax_linalg.ops.machine import Machine
 from jax_linalg.ops.op import Op
 
@@ -15,6 +15,8 @@ _Axes = Sequence[int]
 
 # XLA compiles a loop that touches no more than this into one function, unless it holds a kernel.
 _SMALL_LOOP_BYTES = 1024
+# Real and complex. Larger products, such as those of attention, stay XLA's on every machine.
+_LONGEST_SIDE = {"f": 12, "c": 24}
 
 
 def _is_batched(params: Mapping[str, Any]) -> bool:
@@ -92,12 +94,21 @@ def _xla_does_better(problem: Problem) -> str | None:
   is_thin = min(rows, columns) == 1 or depth <= 3 or max(rows, columns) <= 3
   if has_no_sum or is_inner or (is_thin and problem.dtype.kind != "c"):
     return "XLA fuses this product with its neighbours"
+  if max(rows, depth, columns) > _LONGEST_SIDE[problem.dtype.kind]:
+    return "faster at this size"
   if problem.batch == 1:
-    return "XLA's single product is faster"
+    return "faster for a single product"
   entries = rows * depth + depth * columns + rows * columns
   if problem.batch * entries * problem.dtype.itemsize <= _SMALL_LOOP_BYTES:
     return "XLA may compile a loop around so small a product whole"
   return None
+
+
+def _workload(problem: Problem, machine: Machine) -> Workload:
+  rows, depth, columns = sizes(problem)
+  longest = max(rows, depth, columns)
+  name = "matmul" if min(rows, columns) > 1 else "matmul, vector"
+  return Workload({name: longest}, problem.batch, longest)
 
 
 MATMUL = Op(
@@ -107,6 +118,8 @@ MATMUL = Op(
   is_linear_algebra=_is_batched,
   layout=_layout,
   steps=_steps,
+  workload=_workload,
   xla_does_better=_xla_does_better,
+  stock_shares_batch=True,
   is_everywhere=True,
 )

@@ -4,7 +4,8 @@ import dataclasses
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from jax_linalg.ops.calls import Call, Layout, Problem, Unsupported
+from jax_linalg.ops import workloads
+from jax_linalg.ops.calls import Call, Layout, Problem, Unsupported, Workload
 from jax_linalg.ops.machine import Machine
 
 
@@ -60,9 +61,12 @@ class Op:
       flag is cleared if its outputs are unused, so it must change no other output.
     steps: turns the problem into calls of `kernels`, each on the results of the one before. They
       may reshape what they are given, though that can make XLA copy it.
+    refusal: what a user is told if a problem is beyond the kernel's limits.
     free_choice: its limits, if it has several valid results.
 
-    xla_does_better: why a kernel that wins alone would lose in a program, if it would.
+    workload: tells which rows of the measured tables describe a step.
+    xla_does_better: why a step is left to stock JAX whatever the tables say, if it is.
+    stock_shares_batch: whether stock JAX, of any version, spreads a batch over a CPU's threads.
 
     stock_needs_finite: whether stock JAX may hang on NaN or Inf, which it is then spared.
     stock_refuses_empty: whether it may raise for an empty result, which is the last operand.
@@ -89,9 +93,12 @@ class Op:
   optional_outputs: tuple[str | None, ...] = ()
   steps: Callable[[Problem, Machine], Sequence[Problem]] = lambda problem, machine: [problem]
   kernels: tuple[str, ...] = ()
+  refusal: str = "too large"
   free_choice: FreeChoice | None = None
 
+  workload: Callable[[Problem, Machine], Workload] = workloads.of_matrix
   xla_does_better: Callable[[Problem], str | None] = lambda problem: None
+  stock_shares_batch: bool = False
 
   stock_needs_finite: bool = False
   stock_refuses_empty: bool = False

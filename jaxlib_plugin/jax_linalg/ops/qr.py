@@ -1,5 +1,6 @@
 """A = Q R, and the pieces that it is made of."""
 
+from jax_linalg.ops import workloads
 from jax_linalg.ops.calls import Shape, Unsupported
 from jax_linalg.ops.op import Op
 
@@ -24,4 +25,4 @@ def _ormqr_flags(
 QR = Op("qr", _qr_flags, optional_outputs=("compute_q",))
 GEQRF = Op("geqrf")
 HOUSEHOLDER_PRODUCT = Op("householder_product")
-ORMQR = Op("ormqr", _ormqr_flags)
+ORMQR = Op("ormqr", _ormqr_flags, workload=workloads.of_system)

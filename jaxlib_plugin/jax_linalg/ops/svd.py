@@ -3,7 +3,9 @@
 import dataclasses
 from typing import Any
 
-from jax_linalg.ops.calls import Problem, Shape
+from jax_linalg.ops import workloads
+from jax_linalg.ops.calls import Problem, Shape, Workload
+from jax_linalg.ops.machine import Machine
 from jax_linalg.ops.op import FreeChoice, Op, check_default_method
 
 
@@ -32,6 +34,12 @@ def _thin_form(problem: Problem) -> Problem:
   )
 
 
+def _workload(problem: Problem, machine: Machine) -> Workload:
+  return workloads.of_either_way(
+    problem, machine, "svd" if problem.flags["compute_uv"] else "svdvals"
+  )
+
+
 SVD = Op(
   "svd",
   _flags,
@@ -39,5 +47,6 @@ SVD = Op(
   free_choice=FreeChoice(
     "signs", real_order=56, complex_order=32, gpu_deciding_form=_thin_form, only_with="compute_uv"
   ),
+  workload=_workload,
   stock_needs_finite=True,
 )

@@ -1,5 +1,6 @@
 """op(A) X = B or X op(A) = B, for triangular A."""
 
+from jax_linalg.ops import workloads
 from jax_linalg.ops.calls import Call, Shape
 from jax_linalg.ops.op import Op, PassedAxis
 
@@ -36,5 +37,9 @@ def _stock_passes_sharding(call: Call) -> list[PassedAxis]:
 
 
 TRIANGULAR_SOLVE = Op(
-  "triangular_solve", _flags, stock_is_plain_hlo=True, stock_passes_sharding=_stock_passes_sharding
+  "triangular_solve",
+  _flags,
+  workload=workloads.of_system,
+  stock_is_plain_hlo=True,
+  stock_passes_sharding=_stock_passes_sharding,
 )

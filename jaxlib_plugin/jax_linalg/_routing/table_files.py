@@ -1,0 +1,54 @@
+"""The files that hold tables: those that are shipped, and the one that `tune` writes for a user."""
+
+import dataclasses
+import functools
+import json
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from jax_linalg._routing.table import MALFORMED, Table
+from jax_linalg._version import __version__
+
+_FORMAT = 1
+
+
+class Unusable(Exception):
+  """The message completes a sentence about the file."""
+
+
+@functools.cache
+def shipped(vendor: str) -> Table:
+  path = Path(__file__).with_name("shipped") / f"{vendor}.json"
+  return Table.from_json(json.loads(path.read_bytes())["tables"][vendor])
+
+
+def tuned_path() -> Path:
+  cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+  return Path(cache, "jax-linalg", "tuned.json")
+
+
+def read(path: Path) -> dict[str, Table]:
+  """The file's table for each vendor; none if there is no such file. Raises `Unusable`."""
+  if not os.path.isfile(path):
+    return {}
+  try:
+    data = json.loads(path.read_bytes())
+    if data["version"] != _FORMAT or data["jax_linalg"] != __version__:
+      raise Unusable("is from another version of jax-linalg")
+    return {vendor: Table.from_json(table) for vendor, table in data["tables"].items()}
+  except (OSError, *MALFORMED) as error:
+    raise Unusable(f"is damaged ({type(error).__name__}: {error})") from error
+
+
+def write(path: Path, tables: Mapping[str, Table]) -> None:
+  """Replaces the file in one step, so that no program reads half of it."""
+  contents = {vendor: dataclasses.asdict(table) for vendor, table in tables.items()}
+  text = json.dumps({"version": _FORMAT, "jax_linalg": __version__, "tables": contents}, indent=1)
+  # One line for each list of points.
+  text = re.sub(r"\[[-+\s\d.,e\[\]]+\]", lambda match: json.dumps(json.loads(match[0])), text)
+  path.parent.mkdir(parents=True, exist_ok=True)
+  unfinished = path.with_name(f"{path.name}.{os.getpid()}")
+  unfinished.write_text(text + "\n")
+  unfinished.replace(path)
