@@ -1,8 +1,10 @@
 """`explain` says what lowering then does."""
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import jax
+import jax.extend
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -11,7 +13,8 @@ from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
 from examples import EXAMPLES, loss_of
-from jax_linalg import disabled, explain
+from jax_linalg import _jax, disabled, explain
+from jax_linalg._plugin import recorder
 from jax_linalg._routing import decision
 from serving import lower, served_ops
 
@@ -121,6 +124,18 @@ def test_works_on_tracers():
   assert kernels == ["jax_linalg_cholesky"]
 
 
+@pytest.mark.parametrize(
+  "transform",
+  [jax.jit, jax.vmap, jax.grad, partial(jax.shard_map, mesh=MESH, in_specs=P("x"), out_specs=P())],
+)
+def test_works_within_a_transformation_whose_values_it_closes_over(transform):
+  def f(a):
+    assert [call.kernel for call in explain(lambda b: lu(a + b), a)] == ["jax_linalg_lu"]
+    return 0.0
+
+  jax.eval_shape(transform(f), A)
+
+
 def shaped(*shape, dtype=np.float32):
   return jax.ShapeDtypeStruct(shape, dtype)
 
@@ -147,10 +162,96 @@ def test_gives_the_reason_for_stock(f, args, reason):
 
 
 def test_prints_a_table():
-  table = explain(lambda a: (cholesky(a), disabled()(lu)(a)), A)
-  assert str(table).splitlines() == [
+  assert str(explain(cholesky, A)).splitlines() == [
     "op        operands          served by",
     "cholesky  float64[8, 4, 4]  jax_linalg_cholesky",
-    "lu        float64[8, 4, 4]  stock JAX: turned off by jax_linalg.disabled()",
   ]
   assert str(explain(jnp.sin, A)) == "No linear algebra calls."
+
+
+MODEL = """
+def step(a, _):
+  for _ in range(3):
+    a = cholesky(a)
+  return lax.while_loop(lambda a: a.sum() < 0, lambda a: off(cholesky)(a), a), None
+def model(a):
+  a = cholesky(a)
+  return lax.scan(step, a, length=7, unroll=2)
+"""
+
+
+def test_printing_groups_equal_calls_and_says_where_each_is():
+  names = {"cholesky": cholesky, "lax": lax, "off": disabled()}
+  exec(compile(MODEL, "model.py", "exec"), names)
+  calls = explain(names["model"], A)
+  assert len(calls) == 5
+  assert str(calls).splitlines() == [
+    "op        operands          served by",
+    "cholesky  float64[8, 4, 4]  jax_linalg_cholesky",
+    "  1 call at model.py:7",
+    "  3 calls at model.py:4, in a scan of length 7 at model.py:8",
+    "cholesky  float64[8, 4, 4]  stock JAX: turned off by jax_linalg.disabled()",
+    "  1 call at model.py:5, in a while loop at model.py:5, in a scan of length 7 at model.py:8",
+  ]
+
+
+def test_each_call_is_listed_once_whatever_jax_caches_or_repeats():
+  shared = jax.jit(lu)
+
+  def f(a):
+    a = shared(shared(lu(lu(a))))
+    # A condition for each example is lowered twice.
+    return jax.vmap(lambda a: lax.while_loop(lambda a: shared(a).sum() < 0, jnp.sin, a))(a)
+
+  jitted = jax.jit(f)
+  jitted.lower(A)
+  for g in f, jitted, jitted:
+    assert [call.kernel for call in explain(g, A)] == ["jax_linalg_lu"] * 5
+
+
+def test_names_the_kernels_within_what_stock_serves():
+  f = partial(lax.linalg.qr, use_magma=True)
+  (call,) = explain(f, A)
+  assert call.kernel is None and "MAGMA" in call.reason
+  assert call.parts and set(call.parts) == {
+    f"jax_linalg_{op}" for op in served_ops(lower(f, A).as_text())
+  }
+
+
+def test_explains_a_call_that_stock_refuses():
+  (call,) = explain(partial(lax.linalg.schur, sort_eig_vals=True), A)
+  assert "sorted" in call.reason
+
+
+def test_a_rule_can_report_a_region():
+  body = jax.make_jaxpr(lambda a: lax.map(lambda a: jnp.sin(lu(a)), a))(A)
+  (loop,) = body.eqns
+  chains = [(loop, equation) for equation in loop.params["jaxpr"].eqns]
+
+  def rule(ctx, a):
+    recorder.note_region(ctx, "whole", "all of it", chains, [("it ends", chains[-1])])
+    return [a]
+
+  region = jax.extend.core.Primitive("region")
+  region.def_abstract_eval(lambda a: a)
+  _jax.register_lowering(region, rule, None)
+  (call,) = calls = explain(region.bind, A)
+  assert (call.op, call.kernel, call.region, len(call.loops)) == ("lu", "whole", 1, 1)
+  assert [line.split(", at ")[0] for line in str(calls).splitlines()[-2:]] == [
+    "region 1: all of it",
+    "  it ends",
+  ]
+
+
+def test_leaves_jax_as_it_was_and_ignores_other_threads():
+  def rule(ctx, a):
+    with ThreadPoolExecutor(1) as other:
+      assert served_ops(other.submit(lower, cholesky, A).result().as_text()) == {"cholesky"}
+    return [a]
+
+  meanwhile = jax.extend.core.Primitive("meanwhile")
+  meanwhile.def_abstract_eval(lambda a: a)
+  _jax.register_lowering(meanwhile, rule, None)
+  before = dict(vars(jax._src.interpreters.mlir))
+  assert [call.op for call in explain(lambda a: lu(meanwhile.bind(a)), A)] == ["lu"]
+  assert vars(jax._src.interpreters.mlir) == before

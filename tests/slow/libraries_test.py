@@ -5,16 +5,21 @@ import jax
 import jax.numpy as jnp
 import lineax
 import numpy as np
+import optimistix
 import pytest
 from numpyro import distributions
 
+import jax_linalg
 import matrices
-from serving import run_kernel, run_stock
+from serving import lower, run_kernel, run_stock, served_ops
 
 BATCH, ORDER = 64, 5
 
 
 def assert_unchanged(op, f, *args):
+  calls = jax_linalg.explain(f, *args)
+  explained = {kernel for call in calls for kernel in (call.kernel, *call.parts) if kernel}
+  assert explained == {f"jax_linalg_{op}" for op in served_ops(lower(f, *args).as_text())}
   ours, stock = run_kernel(op, f, *args), run_stock(f, *args)
   for x, expected in zip(*map(jax.tree.leaves, (ours, stock)), strict=True):
     np.testing.assert_allclose(x, expected, rtol=0, atol=1e-12 * abs(expected).max())
@@ -64,3 +69,15 @@ def test_diffrax_takes_the_same_implicit_steps():
     return done.ys, done.stats["num_steps"]
 
   assert_unchanged("lu", jax.vmap(solve), *systems())
+
+
+def test_optimistix_finds_the_same_roots():
+  def root(a, b):
+    newton = optimistix.Newton(rtol=1e-10, atol=1e-10)
+    return optimistix.root_find(lambda x, _: a @ x + jnp.sin(x) - b, newton, b).value
+
+  assert_unchanged("lu", jax.vmap(root), *systems())
+  calls = jax_linalg.explain(jax.vmap(root), *systems())
+  solves = next(call for call in calls if call.op == "triangular_solve")
+  assert solves.source.startswith("lineax/") and "libraries_test.py" in solves.source
+  assert solves.loops[0].startswith("a while loop")

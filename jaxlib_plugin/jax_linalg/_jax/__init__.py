@@ -9,7 +9,7 @@ from jax_linalg._jax.backends import (
   gpu_architectures,
   is_one_of_several_processes,
   local_gpus,
-  placement,
+  platform_for,
   platform_of,
   register_batch_partitionable,
   register_target,
@@ -21,7 +21,6 @@ from jax_linalg._jax.jaxprs import (
   live_jaxpr,
   lowered_subjaxprs,
   on_dead_code,
-  operands_of_solver,
 )
 from jax_linalg._jax.lowering import (
   Aval,
@@ -36,6 +35,7 @@ from jax_linalg._jax.lowering import (
   reshape,
   stock_lowering,
   transpose,
+  zeros,
 )
 from jax_linalg._jax.marks import marking, marks_of
 from jax_linalg._jax.primitives import (
@@ -47,13 +47,12 @@ from jax_linalg._jax.primitives import (
 )
 from jax_linalg._jax.propagation import gather_beyond, pass_shardings
 from jax_linalg._jax.sharding import (
-  devices_named_in,
   has_auto_axes,
   known_sharding,
   may_be_sharded_along,
   partition_count,
-  partition_count_within,
 )
+from jax_linalg._jax.sources import source_lines
 from jax_linalg._jax.versions import CAN_PARTITION, LAPACK_SHARES_BATCHES, STOCK_SPLITS_FFT_BATCHES
 
 __all__ = [
@@ -70,7 +69,6 @@ __all__ = [
   "custom_call",
   "define_function",
   "define_primitive",
-  "devices_named_in",
   "gather_beyond",
   "gpu_architectures",
   "has_auto_axes",
@@ -90,16 +88,16 @@ __all__ = [
   "marks_of",
   "may_be_sharded_along",
   "on_dead_code",
-  "operands_of_solver",
   "partition_count",
-  "partition_count_within",
   "pass_shardings",
-  "placement",
+  "platform_for",
   "platform_of",
   "register_batch_partitionable",
   "register_lowering",
   "register_target",
   "reshape",
+  "source_lines",
   "stock_lowering",
   "transpose",
+  "zeros",
 ]

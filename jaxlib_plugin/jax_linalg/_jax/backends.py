@@ -36,16 +36,14 @@ def register_batch_partitionable(name: str) -> None:
     jax.ffi.register_ffi_target_as_batch_partitionable(name)
 
 
-def placement(arrays: Sequence[Any]) -> tuple[str, int]:
-  """The platform on which a function of these arrays would run, and on how many devices."""
+def platform_for(arrays: Sequence[Any]) -> str:
+  """The platform on which a function of these arrays would run."""
   # An array that is not committed goes wherever the others are.
   placed = (a for a in arrays if not isinstance(a, core.Tracer) and getattr(a, "committed", True))
   shardings = [s for a in placed if (s := getattr(a, "sharding", None)) is not None]
   concrete = (s for s in shardings if not isinstance(getattr(s, "mesh", None), mesh.AbstractMesh))
   devices = (device for s in concrete for device in s.device_set)
-  # Where there is no mesh, JAX 0.5.0 has an empty tuple.
-  counts = [getattr(mesh.get_abstract_mesh(), "size", 1), *(s.num_devices for s in shardings)]
-  return platform_of(next(devices, None) or pxla.get_default_device()), max(1, *counts)
+  return platform_of(next(devices, None) or pxla.get_default_device())
 
 
 def platform_of(device: Any) -> str:

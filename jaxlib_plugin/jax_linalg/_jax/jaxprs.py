@@ -1,7 +1,7 @@
 """Reading and rewriting jaxprs."""
 
 import inspect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
@@ -33,13 +33,6 @@ def lowered_subjaxprs(equation: Equation, platform: str | None = None) -> Iterat
     index = next((i for i, names in enumerate(owners) if names and platform in names), -1)
     params = {"branch": params["branches"][index]}
   return core.jaxprs_in_params(params)
-
-
-def operands_of_solver(equation: Equation, operands: Sequence[Any]) -> list[Any]:
-  """Of one value for each operand of a `custom_linear_solve`, those that its solver takes."""
-  lengths = equation.params["const_lengths"]
-  start = lengths.matvec + lengths.vecmat
-  return [*operands[start : start + lengths.solve], *operands[sum(lengths) :]]
 
 
 def on_dead_code(primitive: Primitive, rewrite: Callable[[list[bool], Equation], Equation]) -> None:

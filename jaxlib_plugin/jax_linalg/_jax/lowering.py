@@ -36,7 +36,7 @@ def _without_stock_rule(
 ) -> Sequence[Any]:
   """Stands in where JAX has no rule for a platform, or in old versions one that only raises."""
   if all(is_constant_shape(aval.shape) and 0 in aval.shape for aval in ctx.avals_out):
-    return [mlir.full_like_aval(ctx, 0, aval) for aval in ctx.avals_out]
+    return zeros(ctx)
   raise NotImplementedError(
     f"stock JAX has no {primitive.name} on {platform}, and jax-linalg does not serve this call"
     " (see jax_linalg.explain)"
@@ -66,6 +66,10 @@ def custom_call(
     return [*values, mlir.full_like_aval(ctx, 0, info)]
   attributes = _partitioning_attributes(ctx, batch_rank) if CAN_PARTITION else {}
   return list(jax.ffi.ffi_lowering(target, extra_attributes=attributes)(ctx, *operands, **flags))
+
+
+def zeros(ctx: Context) -> list[Any]:
+  return [mlir.full_like_aval(ctx, 0, aval) for aval in ctx.avals_out]
 
 
 def reshape(value: Any, aval: Any) -> Any:

@@ -4,10 +4,8 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-import jax
 from jax._src import core
 
-from jax_linalg._jax.jaxprs import Equation, Jaxpr
 from jax_linalg._jax.lowering import Context
 from jax_linalg._jax.versions import CAN_PARTITION
 
@@ -19,7 +17,11 @@ def known_sharding(array: Any) -> Any:
 
 def partition_count(ctx: Context) -> int:
   """Over how many devices the compiler may yet split the operands."""
-  axes: Any = ctx.module_context.axis_context
+  return partition_count_in(ctx.module_context)
+
+
+def partition_count_in(module_context: Any) -> int:
+  axes = module_context.axis_context
   if not CAN_PARTITION and hasattr(axes, "manual_axes"):
     return math.prod(n for axis, n in axes.mesh.shape.items() if axis not in axes.manual_axes)
   return getattr(axes, "num_devices", 1)
@@ -48,23 +50,3 @@ def may_be_sharded_along(
     if getattr(spec, "unreduced", None) or getattr(spec, "reduced", None):
       return True
   return False
-
-
-def partition_count_within(equation: Equation, outside: int) -> int:
-  """What `partition_count` will be in the equation's subjaxprs."""
-  if equation.primitive.name != "shard_map":
-    return outside
-  automatic = () if CAN_PARTITION else equation.params["auto"]
-  return math.prod(equation.params["mesh"].shape[axis] for axis in automatic)
-
-
-def devices_named_in(jaxpr: Jaxpr) -> int:
-  """Over how many devices the shardings and meshes within a program spread it."""
-  counts = [1, *map(devices_named_in, core.subjaxprs(jaxpr))]
-  params = (param for equation in jaxpr.eqns for param in equation.params.values())
-  for value in (v for param in params for v in (param if type(param) is tuple else [param])):
-    if isinstance(value, jax.sharding.Sharding):
-      counts.append(value.num_devices)
-    elif isinstance(value, jax.sharding.Mesh | jax.sharding.AbstractMesh):
-      counts.append(value.size)
-  return max(counts)

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 
 from jax_linalg import _jax
 from jax_linalg._jax import Context, LoweringRule
-from jax_linalg._plugin import failure, platforms, switches, trimming
+from jax_linalg._plugin import failure, platforms, recorder, switches, trimming
 from jax_linalg._routing import decision
 from jax_linalg.ops import BY_PRIMITIVE, Op, Unsupported
 
@@ -39,7 +39,11 @@ def _lower(
 ) -> Sequence[Any]:
   def ours() -> Sequence[Any] | None:
     call = _describe(op, platform, ctx, params)
-    return _serve(ctx, call, operands) or _mend_stock(ctx, call, operands)
+    try:
+      return _serve(ctx, call, operands)
+    except Unsupported as reason:
+      recorder.note(ctx, call, reason=str(reason))
+    return _mend_stock(ctx, call, operands)
 
   def is_switched_off() -> bool:
     return switches.reason_switched_off(op.name, _jax.marks_of(ctx)) is not None
@@ -48,21 +52,24 @@ def _lower(
     return results
   # Stock rules are built of other primitives; an op that is switched off takes those along.
   is_off = failure.contain(op.name, is_switched_off)
-  with switches.disabled() if is_off else contextlib.nullcontext():
-    return stock(ctx, *operands, **params)
-
-
-def _serve(ctx: Context, call: decision.Call, operands: Sequence[Any]) -> Sequence[Any] | None:
-  """The results of our kernels, or None if the call is not for them."""
   try:
-    if not _jax.is_program_for(ctx, call.platform):  # Its runtime would not have our handlers.
-      raise Unsupported("offloaded to the host")
-    route = decision.find_route(call)
-  except Unsupported:
-    return None
+    with switches.disabled() if is_off else contextlib.nullcontext():
+      return stock(ctx, *operands, **params)
+  except NotImplementedError:
+    if not recorder.is_recording(ctx):
+      raise
+    return _jax.zeros(ctx)  # So that `explain` can say why no kernel serves the call either.
+
+
+def _serve(ctx: Context, call: decision.Call, operands: Sequence[Any]) -> Sequence[Any]:
+  """The results of our kernels. Raises `Unsupported` if the call is not for them."""
+  if not _jax.is_program_for(ctx, call.platform):  # Its runtime would not have our handlers.
+    raise Unsupported("offloaded to the host")
+  route = decision.find_route(call)
   first, *others = _call_kernels(ctx, route, operands)
   if _jax.has_auto_axes(call.results[0], call.partitions):
     first = _jax.pass_shardings(operands, first, call.op.stock_passes_sharding(call))
+  recorder.note(ctx, call, kernel=", ".join(step.target for step in route.steps))
   return [first, *others]
 
 
@@ -98,7 +105,9 @@ def _lower_trimmed(
 ) -> Sequence[Any]:
   def ours() -> Sequence[Any] | None:
     call = _describe(trimmed.op, platform, ctx, dict(trimmed.params))
-    return _serve(ctx, dataclasses.replace(call, cleared_flags=trimmed.cleared_flags), operands)
+    with contextlib.suppress(Unsupported):  # The whole op then decides for itself.
+      return _serve(ctx, dataclasses.replace(call, cleared_flags=trimmed.cleared_flags), operands)
+    return None
 
   if results := failure.contain(trimmed.op.name, ours):
     return results

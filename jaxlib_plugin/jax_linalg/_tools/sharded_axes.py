@@ -7,6 +7,7 @@ import jax
 
 from jax_linalg import _jax
 from jax_linalg._jax import Equation, Jaxpr
+from jax_linalg._jax.watching import Step
 
 Axes = frozenset[int]
 
@@ -14,6 +15,7 @@ _CALLS = {
   *("jit", "pjit", "closed_call", "checkpoint", "remat2"),
   *("custom_jvp_call", "custom_vjp_call", "custom_vjp_call_jaxpr"),
 }
+_LOWERED_AS_CALLS = {"custom_linear_solve", "linear_solve", "jax_linalg_trimmed"}
 _ELEMENTWISE = {
   *("add", "add_any", "sub", "mul", "div", "neg", "max", "min", "abs", "select_n"),
   *("pow", "integer_pow", "square", "sqrt", "rsqrt", "exp", "log", "sin", "cos", "tanh"),
@@ -35,11 +37,34 @@ def _split_by(sharding: Any) -> Axes:
   return Axes(i for i, own in enumerate(names) if any(sizes.get(name, 1) > 1 for name in own))
 
 
+class Tracker:
+  """Follows the sharded axes of a program's arguments into the calls that lowering enters."""
+
+  def __init__(self, arguments: Sequence[Axes]) -> None:
+    self._arguments = arguments
+    self._known: dict[tuple[int, ...], ShardedAxes] = {}
+
+  def of_operands(self, path: Sequence[Step]) -> list[Axes]:
+    """For the last equation of the path. On one device there is nothing to follow."""
+    if not any(step.partitions > 1 for step in path):
+      return []
+    return self._of_jaxpr(path).of(path[-1].equation.invars)
+
+  def _of_jaxpr(self, path: Sequence[Step]) -> "ShardedAxes":
+    *outer, last = path
+    key = (*(id(step.equation) for step in outer), id(last.jaxpr))
+    if key not in self._known:
+      if outer:
+        self._known[key] = self._of_jaxpr(outer).within(outer[-1].equation, last.jaxpr)
+      else:
+        self._known[key] = ShardedAxes(last.jaxpr, self._arguments)
+    return self._known[key]
+
+
 class ShardedAxes:
   """What is known of each variable of a jaxpr, given the sharded axes of its inputs."""
 
   def __init__(self, jaxpr: Jaxpr, inputs: Sequence[Axes]) -> None:
-    self.jaxpr = jaxpr
     # By identity, since literals cannot be hashed.
     self._known = dict(zip(map(id, jaxpr.invars), inputs, strict=False))
     for equation in jaxpr.eqns:
@@ -49,11 +74,9 @@ class ShardedAxes:
     return [self._known.get(id(v), Axes()) | of_array(v.aval) for v in variables]
 
   def within(self, equation: Equation, inner: Jaxpr) -> "ShardedAxes":
-    """The same for one of the equation's subjaxprs."""
+    """The same for a jaxpr that the equation is lowered to."""
     inputs, name = self.of(equation.invars), equation.primitive.name
-    if name == "custom_linear_solve":
-      return ShardedAxes(inner, _jax.operands_of_solver(equation, inputs))
-    if name not in _CALLS:
+    if name not in (*_CALLS, *_LOWERED_AS_CALLS) or len(inputs) != len(inner.invars):
       return ShardedAxes(inner, [])
     for i, sharding in enumerate(equation.params.get("in_shardings", ())):
       if isinstance(sharding, jax.sharding.Sharding):

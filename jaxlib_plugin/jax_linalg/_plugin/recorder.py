@@ -1,0 +1,139 @@
+"""Records what lowering decides, for `explain`. At other times the notes cost next to nothing.
+
+A lowering rule calls `note` for the one call that it lowers, or `note_region` for many.
+"""
+
+import contextvars
+import dataclasses
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from jax_linalg import _jax
+from jax_linalg._jax import Context, Equation, watching
+from jax_linalg._plugin import failure, trimming
+from jax_linalg._routing import decision
+from jax_linalg.ops import OPS, Call, Op
+
+# An equation comes last, after the calls, branches and loops around it, outermost first.
+Chain = Sequence[Equation]
+
+
+@dataclasses.dataclass(frozen=True)
+class RecordedRegion:
+  summary: str
+  chain: Chain
+  remarks: Sequence[tuple[str, Chain]]
+
+
+@dataclasses.dataclass(frozen=True)
+class Record:
+  """One call, and either the kernel that serves it or the reason why none does."""
+
+  call: Call
+  chain: Chain
+  kernel: str | None = None
+  reason: str | None = None
+  path: Sequence[watching.Step] = ()  # The chain with its jaxprs, unless a region holds the call.
+  region: int | None = None  # An index into the regions.
+
+
+class Recording:
+  """Lowers what `jit` has traced, and keeps the decisions."""
+
+  def __init__(self, traced: Any, platform: str) -> None:
+    self.regions: list[RecordedRegion] = []
+    self._records: dict[tuple[int, ...], Record] = {}
+    self._platform = platform
+    self._watch = watching.Watch(self._note_in_case_no_rule_does)
+    token = _active.set(self)
+    try:
+      self.kept_arguments = self._watch.lower(traced, platform)
+    finally:
+      _active.reset(token)
+
+  @property
+  def records(self) -> list[Record]:
+    """In the order of lowering. A call that stock JAX serves is followed by those of its parts."""
+    return [
+      record if record.kernel or record.reason else _with_reason(record)
+      for record in self._records.values()
+    ]
+
+  def _add(self, record: Record) -> None:
+    # A later note on an equation replaces an earlier one: JAX may lower a loop's condition twice.
+    self._records[tuple(map(id, record.chain))] = record
+    self._watch.visit_equals_too()
+
+  def _note(self, call: Call, kernel: str | None, reason: str | None) -> None:
+    if call.op.is_linear_algebra(call.params):
+      path = tuple(self._watch.path)
+      self._add(Record(call, [step.equation for step in path], kernel, reason, path))
+
+  def _note_in_case_no_rule_does(self) -> None:
+    equation, _, partitions = self._watch.path[-1]
+    if _jax.linalg_primitives().get(equation.primitive.name) is not equation.primitive:
+      return
+    op = decision.op_of(equation.primitive) or Op(equation.primitive.name)
+    self._note(_call_of(equation, op, self._platform, partitions), None, None)
+
+
+_active: contextvars.ContextVar[Recording | None] = contextvars.ContextVar("active", default=None)
+
+
+def is_recording(ctx: Context) -> bool:
+  return _recording_of(ctx) is not None
+
+
+def note(ctx: Context, call: Call, *, kernel: str | None = None, reason: str | None = None) -> None:
+  """Says what serves the equation that is being lowered."""
+  if recording := _recording_of(ctx):
+    recording._note(call, kernel, reason)
+
+
+def note_region(
+  ctx: Context,
+  kernel: str,
+  summary: str,
+  held: Iterable[Chain],
+  remarks: Iterable[tuple[str, Chain]] = (),
+) -> None:
+  """Says that the equation being lowered is one kernel for many others.
+
+  Args:
+    ctx: the rule's context.
+    kernel: the XLA target.
+    summary: the region in a few words.
+    held: a chain, from the top of the program, for each equation within it. Those that are not
+      linear algebra are ignored. It is read only during a recording, so it may be a generator.
+    remarks: each is printed below the summary, with the source line of its chain.
+  """
+  if not (recording := _recording_of(ctx)):
+    return
+  chains = list(held)
+  recording._watch.visit_equals_too()
+  for chain in chains:
+    equation = chain[-1]
+    is_trimmed = equation.primitive is trimming.trimmed_p
+    op = equation.params["trimmed"].op if is_trimmed else decision.op_of(equation.primitive)
+    if op and op.is_linear_algebra(equation.params):
+      call = _call_of(equation, op, recording._platform, partitions=1)
+      recording._add(Record(call, chain, kernel, region=len(recording.regions)))
+  recording.regions.append(RecordedRegion(summary, chains[0], list(remarks)))
+
+
+def _recording_of(ctx: Context) -> Recording | None:
+  recording = _active.get()
+  return recording if recording and recording._watch.sees(ctx.module_context) else None
+
+
+def _with_reason(record: Record) -> Record:
+  """For a call that reached no rule of ours, or one that failed."""
+  name, platform = record.call.op.name, record.call.platform
+  lack = failure.problems.get(platform, f"no kernel for {platform}")
+  reason = failure.reason_failed(name) or (lack if name in OPS else "no kernel for this op")
+  return dataclasses.replace(record, reason=reason)
+
+
+def _call_of(equation: Equation, op: Op, platform: str, partitions: int) -> Call:
+  operands, results = ([var.aval for var in own] for own in (equation.invars, equation.outvars))
+  return Call(op, operands, equation.params, {}, platform, partitions, results=results)
