@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import platform
 import re
 import sys
 from pathlib import Path
@@ -12,6 +11,7 @@ import jax
 from benchmarks import distributed, fft, functions, grid, routes, speed, summary, workarounds
 from benchmarks.mkl import Mkl
 from jax_linalg._plugin import platforms
+from jax_linalg._routing import machines
 from jax_linalg._tools import info
 from jax_linalg._tools.cases import CASES
 
@@ -41,7 +41,7 @@ def _parse() -> argparse.Namespace:
   add("--plot", action=argparse.BooleanOptionalAction, help="default: after a full run")
   add("--plot-file", type=Path, default=_PLOT, metavar="PATH", help="default: %(default)s")
   add = parser.add_argument_group("routes").add_argument
-  add("--routes", action="store_true", help="map each kernel against stock JAX on small batches")
+  add("--routes", action="store_true", help="check the routes against timings in context")
   add("--forms", type=lambda text: text.split(","), metavar=",".join(routes.FORMS))
   add("--longest", type=float, default=0.3, metavar="SECONDS", help="skip slower calls (0.3)")
   args = parser.parse_intermixed_args()
@@ -59,20 +59,15 @@ def _parse() -> argparse.Namespace:
   return args
 
 
-def _processor() -> str:
-  name = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-  return name[1] if name else platform.machine()
-
-
 def main() -> int:
   args = _parse()
   if problems := info.problems():
     sys.exit(f"jax-linalg is {'; '.join(problems)}")
   jax.config.update("jax_enable_x64", True)
   jax.config.update("jax_platforms", "cpu")
-  threads = len(os.sched_getaffinity(0))  # As many as XLA starts.
-  instruction_set = platforms.loaded["cpu"].instruction_set
-  machine = f"{_processor()}, {instruction_set}, {threads} threads, jax {jax.__version__}"
+  local = machines.local_machine(platforms.loaded["cpu"])
+  threads, instruction_set = local.threads, local.architecture
+  machine = f"{local.model}, {instruction_set}, {threads} threads, jax {jax.__version__}"
   print(f"{machine}; load average {os.getloadavg()[0]:.1f} (other work inflates the speed-ups)")
 
   if args.ops == ["distributed"]:

@@ -17,8 +17,8 @@ import numpy as np
 
 import jax_linalg
 from benchmarks import grid
+from benchmarks.forcing import forced
 from benchmarks.grid import Benchmark
-from benchmarks.looped import forced
 from benchmarks.queues import Queue, race
 from benchmarks.speed import Row
 from benchmarks.summary import mean_speed_up

@@ -13,6 +13,8 @@ from jax import Array
 
 import jax_linalg
 from jax_linalg._tools import timing
+from jax_linalg._tools.cases import CASES, FUNCTION_CASES
+from jax_linalg._tools.inputs import Inputs
 from jax_linalg._tools.printing import figure
 
 _SIZES = (3, 8, 16)
@@ -20,11 +22,10 @@ _DTYPES = ("float32", "float64")
 _ELEMENTS = 2**18
 
 
-class _Pair(NamedTuple):
-  ours: Callable[..., Any]
+class _Rival(NamedTuple):
+  """The stock JAX that one of the catalogue's calls replaces."""
+
   plain: Callable[..., Any]
-  has_b: bool = False
-  is_positive: bool = False
   is_direct: bool = True  # Only these can come near the floor. The others get smaller batches.
 
 
@@ -42,43 +43,28 @@ def _logarithm_by_eigh(a: Array) -> Array:
   return v * jnp.log(w)[..., None, :] @ v.mT.conj()
 
 
-_PAIRS = {
-  "solve": _Pair(jax_linalg.solve, jnp.linalg.solve, has_b=True),
-  "solve, positive": _Pair(
-    lambda a, b: jax_linalg.solve(a, b, assume_a="pos"),
-    _cholesky_solve,
-    has_b=True,
-    is_positive=True,
-  ),
-  "inv": _Pair(jax_linalg.inv, jnp.linalg.inv),
-  "det": _Pair(jax_linalg.det, jnp.linalg.det),
-  "slogdet": _Pair(jax_linalg.slogdet, jnp.linalg.slogdet),
-  "expm": _Pair(jax_linalg.expm, jax.scipy.linalg.expm, is_direct=False),
-  "sqrtm": _Pair(jax_linalg.sqrtm, jax.vmap(jax.scipy.linalg.sqrtm), is_direct=False),
-  "polar": _Pair(jax_linalg.polar, _polar_by_svd, is_direct=False),
-  "hermitian_function": _Pair(
-    lambda a: jax_linalg.hermitian_function(a, jnp.log),
-    _logarithm_by_eigh,
-    is_positive=True,
-    is_direct=False,
-  ),
+_RIVALS = {
+  "solve": _Rival(jnp.linalg.solve),
+  "solve_pos": _Rival(_cholesky_solve),
+  "inv": _Rival(jnp.linalg.inv),
+  "det": _Rival(jnp.linalg.det),
+  "slogdet": _Rival(jnp.linalg.slogdet),
+  "expm": _Rival(jax.scipy.linalg.expm, is_direct=False),
+  "sqrtm": _Rival(jax.vmap(jax.scipy.linalg.sqrtm), is_direct=False),
+  "polar": _Rival(_polar_by_svd, is_direct=False),
+  "hermitian_function": _Rival(_logarithm_by_eigh, is_direct=False),
 }
 
 
-def _operands(pair: _Pair, n: int, dtype: str) -> list[np.ndarray]:
-  rng, batch = np.random.default_rng(0), max(_ELEMENTS // n**2 // (1 if pair.is_direct else 8), 1)
-  a = rng.standard_normal((batch, n, n)) / n**0.5
-  operands = [a @ a.mT + np.eye(n) if pair.is_positive else a, rng.standard_normal((batch, n, 1))]
-  return [x.astype(dtype) for x in operands[: 1 + pair.has_b]]
-
-
-def _measure(pair: _Pair, n: int, dtype: str, seconds: float) -> dict[str, float]:
+def _measure(name: str, n: int, dtype: str, seconds: float) -> dict[str, float]:
   """Nanoseconds per matrix."""
-  operands = _operands(pair, n, dtype)
+  case, rival = CASES[FUNCTION_CASES[name]], _RIVALS[name]
+  batch = max(_ELEMENTS // n**2 // (1 if rival.is_direct else 8), 1)
+  operands = case.operands(Inputs(dtype, batch, n))
   with jax_linalg.disabled():
-    contenders = {"stock": timing.compiled(pair.plain, operands)}
-  contenders["ours"] = timing.compiled(pair.ours, operands)
-  if pair.is_direct:  # It reads and writes as many bytes together as the function does.
+    contenders = {"stock": timing.compiled(rival.plain, operands)}
+  contenders["ours"] = timing.compiled(case.call, operands)
+  if rival.is_direct:  # It reads and writes as many bytes together as the function does.
     arrays = [*operands, *jax.tree.leaves(contenders["ours"]())]
     size = sum(x.nbytes for x in arrays) // (2 * operands[0].itemsize)
     contenders["floor"] = timing.compiled(lambda x: x + 1, [np.zeros(size, dtype)])
@@ -103,11 +89,11 @@ def _markdown(results: dict[str, dict[int, list[dict[str, float]]]], sizes: Sequ
 def run(args: argparse.Namespace) -> int:
   sizes, results = args.sizes or _SIZES, dict[str, dict[int, list[dict[str, float]]]]()
   print("Nanoseconds per matrix:")
-  for name, pair in _PAIRS.items():
+  for name in _RIVALS:
     results[name] = {n: [] for n in sizes}
     for n in sizes:
       for dtype in args.dtypes or _DTYPES:
-        results[name][n].append(row := _measure(pair, n, dtype, args.seconds or 0.25))
+        results[name][n].append(row := _measure(name, n, dtype, args.seconds or 0.25))
         times = ", ".join(f"{who} {figure(time)}" for who, time in row.items())
         print(f"{name:<18}  {dtype:<10}  n = {n:<2}  {times}", flush=True)
   print("\nGeometric means. The targets for all: 15× stock JAX, and within 5× of `x + 1`.")

@@ -1,14 +1,11 @@
 """What is measured, and the speed-ups that we aim for."""
 
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
-from jax.lax import linalg
 
 from benchmarks import mkl
-from jax_linalg._tools import residuals
 from jax_linalg._tools.cases import CASES, Case
 from jax_linalg._tools.inputs import Inputs
 
@@ -23,14 +20,14 @@ TARGET_SHARES = {"avx512": 1.0, "avx2": 0.5}
 
 @dataclasses.dataclass(frozen=True)
 class Benchmark:
-  """A case of the command line's table, over a grid of sizes and dtypes."""
+  """A case of the catalogue, over a grid of sizes and dtypes."""
 
   name: str
   target: float | None = None  # The geometric mean over the grid, in times stock.
   target_3x3: float | None = None  # For float32 alone.
   sizes: Sequence[int] = SIZES
   n_rhs: bool = False  # Whether it has n right-hand sides rather than one.
-  changes: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # To the case's fields.
+  case_name: str | None = None  # If it is not `name`.
   mkl_routine: mkl.Routine | None = None
   mkl_operands: Callable[[Inputs], Sequence[np.ndarray]] | None = None  # In place of the case's.
 
@@ -40,17 +37,11 @@ class Benchmark:
 
   @property
   def case(self) -> Case:
-    return dataclasses.replace(CASES[self.name], **self.changes)
+    return CASES[self.case_name or self.name]
 
 
-# Without the symmetrising of `jnp.linalg.cholesky`, and with anything in the upper triangle.
-_CHOLESKY_PRIMITIVE = {
-  "call": linalg.cholesky_p.bind,
-  "residual": lambda a, l: residuals.cholesky(a, np.tril(l)),
-}
-
-_TABLE = (
-  Benchmark("cholesky", 10, changes=_CHOLESKY_PRIMITIVE, mkl_routine=mkl.potrf),
+BENCHMARKS = [
+  Benchmark("cholesky", 10, case_name="bare_cholesky", mkl_routine=mkl.potrf),
   Benchmark("lu", 10, mkl_routine=mkl.getrfnp, mkl_operands=lambda x: [x.positive_definite()]),
   Benchmark("qr", 12),
   Benchmark("geqrf", mkl_routine=mkl.geqrf),  # MKL's QR does not form Q, so it competes here.
@@ -65,9 +56,7 @@ _TABLE = (
   Benchmark("hessenberg", 8),
   Benchmark("schur", 5),
   Benchmark("eig", 5),
-)
-
-BENCHMARKS = [benchmark for benchmark in _TABLE if benchmark.name in CASES]
+]
 
 
 def select(names: Sequence[str]) -> list[Benchmark]:

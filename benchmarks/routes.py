@@ -1,4 +1,4 @@
-"""Maps where each kernel beats stock JAX, to set and check jax_linalg/cpu/routes.py."""
+"""Checks the routes in use against timings in context, at sizes and batches that `tune` skips."""
 
 import dataclasses
 from collections.abc import Iterator, Sequence
@@ -6,8 +6,11 @@ from collections.abc import Iterator, Sequence
 import jax
 import numpy as np
 
-from benchmarks.looped import Duel, duel
+import jax_linalg
+from benchmarks.forcing import forced
+from jax_linalg._tools import timing
 from jax_linalg._tools.cases import CASES, Case
+from jax_linalg._tools.in_context import Loop
 from jax_linalg._tools.inputs import Inputs
 from jax_linalg._tools.printing import LiveTable, figure
 from jax_linalg.ops import OPS
@@ -26,11 +29,13 @@ FORMS = {
 }
 
 _MAX_BYTES = 32 * 2**20
+_ELEMENTS_IN_A_LOOP = 2**17  # Enough to hide the dispatch.
 _SLOWER = 1.1  # A kernel that takes more than this times stock's time is misrouted.
 _FASTER = 1.25  # One that is this much faster is worth a route.
 
 _LEGEND = """
-Each cell is the kernel's speed in times stock, inside a compiled loop. Tall is n by n/4.
+Each cell is the kernel's speed in times stock, in a scan and between elementwise neighbours.
+Tall is n by n/4.
   (1.00)  the routes choose stock JAX      !  they choose a kernel that is over 10% slower
   -       too large or too slow to measure +  they pass over a kernel that is 25% faster"""
 
@@ -43,6 +48,19 @@ class Sweep:
   forms: Sequence[str]
   seconds: float  # For each cell.
   longest_call: float  # Cells in which one call would take more seconds are left out.
+
+
+@dataclasses.dataclass(frozen=True)
+class Duel:
+  """Seconds per call, and what the routes would have chosen."""
+
+  stock: float
+  kernel: float
+  routed_to_stock: bool
+
+  @property
+  def speed_up(self) -> float:
+    return self.stock / self.kernel
 
 
 def run(names: Sequence[str], sweep: Sweep) -> int:
@@ -86,9 +104,8 @@ def _grid(case: Case, form: str, dtype: str, sweep: Sweep) -> Iterator[tuple[int
   """Measures the cells and prints them, a size to a line."""
   table = LiveTable(("n \\ batch", ">9"), *((f"{batch}  ", ">7") for batch in sweep.batches))
   power = 2 if case.op == "fft" else 3
-  cost = dict.fromkeys(
-    sweep.batches, 0.0
-  )  # Seconds over that power of n, at the last size measured.
+  # Seconds over that power of n, at the last size measured.
+  cost = dict.fromkeys(sweep.batches, 0.0)
   for n in sorted(sweep.sizes or (LENGTHS if case.name in FFT.kernels else SIZES)):
     rows, columns, rhs = FORMS[form](n)
     elements = case.operands(Inputs(dtype, 1, columns, rows, rhs))[0].size
@@ -99,13 +116,24 @@ def _grid(case: Case, form: str, dtype: str, sweep: Sweep) -> Iterator[tuple[int
         texts.append("-  ")
         continue
       operands = case.operands(Inputs(dtype, batch, columns, rows, rhs))
-      cell = duel(case, operands, sweep.seconds)
+      cell = _duel(case, operands, sweep.seconds)
       if _is_slower(cell):  # Noise should not accuse a route.
-        cell = duel(case, operands, 3 * sweep.seconds)
+        cell = _duel(case, operands, 3 * sweep.seconds)
       cost[batch] = max(cell.stock, cell.kernel) / n**power
       texts.append(_text(cell))
       yield n, batch, cell
     table.row(n, *texts)
+
+
+def _duel(case: Case, operands: Sequence[np.ndarray], seconds: float) -> Duel:
+  steps = min(max(_ELEMENTS_IN_A_LOOP // operands[0].size, 1), 200)
+  with jax_linalg.disabled():
+    stock = Loop(case.call, operands, steps)
+  with forced():
+    kernel = Loop(case.call, operands, steps)
+  times = timing.race({"stock": stock.run, "kernel": kernel.run}, seconds)
+  is_stock = case.reason_for_stock(operands) is not None
+  return Duel(times["stock"] / steps, times["kernel"] / steps, is_stock)
 
 
 def _is_slower(cell: Duel) -> bool:

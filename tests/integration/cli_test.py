@@ -12,13 +12,12 @@ import pytest
 import jax_linalg
 from jax_linalg.__main__ import main
 from jax_linalg._plugin import failure, platforms
-from jax_linalg._tools import cases, check, demo, timing
+from jax_linalg._tools import check, demo, timing
 from jax_linalg._tools.cases import CASES, tolerance
 from jax_linalg._tools.inputs import Inputs
 from jax_linalg.ops import OPS
 
-# With the cases of ops that have no kernel, for which stock JAX stands in.
-ALL_CASES = pytest.mark.parametrize("case", cases._TABLE, ids=lambda case: case.name)
+ALL_CASES = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 
 
 def python(*args, **environment):

@@ -14,7 +14,7 @@ from serving import run_kernel, run_stock, served_ops
 
 pytestmark = pytest.mark.usefixtures("forced")
 
-CASES = {**EXAMPLES, "trimmed": Example(partial(jnp.linalg.qr, mode="r"), EXAMPLES["qr"].makers)}
+CASES = {**EXAMPLES, "trimmed": Example(partial(jnp.linalg.qr, mode="r"), EXAMPLES["qr"].operands)}
 
 
 # Stock JAX does not vouch for this target of its own.

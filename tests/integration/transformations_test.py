@@ -36,7 +36,7 @@ def test_every_way_of_mapping_gives_the_batched_result(op):
   assert_close(lowered.compile()(*args), expected)
 
 
-@pytest.mark.parametrize("op", [op for op in EXAMPLES if len(EXAMPLES[op].makers) > 1])
+@pytest.mark.parametrize("op", [op for op in EXAMPLES if len(EXAMPLES[op].args()) > 1])
 def test_vmap_over_the_last_operand_only(op):
   *shared, last = EXAMPLES[op].args(3)
   f = jax.vmap(lambda x: EXAMPLES[op].f(*(a[0] for a in shared), x))

@@ -149,12 +149,12 @@ def test_failed_scratch_allocation_is_an_error():
   script = """
     import resource, jax, numpy as np
 
-    def factor(a):
-      return jax.ffi.ffi_call("jax_linalg_cholesky", jax.ShapeDtypeStruct(a.shape, a.dtype))(a)
+    def expm(a):
+      return jax.ffi.ffi_call("jax_linalg_expm", jax.ShapeDtypeStruct(a.shape, a.dtype))(a)
 
-    small, large = (jax.device_put(np.eye(n, dtype=np.float32)) for n in (4, 4096))
-    factor_small, factor_large = (jax.jit(factor).lower(a).compile() for a in (small, large))
-    factor_small(small).block_until_ready()
+    small, large = (jax.device_put(np.zeros((n, n), np.float32)) for n in (4, 4096))
+    expm_small, expm_large = (jax.jit(expm).lower(a).compile() for a in (small, large))
+    expm_small(small).block_until_ready()
 
     # Room for the result of 64 MiB, but not for a pack of four or more such matrices.
     with open("/proc/self/statm") as statm:
@@ -162,10 +162,10 @@ def test_failed_scratch_allocation_is_an_error():
     limits = resource.getrlimit(resource.RLIMIT_AS)
     resource.setrlimit(resource.RLIMIT_AS, (in_use + (224 << 20), limits[1]))
     try:
-      factor_large(large).block_until_ready()
+      expm_large(large).block_until_ready()
     except Exception as error:
       print(error)
-    assert (np.asarray(factor_small(small)) == np.eye(4)).all()
+    assert (np.asarray(expm_small(small)) == np.eye(4)).all()
   """
   stdout, _ = run_python(script, MALLOC_ARENA_MAX="1")
-  assert re.search(r"RESOURCE_EXHAUSTED.*jax_linalg_cholesky: cannot allocate \d+ bytes", stdout)
+  assert re.search(r"RESOURCE_EXHAUSTED.*jax_linalg_expm: cannot allocate \d+ bytes", stdout)

@@ -1,6 +1,7 @@
-"""One small call of each op, for the tests that loop over all of them."""
+"""The catalogue's sample call of each of JAX's ops, made fit to be compared with stock JAX."""
 
 import dataclasses
+import math
 from collections.abc import Callable
 from functools import partial
 
@@ -10,46 +11,37 @@ import numpy as np
 from jax.lax import linalg
 
 from jax_features import has
+from jax_linalg import _jax
+from jax_linalg._tools.cases import CASES
+from jax_linalg._tools.inputs import Inputs
+from jax_linalg.ops import OPS
 
 N = 4
 
 
-def _normal(*shape):
-  return lambda rng, batch: rng.standard_normal((*batch, *shape))
+class _TameInputs(Inputs):
+  """Real matrices with well-separated spectra, so that every factor has a tame derivative."""
 
+  def _orthogonal(self):
+    return np.linalg.qr(self._rng.standard_normal((self.batch, N, N))).Q
 
-def _bounded(low, high, *shape):
-  return lambda rng, batch: rng.uniform(low, high, (*batch, *shape))
+  def rectangular(self):
+    """Singular values 1, 2, ..., N."""
+    return self._orthogonal() * np.arange(1, N + 1) @ self._orthogonal()
 
+  def square(self):
+    """Not normal, with eigenvalues 1, 2, ..., N."""
+    q = self._orthogonal()
+    return q @ (np.diag(np.arange(1, N + 1)) + np.triu(self._uniform(N, N), 1)) @ q.mT
 
-def _well_conditioned(rng, batch):
-  """Singular values near 1, 2, ..., N, so that every factor has a tame derivative."""
-  u, v = np.linalg.qr(rng.standard_normal((2, *batch, N, N))).Q
-  return u * np.arange(1, N + 1) @ v
+  def hermitian(self):
+    a = self.rectangular()
+    return a @ a.mT / N
 
+  positive_definite = hermitian
 
-def _positive_definite(rng, batch):
-  a = _well_conditioned(rng, batch)
-  return a @ a.mT / N
-
-
-def _separated_eigenvalues(rng, batch):
-  """Not normal, with eigenvalues 1, 2, ..., N."""
-  q = np.linalg.qr(rng.standard_normal((*batch, N, N))).Q
-  t = np.diag(np.arange(1, N + 1)) + np.triu(rng.uniform(-0.5, 0.5, (*batch, N, N)), 1)
-  return q @ t @ q.mT
-
-
-def _pivots(rng, batch):
-  return rng.integers(np.arange(N), N, (*batch, N), dtype=np.int32)
-
-
-def _signals(rng, batch):
-  return rng.standard_normal((*batch, 24)).view(np.complex128)
-
-
-def _geqrf(a):
-  return jax._src.lax.linalg.geqrf(a)  # It has no public name.
+  def signals(self):
+    return self._uniform(24).view(np.complex128)
 
 
 # The signs of vectors and the order of `schur` and `eig` are free, so these cancel them.
@@ -83,53 +75,49 @@ def _eig(a):
 
 @dataclasses.dataclass(frozen=True)
 class Example:
-  """`f` calls one primitive, and its results are unique, so that they compare with stock's."""
+  """`f` calls one op, and its results are unique, so that they compare with stock's."""
 
   f: Callable
-  makers: tuple[Callable, ...]
+  operands: Callable
   differentiable: bool = True
 
   def args(self, *batch, dtype=np.float64):
-    rng = np.random.default_rng(0)
-    arrays = (make(rng, batch) for make in self.makers)
+    flat = self.operands(_TameInputs(np.float64, math.prod(batch), N, rhs=8))
+    arrays = (a.reshape(batch + a.shape[1:]) for a in flat)
     dtypes = {"f": dtype, "c": np.promote_types(dtype, np.complex64)}
-    return tuple(a.astype(dtypes.get(a.dtype.kind, a.dtype)) for a in arrays)
+    return tuple(a.astype(dtypes.get(a.dtype.kind, a.dtype), order="C") for a in arrays)
 
 
-_square, _rhs, _taus = _well_conditioned, _normal(N, 8), _bounded(0, 1, N)
-_side, _diagonal = _bounded(-1, 1, N), _bounded(3, 4, N)
-_solve_lower = partial(linalg.triangular_solve, left_side=True, lower=True)
-_permutation = partial(linalg.lu_pivots_to_permutation, permutation_size=N)
-_fft = partial(jax.lax.fft_p.bind, fft_type=jax.lax.FftType.FFT, fft_lengths=(12,))
-
-EXAMPLES = {
-  "cholesky": Example(linalg.cholesky, (_positive_definite,)),
-  "triangular_solve": Example(_solve_lower, (_positive_definite, _rhs)),
-  "lu": Example(linalg.lu, (_square,)),
-  "lu_pivots_to_permutation": Example(_permutation, (_pivots,), differentiable=False),
-  "qr": Example(partial(linalg.qr, full_matrices=False), (_square,)),
-  "geqrf": Example(_geqrf, (_square,), differentiable=False),
-  "householder_product": Example(linalg.householder_product, (_square, _taus), False),
-  "ormqr": Example(lambda *args: linalg.ormqr(*args), (_square, _taus, _rhs), differentiable=False),
-  "tridiagonal_solve": Example(linalg.tridiagonal_solve, (_side, _diagonal, _side, _rhs)),
-  "eigh": Example(_eigh, (_positive_definite,)),
-  "tridiagonal": Example(linalg.tridiagonal, (_positive_definite,), has("added derivatives")),
-  "svd": Example(_svd, (_square,)),
-  "hessenberg": Example(linalg.hessenberg, (_square,), has("added derivatives")),
-  "schur": Example(_schur, (_separated_eigenvalues,), has("added derivatives")),
-  "eig": Example(_eig, (_separated_eigenvalues,), has("enable_eigvec_derivs")),
-  "fft": Example(_fft, (_signals,)),
+_MADE_UNIQUE = {"eigh": _eigh, "svd": _svd, "schur": _schur, "eig": _eig}
+_HAS_DERIVATIVE = {
+  **dict.fromkeys(("lu_pivots_to_permutation", "geqrf", "householder_product", "ormqr"), False),
+  **dict.fromkeys(("tridiagonal", "hessenberg", "schur"), has("added derivatives")),
+  "eig": has("enable_eigvec_derivs"),
 }
-if not has("ormqr"):
-  del EXAMPLES["ormqr"]
+
+# Products and the plugin's own functions, whose primitives have other names, have their own tests.
+EXAMPLES = {
+  name: Example(
+    _MADE_UNIQUE.get(name, CASES[name].call), CASES[name].operands, _HAS_DERIVATIVE.get(name, True)
+  )
+  for name, op in OPS.items()
+  if op.primitive_name is None and (name != "ormqr" or has("ormqr"))
+}
 DIFFERENTIABLE = [op for op, example in EXAMPLES.items() if example.differentiable]
 
 
 def equation_of(op):
   """The op's primitive, parameters and result types, as its example has them on a batch of 3."""
   jaxpr = jax.make_jaxpr(EXAMPLES[op].f)(*EXAMPLES[op].args(3))
-  (equation,) = (e for e in jaxpr.eqns if e.primitive.name == op)
+  (equation,) = (e for e in _equations(jaxpr.jaxpr) if e.primitive.name == op)
   return equation
+
+
+def _equations(jaxpr):
+  for equation in jaxpr.eqns:
+    yield equation
+    for inner in _jax.lowered_subjaxprs(equation):
+      yield from _equations(inner)
 
 
 def primitive_of(op):

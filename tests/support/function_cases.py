@@ -1,24 +1,22 @@
-"""A call of each public function, for the tests that treat them alike."""
+"""The catalogue's call of each public function, for the tests that treat them alike."""
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
-import jax_linalg
 import matrices
+from jax_linalg._tools.cases import CASES, FUNCTION_CASES
+from jax_linalg._tools.inputs import Inputs
+
+
+def _of_one_matrix(name):
+  case = CASES[name]
+  if len(case.operands(Inputs(np.float32, 1, 2))) == 1:
+    return case.op, case.call
+  return case.op, lambda a: case.call(a, a[..., :2] ** 2)
+
 
 # For each: its kernel, and a function of positive definite matrices.
-CALLS = {
-  "solve": ("solve", lambda a: jax_linalg.solve(a, a[..., :2] ** 2)),
-  "solve_pos": ("solve", lambda a: jax_linalg.solve(a, a[..., :2] ** 2, assume_a="pos")),
-  "inv": ("solve", jax_linalg.inv),
-  "det": ("det", jax_linalg.det),
-  "slogdet": ("det", jax_linalg.slogdet),
-  "expm": ("expm", jax_linalg.expm),
-  "sqrtm": ("sqrtm", jax_linalg.sqrtm),
-  "polar": ("polar", jax_linalg.polar),
-  "hermitian_function": ("eigh", lambda a: jax_linalg.hermitian_function(a, jnp.log)),
-}
+CALLS = {function: _of_one_matrix(name) for function, name in FUNCTION_CASES.items()}
 
 
 def operand(n, dtype, batch=16):

@@ -55,10 +55,14 @@ class Case:
       return float(self.residual(*map(_widen, arrays)))
 
   def reason_for_stock(self, operands: Sequence[Any]) -> str | None:
-    """Why stock JAX serves the call or a part of it, if it does."""
-    return next(
-      (call.reason for call in jax_linalg.explain(self.call, *operands) if call.reason), None
-    )
+    """Why stock JAX serves the call or a part of it, if it does. Side products do not count."""
+    calls = jax_linalg.explain(self.call, *operands)
+    parts = (call for call in calls if call.op == self.op or not _is_everywhere(call.op))
+    return next((call.reason for call in parts if call.reason), None)
+
+
+def _is_everywhere(op: str) -> bool:
+  return op in OPS and OPS[op].is_everywhere
 
 
 def _widen(x: np.ndarray) -> np.ndarray:
@@ -93,6 +97,14 @@ _TABLE = (
     operands=lambda x: [x.positive_definite()],
     residual=residuals.cholesky,
     everyday=True,
+  ),
+  Case(
+    "bare_cholesky",  # It does not symmetrise, and may leave anything in the upper triangle.
+    op="cholesky",
+    call=linalg.cholesky_p.bind,
+    operands=lambda x: [x.positive_definite()],
+    residual=lambda a, l: residuals.cholesky(a, np.tril(l)),
+    sizes=_NOT_TUNED,
   ),
   Case(
     "triangular_solve",
@@ -306,6 +318,30 @@ _TABLE = (
     residual=residuals.solve,
   ),
   Case(
+    "fused_positive_solve",
+    op="solve",
+    call=lambda a, b: jax_linalg.solve(a, b, assume_a="pos"),
+    operands=lambda x: [x.positive_definite(), x.right_hand_sides()],
+    residual=residuals.solve,
+    sizes=_NOT_TUNED,
+  ),
+  Case(
+    "fused_inv",
+    op="solve",
+    call=jax_linalg.inv,
+    operands=lambda x: [x.invertible()],
+    residual=residuals.inv,
+    sizes=_NOT_TUNED,
+  ),
+  Case(
+    "slogdet",
+    op="det",
+    call=jax_linalg.slogdet,
+    operands=lambda x: [x.invertible()],
+    residual=residuals.slogdet,
+    sizes=_NOT_TUNED,
+  ),
+  Case(
     "det",
     op="det",
     call=jax_linalg.det,
@@ -334,6 +370,22 @@ _TABLE = (
     residual=residuals.polar,
     aspects=("square", "tall"),
   ),
+  Case(
+    "hermitian_function",
+    op="eigh",
+    call=lambda a: jax_linalg.hermitian_function(a, jnp.log),
+    operands=lambda x: [x.positive_definite()],
+    residual=lambda a, logarithm: residuals.expm(logarithm, a),
+    sizes=_NOT_TUNED,
+  ),
 )
 
-CASES = {case.name: case for case in _TABLE if case.op in OPS}
+CASES = {case.name: case for case in _TABLE}
+
+# The cases of the plugin's own functions, by a name that need not tell them from JAX's.
+FUNCTION_CASES = {
+  "solve": "fused_solve",
+  "solve_pos": "fused_positive_solve",
+  "inv": "fused_inv",
+  **{name: name for name in ("det", "slogdet", "expm", "sqrtm", "polar", "hermitian_function")},
+}

@@ -162,6 +162,12 @@ def eigvals(a: Array, w: Array) -> float:
   )
 
 
+def slogdet(a: Array, sign: Array, logarithm: Array) -> float:
+  true_sign, true_logarithm = np.linalg.slogdet(a)
+  relative = abs(logarithm - true_logarithm) / np.maximum(abs(true_logarithm), 1)
+  return _worst(distance(sign, true_sign), np.max(relative))
+
+
 def expm(a: Array, exponential: Array) -> float:
   """For Hermitian A."""
   w, v = np.linalg.eigh(a)
