@@ -56,11 +56,24 @@ class ActiveBlock {
 // How many sweeps each lane has made since its block last lost a row at the bottom.
 template <class Real>
 struct Stalls {
-  Real count = 0, last_row = kInfinity<Real>;
+  Real count = 0, first_row = 0, last_row = kInfinity<Real>;
 
-  JL_INLINE void Record(Real last) {
-    count = Select(last == last_row, count + 1, Real(0));
-    last_row = last;
+  template <class Block>
+  JL_INLINE void Record(const Block& block) {
+    count = Select(block.last == last_row, count + 1, Real(0));
+    first_row = block.first;
+    last_row = block.last;
+  }
+
+  // Calls drop(k, mask) for the couplings of rows k and k + 1 in the blocks that are stuck. Those
+  // give up their smallest entries, and settle for backward stability.
+  template <class Team, class Drop>
+  JL_INLINE void ForEachStuck(Team team, int couplings, const Drop& drop) const {
+    const auto stuck = (count >= 24) & (last_row > 0);
+    if (Any(stuck)) [[unlikely]] {
+      team.ForEach(0, couplings,
+                   [&](int k) { drop(k, stuck & (first_row <= k) & (last_row > k)); });
+    }
   }
 };
 

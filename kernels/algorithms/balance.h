@@ -17,26 +17,38 @@ struct Core {
 };
 
 // Moves to the front, one by one, the columns before `end` that are zero off the diagonal in the
-// rows that remain. Returns how many there were.
+// rows that remain. Returns how many there were. `entries` is scratch.
 template <class Team, class Element, class Real>
-JL_INLINE Real IsolateColumns(Team team, Matrix<Element> a, Vector<Real> order, Real end) {
+JL_INLINE Real IsolateColumns(Team team, Matrix<Element> a, Vector<Real> order, Real end,
+                              Vector<Real> entries) {
   const int n = a.rows;
+  const auto one_if_nonzero = [&](int i, int j) {
+    return Select(IsZero(a(i, j)), Real(0), Real(1));
+  };
+  // How many each column has off the diagonal, in the rows that remain.
+  team.ForEach(0, n, [&](int j) {
+    Real sum = -one_if_nonzero(j, j);
+    for (int i = 0; i < n; ++i) sum = sum + one_if_nonzero(i, j);
+    entries[j] = sum;
+  });
   Real count = 0;
-  for (int k = 0; k < n && Any(count == k); ++k) {
+  for (int k = 0; k < n; ++k) {
     Real partner = k;
     MaskOf<Real> found{};
     for (int j = n - 1; j >= k; --j) {
-      auto isolated = (count == k) & (end > j);
-      for (int i = k; i < n && Any(isolated); ++i) {
-        if (i != j) isolated = isolated & IsZero(a(i, j));
-      }
+      const auto isolated = (count == k) & (end > j) & (entries[j] == 0);
       partner = Select(isolated, Real(j), partner);
       found = found | isolated;
     }
     if (!Any(found)) break;
-    const RowExchange exchange(k, n, partner);
-    exchange.Apply(team, a), exchange.Apply(team, a.Transposed());
-    exchange.Apply(team, AsColumn(order));
+    if (Any(partner != k)) {
+      const RowExchange exchange(k, n, partner);
+      exchange.Apply(team, a);
+      exchange.Apply(team, a.Transposed());
+      exchange.Apply(team, AsColumn(order));
+      exchange.Apply(team, AsColumn(entries));
+    }
+    team.ForEach(k + 1, n, [&](int j) { entries[j] = entries[j] - one_if_nonzero(k, j); });
     count = Select(found, count + 1, count);
   }
   return count;
@@ -44,11 +56,14 @@ JL_INLINE Real IsolateColumns(Team team, Matrix<Element> a, Vector<Real> order, 
 
 // A ← A[order, order], so that a permuted triangular matrix gives up its eigenvalues exactly.
 template <class Team, class Element, class Real>
-JL_INLINE Core<Real> Isolate(Team team, Matrix<Element> a, Vector<Real> order) {
+JL_INLINE Core<Real> Isolate(Team team, Matrix<Element> a, Vector<Real> order,
+                             Vector<Element> work) {
   SetToIndices(team, order);
   const Real n = a.rows;
-  const Real end = n - IsolateColumns(team, a.Transposed().Reversed(), order.Reversed(), n);
-  return {IsolateColumns(team, a, order, end), end};
+  const Real end =
+      n - IsolateColumns(team, a.Transposed().Reversed(), order.Reversed(), n, RealParts(work));
+  if (!Any(end > 0)) return {0, 0};
+  return {IsolateColumns(team, a, order, end, RealParts(work)), end};
 }
 
 // A ← D⁻¹ A D, with powers of two in `d` that even out the norms of each row and its column.
@@ -66,6 +81,7 @@ JL_INLINE void Equilibrate(Team team, Matrix<Element> a, Core<Real> core, Vector
   for (int pass = 0; changed && pass < kMostPasses; ++pass) {
     changed = false;
     for (int i = 0; i < a.rows; ++i) {
+      if (!Any(core.Contains(i))) continue;
       const Real column = norm_in_core(a.Column(i)), row = norm_in_core(a.Row(i));
       const Scale factor(Sqrt(row + row) / Sqrt(column));
       const Real total = d[i] * factor.up;

@@ -1,6 +1,7 @@
 // Singular values of an upper bidiagonal matrix by the Golub-Kahan step (Golub & Van Loan, §8.6.3).
-// A nearly singular block takes Demmel and Kahan's zero-shift step instead, which deflates a zero
-// on the diagonal and keeps tiny singular values accurate.
+// An ill-conditioned block takes Demmel and Kahan's zero-shift step instead, which deflates a zero
+// on the diagonal. With their tests for deflation, it keeps every singular value accurate relative
+// to its own size ("Accurate singular values of bidiagonal matrices", 1990).
 #pragma once
 
 #include "kernels/algorithms/active_block.h"
@@ -12,10 +13,14 @@ namespace jax_linalg::JL_ISA {
 // The singular value of [f g; 0 h] whose square is closer to h².
 template <class Real>
 JL_INLINE Real BidiagonalShift(Real f, Real g, Real h) {
-  const Real sum = Abs(f) + Abs(h), difference = Abs(f) - Abs(h), square = g * g;
+  const Scale scale(Max(Max(Abs(f), Abs(h)), Abs(g)));
+  f = Abs(f) * scale.down;
+  g = g * scale.down;
+  h = Abs(h) * scale.down;
+  const Real sum = f + h, difference = f - h, square = g * g;
   const Real larger =
       (Sqrt(MulAdd(sum, sum, square)) + Sqrt(MulAdd(difference, difference, square))) * Real(0.5);
-  return Select(MulAdd(f, f, square) < h * h, larger, Abs(f * h) / larger);
+  return Select(MulAdd(f, f, square) < h * h, larger, f * h / larger) * scale.up;
 }
 
 // Overwrites the diagonal `d` with the singular values, signed and unsorted, and destroys the
@@ -24,26 +29,38 @@ JL_INLINE Real BidiagonalShift(Real f, Real g, Real h) {
 template <class Team, class Real, class Rotate>
 JL_INLINE MaskOf<Real> BidiagonalQr(Team team, Vector<Real> d, Vector<Real> e,
                                     const Rotate& rotate) {
+  // Beyond this condition number, a shift could spoil the least singular value.
+  const Real most_condition = Real(64) * d.size;
   Stalls<Real> stalls;
   for (int sweep = 0, end = e.size;; ++sweep) {
+    stalls.ForEachStuck(team, e.size, [&](int k, MaskOf<Real> stuck) {
+      e[k] = Select(stuck & (Abs(e[k]) < kMayLoseBulge<Real>), Real(0), e[k]);
+    });
+
     // Within a cluster, rounding alone can hold an entry at a few ε, so the test slowly relents.
-    const Real tolerance = Min(Max(stalls.count * Real(0.25), Real(0.5)), Real(4)) * kEpsilon<Real>;
+    const Real tolerance = Min(Max(stalls.count * Real(0.5), Real(1)), Real(8)) * kEpsilon<Real>;
     ActiveBlock<Real> block;
     Real above = 0, corner = 0, coupling = 1;
-    Real smallest = Abs(d[0]), largest = smallest;  // Of the rows since the last split.
-    MaskOf<Real> singular{};
+    // For the rows since the last split: their largest entry, the sum of column k of |B⁻¹|, and
+    // the largest such sum.
+    Real largest = Abs(d[0]), column_sum = 1 / largest, inverse_norm = column_sum;
+    MaskOf<Real> ill_conditioned{};
     InOrder(team, 0, end, e.size, [&](int k) {
-      const Real entry = e[k], next = Abs(d[k + 1]);
-      const auto coupled =
-          Abs(entry) > MulAdd(Abs(d[k]) + next, tolerance, Real(kNegligible<Real>));
+      const Real entry = e[k], next = Abs(d[k + 1]), effect = Abs(entry) * column_sum;
+      const Real next_entry = k + 1 < e.size ? e[k + 1] : Real(0);
+      const Real floor = Select(next_entry == 0, next * tolerance, Real(0)) + kNegligible<Real>;
+      const auto coupled = (effect > tolerance) & (Abs(entry) > floor);
       team.Once([&] { e[k] = Select(coupled, entry, Real(0)); });
       block.Extend(k, coupled);
       above = Select(coupled, d[k], above);
       corner = Select(coupled, next, corner);
       coupling = Select(coupled, entry, coupling);
-      smallest = Select(coupled, Min(smallest, next), next);
+      const Real inverse = 1 / next;
+      column_sum = Select(coupled, (effect + 1) * inverse, inverse);
+      inverse_norm = Select(coupled, Max(inverse_norm, column_sum), column_sum);
       largest = Select(coupled, Max(largest, Max(Abs(entry), next)), next);
-      singular = (coupled & (smallest <= largest * kEpsilon<Real>)) | (singular & !coupled);
+      ill_conditioned =
+          (coupled & (largest * inverse_norm > most_condition)) | (ill_conditioned & !coupled);
     });
     end = block.end;
     if (end == 0 || sweep == MostSweeps(d.size)) return block.Exists();
@@ -54,13 +71,14 @@ JL_INLINE MaskOf<Real> BidiagonalQr(Team team, Vector<Real> d, Vector<Real> e,
     const int begin = block.Begin();
     Real x = 0, y = 0, weight = 1, off = 0;
     InOrder(team, begin, end, e.size, [&](int k) {
-      const MaskOf<Real> starts = block.first == k, unshifted = singular & (block.first <= k);
+      const MaskOf<Real> starts = block.first == k,
+                         unshifted = ill_conditioned & (block.first <= k);
       const Real upper = d[k], lower = d[k + 1], next_off = k + 1 < e.size ? e[k + 1] : Real(0);
       if (k == begin) off = e[k];
       if (Any(starts)) {
         // The first column of BᵀB - shift² I, up to a factor.
-        x = Select(starts, Select(singular, upper, Abs(upper) - shift), x);
-        y = Select(starts, Select(singular, off, off * (upper / (Abs(upper) + shift))), y);
+        x = Select(starts, Select(ill_conditioned, upper, Abs(upper) - shift), x);
+        y = Select(starts, Select(ill_conditioned, off, off * (upper / (Abs(upper) + shift))), y);
       }
       const Givens<Real> right(x, y);
       const Real fill = Select(unshifted, Real(0), MulSub(right.s, upper, right.c * off));
@@ -77,7 +95,7 @@ JL_INLINE MaskOf<Real> BidiagonalQr(Team team, Vector<Real> d, Vector<Real> e,
       off = left.c * next_off;
       rotate(k, left, right);
     });
-    stalls.Record(block.last);
+    stalls.Record(block);
   }
 }
 

@@ -31,16 +31,14 @@ JL_INLINE void PowerOfTwoButterfly(Complex<Real> (&x)[kRadix]) {
     PowerOfTwoButterfly(even), PowerOfTwoButterfly(odd);
     JL_UNROLL for (int p = 0; p < kHalf; ++p) {
       const int sixteenths = p * 16 / kRadix, j = sixteenths % 4;
-      const Complex<Real> y = sixteenths < 4 ? odd[p] : TimesMinusI(odd[p]);
-      if (j == 0) {
-        x[p] = even[p] + y, x[p + kHalf] = even[p] - y;
-      } else {
-        // exp(-iθ) y = cos θ (y - i y tan θ), which is all multiply-adds.
-        const Real cosine = ScalarOf<Real>(kCosines[j]),
-                   tangent = ScalarOf<Real>(kCosines[4 - j] / kCosines[j]);
-        const Complex<Real> turned = MulAdd(tangent, TimesMinusI(y), y);
-        x[p] = MulAdd(cosine, turned, even[p]), x[p + kHalf] = MulSub(cosine, turned, even[p]);
+      Complex<Real> y = sixteenths < 4 ? odd[p] : TimesMinusI(odd[p]);
+      if (j > 0) {
+        // Taking the cosine out would save a multiplication, but could overflow before the result.
+        const Real cosine = ScalarOf<Real>(kCosines[j]), sine = ScalarOf<Real>(kCosines[4 - j]);
+        y = {MulAdd(sine, y.im, cosine * y.re), MulAdd(cosine, y.im, -(sine * y.re))};
       }
+      x[p] = even[p] + y;
+      x[p + kHalf] = even[p] - y;
     }
   }
 }

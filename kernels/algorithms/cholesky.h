@@ -8,7 +8,7 @@
 namespace jax_linalg::JL_ISA {
 
 // Overwrites the lower triangle with L; the rest is neither read nor written.
-// Returns which matrices met a pivot that is zero or negative.
+// Returns which matrices met a pivot that is negative, or zero to working precision.
 template <class Team, class Element>
 JL_INLINE MaskOf<Element> Cholesky(Team team, Matrix<Element> a) {
   using Real = RealOf<Element>;
@@ -32,7 +32,8 @@ JL_INLINE MaskOf<Element> Cholesky(Team team, Matrix<Element> a) {
     Real inverse_roots[kSize];
     JL_UNROLL for (int p = 0; p < kSize; ++p) {
       const Real pivot = Re(diagonal(p, p)), root = Sqrt(pivot);
-      failed = failed | (pivot <= 0);
+      // Where LAPACK subtracts a rounded sum and gets zero, fused multiply-adds leave a remainder.
+      failed = failed | (pivot <= 0) | (pivot < Re(a(k + p, k + p)) * (kEpsilon<Real> / 2));
       diagonal(p, p) = Element(root);
       inverse_roots[p] = 1 / root;
       JL_UNROLL for (int i = p + 1; i < kSize; ++i) {

@@ -1,6 +1,7 @@
 // The determinant, as the signed product of the pivots of LU.
 #pragma once
 
+#include "kernels/algorithms/exponential.h"
 #include "kernels/algorithms/lu.h"
 
 namespace jax_linalg::JL_ISA {
@@ -35,13 +36,7 @@ class Determinant {
     fraction_ = Normalised(fraction_);
   }
 
-  JL_INLINE Element Value() const {
-    // In two steps, since the power alone may be out of range when the product is not.
-    constexpr auto kMost = Limits<Real>::max_exponent - 2;
-    const Real first = Min(Max(exponent_, Real(-kMost)), Real(kMost));
-    return fraction_ * TwoToThe(first) *
-           TwoToThe(Min(Max(exponent_ - first, Real(-kMost)), Real(kMost)));
-  }
+  JL_INLINE Element Value() const { return TimesTwoToThe(fraction_, exponent_); }
 
   // Zero for a singular matrix.
   JL_INLINE Element Phase() const {

@@ -30,7 +30,7 @@ class Eig {
   JL_INLINE Eig(Team team, Matrix<Element> a, Vector<Complex<Real>> values, EigWork<Element> work)
       : team_(team), work_(work), failed_(ZeroNonFinite(team, a)) {
     const bool want_vectors = work.z.rows > 0;
-    const Core<Real> core = Isolate(team, a, work.schur.order);
+    const Core<Real> core = Isolate(team, a, work.schur.order, work.schur.row);
     Equilibrate(team, a, core, work.balance, work.schur.row);
     const WorkingScale<Real> scale(team, a);
     failed_ = failed_ | Triangularise(team, a, work.z, want_vectors, work.schur);

@@ -28,6 +28,18 @@ JL_INLINE void SplitBlocks(Team team, Matrix<Complex<Real>> t, Matrix<Complex<Re
   team.ForEach(0, t.rows, [&](int i) { t(i, i) = values[i]; });
 }
 
+// sum += Σ weights[p] X[p, :] over p ≥ begin, for upper triangular X. For one matrix at a time,
+// this order of the loops vectorises, and can skip the zeros of a matrix that had little to reduce.
+template <class Team, class Element>
+JL_INLINE void AddRowsOfTriangle(Team team, Vector<Element> weights, Matrix<Element> x, int begin,
+                                 Vector<Element> sum) {
+  for (int p = begin; p < x.rows; ++p) {
+    const Element weight = weights[p];
+    if (!Any(!IsZero(weight))) continue;
+    team.ForEach(p, x.cols, [&](int j) { sum[j] = MulAdd(weight, x(p, j), sum[j]); });
+  }
+}
+
 // Column j of upper triangular X becomes a right eigenvector of T for Tⱼⱼ. As in LAPACK, a gap
 // between eigenvalues counts as at least ε |Tⱼⱼ|, and a column that grows large is scaled down.
 template <class Team, class Element>
@@ -36,18 +48,18 @@ JL_INLINE void TriangularEigenvectors(Team team, Matrix<Element> t, Matrix<Eleme
   SetIdentity(team, x);
   // Row by row, so that successive divisions are independent.
   for (int i = t.rows - 2; i >= 0; --i) {
+    if constexpr (Team::kVectorisesLoops) AddRowsOfTriangle(team, t.Row(i), x, i + 1, x.Row(i));
     team.ForEach(i + 1, t.rows, [&](int j) {
-      Element sum(0);
-      for (int p = i + 1; p <= j; ++p) sum = MulAdd(t(i, p), x(p, j), sum);
-      const Real least = Max(Abs1(t(j, j)) * kEpsilon<Real>, Real(kNegligible<Real>));
+      Element sum = x(i, j);
+      if constexpr (!Team::kVectorisesLoops) {
+        for (int p = i + 1; p <= j; ++p) sum = MulAdd(t(i, p), x(p, j), sum);
+      }
+      const Real least_safe = MulAdd(Abs1(sum), Real(kNegligible<Real>), Real(kTiny<Real>));
+      const Real least = Max(Abs1(t(j, j)) * kEpsilon<Real>, least_safe);
       const Element gap = t(j, j) - t(i, i);
       x(i, j) = Divide(sum, Select(Abs1(gap) < least, Element(least), gap));
       const Real size = AbsMax(x(i, j));
-      if constexpr (kLanesOf<Real> == 1) {
-        if (!(size > 0x1p16)) return;
-      } else if (!Any(size > 0x1p16)) {
-        return;
-      }
+      if (!AnyLane(size > 0x1p16)) return;
       const Real down = Select(size > 0x1p16, Scale(size).down, Real(1));
       for (int p = i; p <= j; ++p) x(p, j) = x(p, j) * down;
     });
@@ -58,6 +70,11 @@ JL_INLINE void TriangularEigenvectors(Team team, Matrix<Element> t, Matrix<Eleme
 template <class Team, class Element>
 JL_INLINE void TriangularProduct(Team team, Matrix<Element> z, Matrix<Element> x,
                                  Matrix<Element> v) {
+  if constexpr (Team::kVectorisesLoops) {
+    Assign(team, v, [](int, int) { return Element(0); });
+    for (int i = 0; i < v.rows; ++i) AddRowsOfTriangle(team, z.Row(i), x, 0, v.Row(i));
+    return;
+  }
   ForEachBlock<kPanel<Team, Element>>(0, x.cols, [&]<int kWidth>(int col, Constant<kWidth>) {
     team.ForEachStrip(kStrip<Team, Element, kPanel<Team, Element>>, 0, z.rows,
                       [&](int row, auto height) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/algorithms/fft_plan.h"
+#include "kernels/algorithms/scaling.h"
 
 namespace jax_linalg::JL_ISA {
 
@@ -87,13 +88,17 @@ class Fft {
 
   JL_INLINE void Convolve(Vector<Point> x, FftOptions<Real> options) const {
     const Vector<Point> y = work_.First(plan_.size), rest = work_.From(plan_.size);
-    team_.ForEach(0, x.size, [&](int j) { y[j] = x[j] * Constant(plan_.chirp() + j); });
+    // The convolution passes through numbers well below and well above its result.
+    const Scale scale(team_.Largest(x.size, [&](int j) { return AbsMax(x[j]); }));
+    team_.ForEach(0, x.size,
+                  [&](int j) { y[j] = (x[j] * scale.down) * Constant(plan_.chirp() + j); });
     team_.ForEach(x.size, y.size, [&](int j) { y[j] = Point(0); });
     Passes({}, y, rest);
     team_.ForEach(0, y.size, [&](int k) { y[k] = y[k] * Constant(plan_.chirp_spectrum() + k); });
     Passes({.inverse = true, .scale = options.scale}, y, rest);
     team_.ForEach(0, plan_.outputs, [&](int k) {
-      x[options.inverse && k > 0 ? x.size - k : k] = y[k] * Constant(plan_.chirp() + k);
+      x[options.inverse && k > 0 ? x.size - k : k] =
+          (y[k] * Constant(plan_.chirp() + k)) * scale.up;
     });
   }
 

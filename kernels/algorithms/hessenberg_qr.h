@@ -14,18 +14,19 @@ template <class Element>
 inline constexpr int kBulge = kIsComplex<Element> ? 2 : 3;
 
 // Whether h(k + 1, k) may be set to zero. The test is LAPACK's (Ahues & Tisseur), which respects
-// small eigenvalues. A lane that has long been stuck settles for backward stability.
-template <class Element, class Real>
-JL_INLINE MaskOf<Real> IsNegligibleCoupling(Matrix<Element> h, int k, Real stalls) {
+// small eigenvalues.
+template <class Element, class Real = RealOf<Element>>
+JL_INLINE MaskOf<Real> IsNegligibleCoupling(Matrix<Element> h, int k) {
   const auto m = TwoByTwo<Element>::Load(h, k);
   const Real b = Abs1(m.b), c = Abs1(m.c), gap = Abs1(m.a - m.d), corner = Abs1(m.d);
   Real local = Abs1(m.a) + corner;
   const Real neighbours =
       (k > 0 ? Abs1(h(k, k - 1)) : Real(0)) + (k + 2 < h.rows ? Abs1(h(k + 2, k + 1)) : Real(0));
   local = Select(local == 0, neighbours, local);
-  const Real floor =
-      Select(stalls < 24, Real(kNegligible<Real>), Real(kEpsilon<Real> * kWorkingNorm<Real>));
-  return (c <= floor) | ((c <= local * kEpsilon<Real>)&(b * c <= (gap * corner) * kEpsilon<Real>));
+  const Real down = Scale(local).down;  // Or the products could underflow.
+  const auto small = c <= local * kEpsilon<Real>;
+  const auto harmless = b * (c * down) <= (gap * down) * corner * kEpsilon<Real>;
+  return (c <= kNegligible<Real>) | (small & harmless);
 }
 
 // A shift as a complex number. For a real matrix its conjugate is the second shift.
@@ -112,15 +113,19 @@ JL_INLINE MaskOf<Element> HessenbergQr(Team team, Matrix<Element> h, Matrix<Elem
   Stalls<Real> stalls;
   Real next_exception = 0;
   for (int sweep = 0, end = n - 1;; ++sweep) {
+    stalls.ForEachStuck(team, end, [&](int k, MaskOf<Real> stuck) {
+      const auto small = Abs1(h(k + 1, k)) <= kEpsilon<Real> * kWorkingNorm<Real>;
+      h(k + 1, k) = Select(stuck & small, Element(0), h(k + 1, k));
+    });
     ActiveBlock<Real, kBulge<Element>> block;
     for (int k = 0; k < end; ++k) {
-      const auto negligible = IsNegligibleCoupling(h, k, stalls.count) & (stalls.last_row > k);
+      const auto negligible = IsNegligibleCoupling(h, k) & (stalls.last_row > k);
       team.Once([&] { h(k + 1, k) = Select(negligible, Element(0), h(k + 1, k)); });
       block.Extend(k, !IsZero(h(k + 1, k)));
     }
     end = block.end;
     if (end == 0 || sweep == MostSweeps(n)) return block.Exists();
-    stalls.Record(block.last);
+    stalls.Record(block);
 
     const int begin = block.Begin();
     TwoByTwo<Element> corner = {Element(0), Element(0), Element(0), Element(0)};

@@ -113,6 +113,22 @@ JL_INLINE void Reflect(Team team, Vector<Element> v, Element tau, Matrix<Element
   ApplyPanel<1, Apply::kPlain>(team, AsColumn(v), Vector<Element>{&tau, 1, 1}, c);
 }
 
+// Whether to leave out the trailing zeros of reflectors, which makes a matrix that is nearly in its
+// final form cheap. The sign of a zero in the result then depends on the other lanes.
+enum class Zeros { kKeep, kSkip };
+
+// How many leading rows of the reflectors in the columns of `v` have to be applied.
+template <class Element>
+JL_INLINE int RowsToApply(Matrix<Element> v, Zeros zeros) {
+  if (zeros == Zeros::kKeep) return v.rows;
+  for (int rows = v.rows; rows > v.cols; --rows) {
+    MaskOf<Element> nonzero{};
+    for (int j = 0; j < v.cols; ++j) nonzero = nonzero | !IsZero(v(rows - 1, j));
+    if (Any(nonzero)) return rows;
+  }
+  return v.cols;
+}
+
 // C ← Qᴴ C
 template <class Team, class Element>
 JL_INLINE void MultiplyByAdjointQ(Team team, Matrix<Element> v, Vector<Element> taus,
@@ -128,7 +144,7 @@ JL_INLINE void MultiplyByAdjointQ(Team team, Matrix<Element> v, Vector<Element> 
 // C ← Q C. If C is `upper_triangular`, reflector k leaves its first k columns alone.
 template <class Team, class Element>
 JL_INLINE void MultiplyByQ(Team team, Matrix<Element> v, Vector<Element> taus, Matrix<Element> c,
-                           bool upper_triangular = false) {
+                           bool upper_triangular = false, Zeros zeros = Zeros::kKeep) {
   constexpr int kWidth = kPanel<Team, Element>;
   const auto target = [&](int k) { return c.From(k, upper_triangular ? k : 0); };
   int k = taus.size;
@@ -138,7 +154,8 @@ JL_INLINE void MultiplyByQ(Team team, Matrix<Element> v, Vector<Element> taus, M
   }
   while (k > 0) {
     k -= kWidth;
-    ApplyFullPanel<Apply::kPlain>(team, v.From(k, k), taus.From(k), target(k));
+    const int rows = RowsToApply(v.Block(k, k, v.rows - k, kWidth), zeros);
+    ApplyFullPanel<Apply::kPlain>(team, v.Block(k, k, rows, kWidth), taus.From(k), target(k));
   }
 }
 

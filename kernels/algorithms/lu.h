@@ -6,6 +6,35 @@
 
 namespace jax_linalg::JL_ISA {
 
+// Zeroes, in the `suspect` lanes, the candidates for pivot k that are less than half a rounding of
+// what was subtracted from them. LAPACK rounds a sum of products before subtracting it, so that a
+// singular matrix often gets an exact zero, for which programs test. Fused multiply-adds do not.
+template <class Team, class Element>
+JL_INLINE void ZeroCancelledEntries(Team team, Matrix<Element> a, int k, MaskOf<Element> suspect) {
+  team.ForEach(k, a.rows, [&](int i) {
+    Element sum(0);
+    for (int p = 0; p < k; ++p) sum = MulAdd(a(i, p), a(p, k), sum);
+    const auto size = Max(Abs1(sum), Abs1(a(i, k - 1) * a(k - 1, k)));
+    const auto cancelled = Abs1(a(i, k)) < size * (kEpsilon<Element> / 2);
+    a(i, k) = Select(suspect & cancelled, Element(0), a(i, k));
+  });
+}
+
+// The row of pivot k, given the factors so far.
+template <class Team, class Element, class Real = RealOf<Element>>
+JL_INLINE Real ChoosePivot(Team team, Matrix<Element> a, int k) {
+  const auto weight = [&](int i) { return Abs1(a(i, k)); };
+  const Maximum<Real> pivot = FindPivot(team, k, a.rows, weight);
+  if (k == 0) return pivot.index;
+  Real most_subtracted = weight(0);  // Since no multiplier exceeds one.
+  for (int p = 1; p < k; ++p) most_subtracted = most_subtracted + weight(p);
+  const auto suspect = pivot.value < most_subtracted * (kEpsilon<Real> / 2);
+  if (!Any(suspect)) [[likely]]
+    return pivot.index;
+  ZeroCancelledEntries(team, a, k, suspect);
+  return FindPivot(team, k, a.rows, weight).index;
+}
+
 // Overwrites A with L (less its unit diagonal) and U. As in LAPACK, a zero pivot is left in U.
 // Calls also(k, partner, exchange) for the exchange of rows at each step.
 template <class Team, class Element, class Also>
@@ -28,7 +57,7 @@ JL_INLINE void Lu(Team team, Matrix<Element> a, const Also& also) {
     }
 
     for (int k = begin; k < end; ++k) {
-      const Real partner = IndexOfPivot(team, k, a.rows, [&](int i) { return Abs1(a(i, k)); });
+      const Real partner = ChoosePivot(team, a, k);
       const RowExchange exchange(k, a.rows, partner);
       also(k, partner, exchange);
       if (k + 1 == a.rows) break;

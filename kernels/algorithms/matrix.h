@@ -69,6 +69,12 @@ JL_INLINE Matrix<Element> AsColumn(Vector<Element> x) {
   return AsRow(x).Transposed();
 }
 
+template <class Element>
+JL_INLINE Vector<RealOf<Element>> RealParts(Vector<Element> x) {
+  return {reinterpret_cast<RealOf<Element>*>(x.data), x.size,
+          (kIsComplex<Element> ? 2 : 1) * x.stride};
+}
+
 // A real view for work on the columns of a matrix whose imaginary parts are still zero. Leaving
 // those out halves the work, unless the team is faster on contiguous numbers.
 template <class Team, class Element>

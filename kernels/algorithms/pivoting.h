@@ -7,9 +7,14 @@
 
 namespace jax_linalg::JL_ISA {
 
-// The first index in [begin, end) at which `weight` is largest.
+template <class Real>
+struct Maximum {
+  Real index, value;
+};
+
+// The first place in [begin, end) at which `weight` is largest.
 template <class Weight>
-JL_INLINE auto IndexOfLargest(int begin, int end, const Weight& weight) {
+JL_INLINE auto FindMaximum(int begin, int end, const Weight& weight) {
   using Real = decltype(weight(begin));
   Real largest = weight(begin), index = begin, best = index;
   for (int i = begin + 1; i < end; ++i) {
@@ -18,21 +23,21 @@ JL_INLINE auto IndexOfLargest(int begin, int end, const Weight& weight) {
     best = Select(candidate > largest, index, best);
     largest = Max(candidate, largest);
   }
-  return best;
+  return Maximum<Real>{best, largest};
 }
 
-// The same index for weights that are not negative, with the search shared out.
+// The same for weights that are not negative, with the search shared out.
 template <class Team, class Weight>
-JL_INLINE auto IndexOfPivot(Team team, int begin, int end, const Weight& weight) {
+JL_INLINE auto FindPivot(Team team, int begin, int end, const Weight& weight) {
   if constexpr (Team::kIsSolo) {
-    return IndexOfLargest(begin, end, weight);
+    return FindMaximum(begin, end, weight);
   } else {
     using Real = decltype(weight(begin));
     const int count = end - begin;
     const Real largest = team.Largest(count, [&](int i) { return weight(begin + i); });
     const int from_end =
         team.Largest(count, [&](int i) { return weight(begin + i) == largest ? count - i : 0; });
-    return Real(largest > weight(begin) ? end - from_end : begin);
+    return Maximum<Real>{Real(largest > weight(begin) ? end - from_end : begin), largest};
   }
 }
 
@@ -115,7 +120,7 @@ template <Order kOrder, class Team, class Real, class Also>
 JL_INLINE void Sort(Team team, Vector<Real> x, const Also& also) {
   for (int k = 0; k + 1 < x.size; ++k) {
     const auto weight = [&](int i) { return kOrder == Order::kAscending ? -x[i] : x[i]; };
-    const RowExchange exchange(k, x.size, IndexOfLargest(k, x.size, weight));
+    const RowExchange exchange(k, x.size, FindMaximum(k, x.size, weight).index);
     exchange.Apply(team, AsColumn(x));
     also(exchange);
   }

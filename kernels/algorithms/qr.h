@@ -41,7 +41,7 @@ JL_ROUTINE void PivotedQr(Team team, Matrix<Element> a, Vector<Element> taus,
   for (int k = 0; k < taus.size; ++k) {
     team.ForEach(k, a.cols, [&](int j) { norms[j] = Norm(a.Column(j).From(k)); });
     const RowExchange exchange(k, a.cols,
-                               IndexOfLargest(k, a.cols, [&](int j) { return norms[j]; }));
+                               FindMaximum(k, a.cols, [&](int j) { return norms[j]; }).index);
     exchange.Apply(team, a.Transposed());
     exchange.Apply(team, AsColumn(permutation));
     QrStep(team, a, taus, k, a.cols);

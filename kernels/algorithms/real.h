@@ -65,6 +65,15 @@ JL_INLINE bool Any(bool mask);
 JL_INLINE bool Any(bool mask) { return mask; }
 #endif
 
+// The same for the lanes of one element alone, which a team's loop may ask.
+template <class Mask>
+JL_INLINE bool AnyLane(Mask mask) {
+  if constexpr (std::is_arithmetic_v<Mask>)
+    return mask;
+  else
+    return Any(mask);
+}
+
 // With a NaN on either side these return `y`, as the x86 instructions do.
 template <class T>
 JL_INLINE constexpr T Max(T x, std::type_identity_t<T> y)

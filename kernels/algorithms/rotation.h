@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/algorithms/matrix.h"
+#include "kernels/algorithms/scaling.h"
 
 namespace jax_linalg::JL_ISA {
 
@@ -37,18 +38,30 @@ struct Rotation {
 
 // The rotation that maps (x, y) to (r, 0), for numbers whose squares do not overflow.
 //
-// For y = 0 it is exactly the identity, so a lane with no bulge to chase needs no mask. It is the
-// identity too if the squares underflow, and y, far below negligible, is then dropped.
+// For y = 0 it is exactly the identity, so a lane with no bulge to chase needs no mask.
 template <class Real>
 struct Givens : Rotation<Real> {
   Real r;
 
   JL_INLINE Givens(Real x, Real y) {
+    const auto too_small = !Set(x, y) & (y != 0);
+    // A branch, because scaling every time would lengthen the chain that a sweep waits for.
+    if (Any(too_small)) [[unlikely]] {
+      const Real factor = Select(too_small, Scale(Max(Abs(x), Abs(y))).down, Real(1));
+      Set(x * factor, y * factor);
+      r = r * InvertPowerOfTwo(factor);
+    }
+  }
+
+ private:
+  // Returns where the squares were large enough. Elsewhere it sets the identity.
+  JL_INLINE MaskOf<Real> Set(Real x, Real y) {
     const Real square = MulAdd(x, x, y * y), length = Sqrt(square);
     const auto usable = square > 8 * kTiny<Real> / kEpsilon<Real>;
     this->c = Select(usable, Abs(x) / length, Real(1));
     this->s = Select(usable, TimesSignOf(y, x) / length, Real(0));
     r = Select(usable, TimesSignOf(length, x), x);
+    return usable;
   }
 };
 

@@ -19,10 +19,11 @@ template <class Team, class Element>
 JL_ROUTINE MaskOf<Element> Triangularise(Team team, const Matrix<Element>& a,
                                          const Matrix<Element>& z, bool whole,
                                          const SchurWork<Element>& work) {
-  Hessenberg(team, a, work.taus, work.row);
+  Hessenberg(team, a, work.taus, work.row, Zeros::kSkip);
   if (z.rows > 0) {
     SetIdentity(team, z);
-    MultiplyByQ(team, a.From(1, 0), work.taus, z.From(1, 1), /*upper_triangular=*/true);
+    MultiplyByQ(team, a.From(1, 0), work.taus, z.From(1, 1), /*upper_triangular=*/true,
+                Zeros::kSkip);
   }
   ZeroBelowDiagonal(team, a.From(1, 0));
   return HessenbergQr(team, a, z, whole);
@@ -48,7 +49,7 @@ template <class Team, class Element>
 JL_INLINE void Schur(Team team, Matrix<Element> a, Matrix<Element> z, SchurWork<Element> work) {
   using Real = RealOf<Element>;
   auto failed = ZeroNonFinite(team, a);
-  const Core<Real> core = Isolate(team, a, work.order);
+  const Core<Real> core = Isolate(team, a, work.order, work.row);
   const WorkingScale<Real> scale(team, a);
   failed = failed | Triangularise(team, a, z, /*whole=*/true, work);
   StandardiseBlocks(team, a, z);

@@ -8,21 +8,40 @@
 
 namespace jax_linalg::JL_ISA {
 
+// Whether e² > (ε/2)² |d₁ d₂|, roughly, for the entry e between d₁ and d₂. This respects small
+// eigenvalues. Both sides are divided by about |e|, so that neither underflows.
+template <class Real>
+JL_INLINE MaskOf<Real> IsCoupling(Real e, Real d1, Real d2) {
+  constexpr auto kTolerance = kEpsilon<Real> * kEpsilon<Real> / 8;
+  const Real ratio = Abs(d1) * InvertPowerOfTwo(FloorPowerOfTwo(e));
+  return Abs(e) > MulAdd(ratio * kTolerance, Abs(d2), Real(kNegligible<Real>));
+}
+
+// By how much the eigenvalue of [a b; b c] that is nearer to c falls short of c.
+template <class Real>
+JL_INLINE Real WilkinsonOffset(Real a, Real b, Real c) {
+  const Real half_gap = (a - c) * Real(0.5);
+  return b * (b / (half_gap + Givens<Real>(half_gap, b).r));
+}
+
 // Overwrites the diagonal `d` with the eigenvalues, unsorted, and destroys the off-diagonal `e`.
 // Calls rotate(k, G) for each rotation of columns k and k + 1. The matrix is in the working range.
 // Returns which matrices did not converge.
 template <class Team, class Real, class Rotate>
 JL_INLINE MaskOf<Real> TridiagonalQr(Team team, Vector<Real> d, Vector<Real> e,
                                      const Rotate& rotate) {
-  constexpr auto kTolerance = kEpsilon<Real> * kEpsilon<Real> / 4;
+  Stalls<Real> stalls;
   for (int sweep = 0, end = e.size;; ++sweep) {
-    // Deflate, by a test that respects small eigenvalues, and find each block's trailing 2 × 2.
+    stalls.ForEachStuck(team, e.size, [&](int k, MaskOf<Real> stuck) {
+      e[k] = Select(stuck & (Abs(e[k]) < kMayLoseBulge<Real>), Real(0), e[k]);
+    });
+
+    // Deflate, and find each block's trailing 2 × 2.
     ActiveBlock<Real> block;
     Real above = 0, corner = 0, coupling = 1;
     InOrder(team, 0, end, e.size, [&](int k) {
       const Real entry = e[k];
-      const auto coupled = entry * entry > MulAdd(Abs(d[k] * d[k + 1]), Real(kTolerance),
-                                                  Real(kNegligible<Real> * kNegligible<Real>));
+      const auto coupled = IsCoupling(entry, d[k], d[k + 1]);
       team.Once([&] { e[k] = Select(coupled, entry, Real(0)); });
       block.Extend(k, coupled);
       above = Select(coupled, d[k], above);
@@ -31,11 +50,9 @@ JL_INLINE MaskOf<Real> TridiagonalQr(Team team, Vector<Real> d, Vector<Real> e,
     });
     end = block.end;
     if (end == 0 || sweep == MostSweeps(d.size)) return block.Exists();
+    stalls.Record(block);
 
-    // The shift is corner - offset.
-    const Real half_gap = (above - corner) * Real(0.5), square = coupling * coupling;
-    const Real offset =
-        square / (half_gap + TimesSignOf(Sqrt(MulAdd(half_gap, half_gap, square)), half_gap));
+    const Real offset = WilkinsonOffset(above, coupling, corner);  // The shift is corner - offset.
     const auto is_pair = block.last == block.first + 1;  // The shift is exact, so one step ends it.
 
     const int begin = block.Begin();

@@ -50,9 +50,10 @@ struct RealEigenvalues {
 // The eigenvalue of a complex matrix that is closer to d.
 template <class Real>
 JL_INLINE Complex<Real> NearerEigenvalue(const TwoByTwo<Complex<Real>>& m) {
-  const Scale scale(Max(AbsMax(m.HalfGap()), Max(AbsMax(m.b), AbsMax(m.c))));
-  const Complex<Real> p = m.HalfGap() * scale.down,
-                      product = (m.b * scale.down) * (m.c * scale.down);
+  const Scale scale(Max(AbsMax(m.HalfGap()), GeometricCoupling(m)));
+  const Complex<Real> p = m.HalfGap() * scale.down;
+  const Complex<Real> product =
+      Select(IsZero(m.b) | IsZero(m.c), Complex<Real>(0), (m.b * scale.down) * (m.c * scale.down));
   const Complex<Real> root = PrincipalRoot(MulAdd(p, p, product));
   const Complex<Real> sum = p + Select(Re(Conj(p) * root) < 0, -root, root);
   return m.d - Select(IsZero(sum), Complex<Real>(0), Divide(product, sum)) * scale.up;

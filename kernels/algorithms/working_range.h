@@ -11,10 +11,14 @@ template <class Number>
 inline constexpr auto kWorkingNorm =
     ScalarOf<Number>(sizeof(ScalarOf<Number>) == 4 ? 0x1p50 : 0x1p400);
 
-// Entries this small count as zero. A bulge is at least about kNegligible² / kWorkingNorm, which
-// does not underflow, so a shift always reaches the end of its sweep.
+// Entries this small always count as zero, since rounding errors beside them would underflow.
 template <class Number>
-inline constexpr auto kNegligible =
+inline constexpr auto kNegligible = kTiny<Number> / kEpsilon<Number>;
+
+// A sweep may lose its bulge to underflow as it passes entries smaller than this, and so stall. If
+// there are none, the bulge is at least about kMayLoseBulge² / kWorkingNorm.
+template <class Number>
+inline constexpr auto kMayLoseBulge =
     ScalarOf<Number>(sizeof(ScalarOf<Number>) == 4 ? 0x1p-25 : 0x1p-200);
 
 // Calls body(entry) for the entries of row i that lie in `part`.

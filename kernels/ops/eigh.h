@@ -36,12 +36,7 @@ class EighOp {
   template <class Team, class Io>
   JL_INLINE void Run(Team team, const Io& io) const {
     io.Load(0, a_, lower_ ? Part::kLower : Part::kUpper);
-    if (!lower_) {
-      team.ForEach(1, n_, [&](int i) {
-        for (int j = 0; j < i; ++j) a_(i, j) = Conj(a_(j, i));
-      });
-    }
-    Eigh(team, a_, values_, compute_vectors_, vectors_, work_);
+    Eigh(team, a_, lower_, values_, compute_vectors_, vectors_, work_);
     if (compute_vectors_) io.Store(0, vectors_);
     io.Store(1, AsRow(values_));
   }

@@ -16,8 +16,12 @@ class ExpmOp {
 
   JL_INLINE ExpmOp(const Call& call, Arena& arena)
       : a_(arena.NewMatrix<Element>(call.size('n'), call.size('n'))) {
-    const auto square = [&] { return arena.NewMatrix<Element>(a_.rows, a_.rows); };
-    work_ = {square(), square(), square(), square(), square()};
+    const int n = a_.rows;
+    const auto square = [&] { return arena.NewMatrix<Element>(n, n); };
+    work_ = {{square(), square(), arena.NewMatrix<Element>(kTaylorStep<Element> > 3 ? n : 0, n)},
+             square(),
+             square(),
+             arena.NewVector<Element>(n)};
   }
 
   JL_INLINE double Work() const { return 5 * Volume(a_.rows, a_.rows, a_.rows + 4); }
@@ -25,8 +29,7 @@ class ExpmOp {
   template <class Team, class Io>
   JL_INLINE void Run(Team team, const Io& io) const {
     io.Load(0, a_);
-    Expm(team, a_, work_);
-    io.Store(0, a_);
+    io.Store(0, Expm(team, a_, work_));
   }
 
  private:

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import fourier
 from accuracy import assert_same_bits
 from fourier import KINDS, PRECISIONS, Transform, assert_all_accurate, run_transforms
 
@@ -17,6 +18,10 @@ def test_every_radix_alone_and_among_others(precision):
 def test_long_transforms_in_small_batches(precision):
   transforms = [Transform(kind, (n,), (2,)) for kind in KINDS for n in (256, 420)]
   assert_all_accurate(transforms, precision)
+
+
+def test_results_reach_both_ends_of_the_range(precision):
+  fourier.assert_impulses_reach_both_ends_of_the_range((8, 16, 60, 105, 128, 256), precision)
 
 
 def test_several_axes(precision):

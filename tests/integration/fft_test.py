@@ -10,6 +10,7 @@ import scipy.fft
 from jax.sharding import AxisType, NamedSharding
 from jax.sharding import PartitionSpec as P
 
+import fourier
 import hlo
 from accuracy import assert_close, assert_same_bits
 from fourier import KINDS, PRECISIONS, Transform, assert_all_accurate, run_transforms
@@ -37,6 +38,12 @@ def run_without_stock(f, *args):
 @every_kind
 def test_every_length_up_to_300(kind, precision):
   assert_all_accurate([Transform(kind, (n,), (17,)) for n in range(1, 301)], precision)
+
+
+@forced
+@every_precision
+def test_convolutions_reach_both_ends_of_the_range(precision):
+  fourier.assert_impulses_reach_both_ends_of_the_range((61, 67, 134, 509), precision)
 
 
 @forced

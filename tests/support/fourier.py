@@ -60,3 +60,18 @@ def assert_all_accurate(transforms, precision):
   for f, x, result in zip(transforms, operands, results, strict=True):
     f.assert_accurate(x, result)
   return kernels
+
+
+def assert_impulses_reach_both_ends_of_the_range(lengths, precision):
+  info = np.finfo(precision)
+  transforms = [Transform(kind, (n,), (3,)) for kind in KINDS for n in lengths]
+  operands = [np.zeros_like(f.operand(precision)) for f in transforms]
+  for f, x in zip(transforms, operands, strict=True):
+    x[0, 0] = 100 * info.tiny * (f.lengths[0] if f.kind.startswith("i") else 1)
+    x[1, 3] = info.max * (0.4 if f.kind == "irfft" else 0.9)  # There it counts twice.
+    x[2, 3] = 1
+  results, _ = run_transforms(transforms, operands)
+  for f, x, result in zip(transforms, operands, results, strict=True):
+    expected = getattr(np.fft, f.kind)(x.astype(np.result_type(x, np.longdouble)), f.lengths[0])
+    errors = abs(result - expected).max(1) / abs(expected).max(1)
+    assert np.all(errors < 16 * info.eps), f"{f}: {errors}"
