@@ -13,6 +13,7 @@ from jax.sharding import PartitionSpec as P
 
 import hlo
 import jax_linalg
+import ratios
 from fresh_process import run_python
 from function_cases import CALLS, assert_close, operand
 from jax_linalg import _functions
@@ -207,6 +208,16 @@ def test_one_matrix_and_sharded_vectors_need_no_collective(n, axis_type):
   a, b = operand(n, float, 1)[0], random((64, n), float)
   x, _ = run_sharded(jax.vmap(jax_linalg.solve, (None, 0)), axis_type, (a, P()), (b, P("x")))
   assert_close(x, np.linalg.solve(a, b.T).T, ROUNDING)
+
+
+@pytest.mark.parametrize("assume_a", ["gen", "pos"])
+def test_a_shared_ill_conditioned_matrix_is_solved_stably_for_sharded_vectors(assume_a):
+  q = np.linalg.qr(random((19, 19), float))[0]
+  a = np.float32(q * np.geomspace(1, 1e-7 if assume_a == "gen" else 1e-6, 19) @ q.T)
+  b = a @ random((64, 19, 2), np.float32)
+  solve = functools.partial(jax_linalg.solve, assume_a=assume_a)
+  x, _ = run_sharded(solve, AxisType.Auto, (a, P()), (b, P("x")))
+  assert ratios.solve(a, np.asarray(x), b).max() < 2
 
 
 def test_shard_map_sums_the_gradient_of_a_shared_matrix():

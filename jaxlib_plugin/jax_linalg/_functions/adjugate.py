@@ -8,6 +8,10 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jax_linalg._derivatives.algebra import adjoint, standard_arithmetic
+from jax_linalg._functions.powers_of_two import exponent_of, product, times_two_to_the, two_to_the
+
+# A smaller block of an equilibrated matrix has too few pivots for their product to underflow.
+_LEAST_RESCALED_ORDER = 8
 
 
 def lu_with_sign(a: Array) -> tuple[Array, Array, Array]:
@@ -45,7 +49,7 @@ def _by_factoring(a: Array) -> Array:
   lu, permutation, sign = lu_with_sign(a)
   p = (permutation[..., None] == jnp.arange(n, dtype=permutation.dtype)) * sign[..., None, None]
   rest = lax.linalg.triangular_solve(lu, p, left_side=True, lower=True, unit_diagonal=True)
-  return _of_upper_triangle(lu)[0] @ rest
+  return _of_upper_triangle(jnp.triu(lu)) @ rest
 
 
 @_by_factoring.defjvp
@@ -62,23 +66,44 @@ def _by_factoring_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Ar
   return _by_factoring(a), phase * (v @ inner @ uh)
 
 
-def _of_upper_triangle(t: Array) -> tuple[Array, Array]:
-  """The adjugate and the determinant, the latter as a 1×1 matrix."""
+def _of_upper_triangle(u: Array) -> Array:
+  """For U = R T C, where diagonal powers of two equilibrate T, it is adj(C) adj(T) adj(R)."""
+  most = jnp.finfo(u.dtype).maxexp - 8  # This leaves room for the entries of adj T.
+  exponents = exponent_of(u)
+  columns = exponents.max(-2, keepdims=True).clip(-most, most)
+  rows = jnp.where(u == 0, -most, exponents - columns).max(-1, keepdims=True).clip(-most)
+  x, _, exponent = _by_halves(u * two_to_the(-rows, u.dtype) * two_to_the(-columns, u.dtype))
+  exponent += (rows + columns.mT).sum(-2, keepdims=True, dtype=jnp.int32)
+  return times_two_to_the(x * two_to_the(-rows.mT, u.dtype), exponent - columns.mT)
+
+
+def _by_halves(t: Array) -> tuple[Array, Array, Array]:
+  """The adjugate and the determinant of upper triangular T, both over 2ᵉ, and e.
+
+  The last two are 1×1 matrices.
+  """
   n = t.shape[-1]
-  if n == 1:
-    return jnp.ones_like(t), t
+  if n == 2:
+    det = t[..., :1, :1] * t[..., 1:, 1:]
+    return adjugate(t), det, jnp.zeros_like(det, jnp.int32)
   if n % 2:  # A last row and column of the identity change neither.
     padded = jnp.pad(t, [(0, 0)] * (t.ndim - 2) + [(0, 1)] * 2)
-    x, det = _of_upper_triangle(padded + jnp.diag(jnp.arange(n + 1) == n))
-    return x[..., :n, :n], det
+    x, det, exponent = _by_halves(padded + jnp.diag(jnp.arange(n + 1) == n))
+    return x[..., :n, :n], det, exponent
   # adj [[A, B], [0, D]] = [[det(D) adj A, -adj(A) B adj D], [0, det(A) adj D]]. Both halves go in
   # one batch, so that the program grows with log n.
   half = n // 2
   halves = jnp.stack([t[..., :half, :half], t[..., half:, half:]], axis=-3)
-  (x, y), (det_a, det_d) = (jnp.unstack(z, axis=-3) for z in _of_upper_triangle(halves))
+  adjugates, dets, exponents = _by_halves(halves)
+  if half >= _LEAST_RESCALED_ORDER:
+    size = jnp.maximum(exponent_of(adjugates).max((-2, -1), keepdims=True), exponent_of(dets))
+    adjugates, dets = times_two_to_the(adjugates, -size), times_two_to_the(dets, -size)
+    exponents += size
+  (x, y), (det_a, det_d) = jnp.unstack(adjugates, axis=-3), jnp.unstack(dets, axis=-3)
   top = jnp.concatenate([det_d * x, -(x @ t[..., :half, half:] @ y)], axis=-1)
   bottom = jnp.concatenate([jnp.zeros_like(y), det_a * y], axis=-1)
-  return jnp.concatenate([top, bottom], axis=-2), det_a * det_d
+  whole = jnp.concatenate([top, bottom], axis=-2)
+  return whole, det_a * det_d, exponents.sum(-3, dtype=jnp.int32)
 
 
 def _svd_with_phase(a: Array) -> tuple[Array, Array, Array, Array]:
@@ -90,4 +115,4 @@ def _svd_with_phase(a: Array) -> tuple[Array, Array, Array, Array]:
 
 
 def _product_where(mask: Array, values: Array) -> Array:
-  return jnp.where(mask, values, 1).prod(-1)
+  return product(jnp.where(mask, values, 1))

@@ -9,7 +9,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jax_linalg._derivatives.algebra import standard_arithmetic
-from jax_linalg._functions import arguments
+from jax_linalg._functions import arguments, powers_of_two
 from jax_linalg._functions.adjugate import adjugate, lu_with_sign
 from jax_linalg._functions.kernel import Kernel
 from jax_linalg._functions.linear_systems import inverse
@@ -93,7 +93,7 @@ def _plain(a: Array, *, logarithm: bool) -> list[Array]:
   pivots = jnp.diagonal(lu, axis1=-2, axis2=-1)
   if logarithm:
     return [sign * jnp.sign(pivots).prod(-1), jnp.log(abs(pivots)).sum(-1)]
-  return [sign * pivots.prod(-1)]
+  return [sign * powers_of_two.product(pivots)]
 
 
 def _results(a: Any, *, logarithm: bool) -> list[tuple[np.dtype, tuple[()]]]:

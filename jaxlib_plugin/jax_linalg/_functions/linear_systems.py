@@ -8,9 +8,10 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from jax_linalg._derivatives.algebra import identity_like, standard_arithmetic
+from jax_linalg._derivatives.algebra import adjoint, identity_like, standard_arithmetic
 from jax_linalg._functions import arguments
 from jax_linalg._functions.kernel import Kernel
+from jax_linalg._functions.substitution import solve_factored
 from jax_linalg.ops import functions
 
 # Up to here a matrix that a batch shares is copied for the kernel. Beyond, it is factored once.
@@ -125,13 +126,14 @@ def _plain(a: Array, b: Array | None = None, *, positive_definite: bool) -> list
 
 @standard_arithmetic()
 def _plain_if_split(a: Array, b: Array | None = None, *, positive_definite: bool) -> list[Array]:
-  if b is None or a.shape[:-2] == b.shape[:-2]:
+  if b is None or b.size == 0 or a.shape[:-2] == b.shape[:-2]:
     return _plain(a, b, positive_definite=positive_definite)
-  # Triangular solves with a shared matrix would gather b; products do not. A step of refinement
-  # makes up for using the inverse (Higham, Accuracy and Stability, §12.2).
-  (inverted,) = _plain(a, positive_definite=positive_definite)
-  x = inverted @ b
-  return [x + inverted @ (b - a @ x)]
+  # JAX's triangular solves with a shared matrix would gather b.
+  if positive_definite:
+    lower = lax.linalg.cholesky(a, symmetrize_input=False)
+    return [solve_factored(lower, adjoint(lower), b)]
+  lu, _, permutation = lax.linalg.lu(a)
+  return [solve_factored(jnp.tril(lu, -1) + identity_like(a), lu, b, permutation)]
 
 
 _KERNEL = Kernel(
