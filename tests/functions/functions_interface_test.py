@@ -160,7 +160,8 @@ def test_functions_work_without_the_plugin(setup):
     print(*np.ravel(lowered.compile()(a)).real)
   """
   expected = np.ravel([[0.25, -0.25, 0, 0.25], [4, 0, -4, 4], [2, 1, 0, 2]])
-  assert_close(np.array(run_python(script)[0].split(), float), expected, 8 * eps(np.float32))
+  stdout, _ = run_python(script, may_turn_off=True)
+  assert_close(np.array(stdout.split(), float), expected, 8 * eps(np.float32))
 
 
 # Sharding.

@@ -17,7 +17,6 @@ from hlo import collectives
 from jax_linalg.ops.functions import LARGEST_EXPM_KEPT_LOCAL
 from serving import served_ops
 from sharded import (
-  CASES,
   KERNELS,
   compile_quickly,
   jvp_of,
@@ -29,7 +28,7 @@ from sharded import (
 )
 
 REAL, COMPLEX = np.float64, np.complex128
-BATCH = (32, 4)  # A shard is large enough for every kernel.
+BATCH = (64, 4)  # A shard is large enough for every kernel.
 ONE_AXIS, TWO_AXES = P(("x", "y")), P("x", "y")
 EVERY_OP = together()
 PROGRAMS = {"value": EVERY_OP, "jvp": jvp_of(EVERY_OP), "vjp": vjp_of(EVERY_OP)}
@@ -142,7 +141,7 @@ def test_large_matrices(kind, dtype):
     compiled = compile_quickly(EVERY_OP, args)
   text = compiled.as_text()
   assert not collectives(text)
-  assert served_ops(text) & set(CASES) <= {"expm", "fft", "rfft", "lu_pivots_to_permutation"}
+  assert not served_ops(text) & {"cholesky", "triangular_solve", "eigh", "svd", "schur", "eig"}
   assert all(
     x.sharding.is_equivalent_to(sharding, x.ndim) for x in jax.tree.leaves(compiled.out_info)
   )
