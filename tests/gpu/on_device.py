@@ -19,7 +19,7 @@ PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
 TESTS = (
   "tests/gpu/device_test.py",
   "tests/gpu/cudnn_test.py",
-  "tests/integration/old_jax_test.py",
+  "tests/integration/every_jax/old_jax_test.py",
   "tests/accuracy/*_test.py",
   "tests/integration/user_reports_test.py",
   "tests/slow/large_test.py",

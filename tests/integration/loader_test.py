@@ -127,7 +127,12 @@ def test_damaged_installation_warns_once(damage, cause, flags, tmp_path):
 
 def test_moved_internals_warn_once():
   move = "import jax._src.xla_metadata as module; del module.set_xla_metadata"
-  stdout, stderr = run_failing("import jax", move, FACTOR, FACTOR_WHILE_DISABLED, flags=STRICT)
+  functions = """
+    import jax_linalg.distributed
+    assert np.allclose(jax_linalg.hermitian_function(jax_linalg.inv(a), jax.lax.sqrt), a / 8)
+  """
+  scripts = "import jax", move, FACTOR, FACTOR_WHILE_DISABLED, functions
+  stdout, stderr = run_failing(*scripts, flags=STRICT)
   (warning,) = plugin_warnings(stderr)
   assert f"jax {jax.__version__}" in warning and "has no set_xla_metadata" in warning
   assert stdout.split() == ["stock", "stock"]
@@ -239,4 +244,4 @@ def test_every_op_has_a_kernel_and_an_example():
   assert platforms.loaded["cpu"].targets == {name for op in ops.values() for name in op.targets}
   with_own_tests = {"matmul", *(op.name for op in jax_linalg.ops.functions.FUNCTIONS)}
   assert EXAMPLES.keys() | with_own_tests == ops.keys()
-  assert jax_linalg.ops.BY_PRIMITIVE.keys() <= _jax.linalg_primitives().keys()
+  assert jax_linalg.ops.BY_PRIMITIVE.keys() <= _jax.primitives_by_name().keys()

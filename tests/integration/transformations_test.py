@@ -129,7 +129,7 @@ def test_unknown_parameter_reaches_the_stock_rule(op, monkeypatch):
   future = _jax.Primitive(op)
   future.multiple_results = True
   future.def_abstract_eval(lambda first, *others, **params: [first])
-  monkeypatch.setattr(_jax, "linalg_primitives", lambda: {op: future})
+  monkeypatch.setattr(_jax, "primitives_by_name", lambda: {op: future})
   _jax.register_lowering(
     future, lambda *args, **params: lowering._lower(OPS[op], "cpu", stock, *args, **params), "cpu"
   )

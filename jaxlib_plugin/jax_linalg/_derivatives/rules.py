@@ -7,7 +7,7 @@ from typing import Any
 from jax_linalg import _jax
 from jax_linalg._derivatives import eigh, reflectors, schur, sqrtm, svd
 from jax_linalg._derivatives.algebra import standard_arithmetic
-from jax_linalg._jax import autodiff, scipy_sqrtm
+from jax_linalg._jax import autodiff, scipy_sqrtm, versions
 from jax_linalg._plugin import failure
 
 _MISSING: dict[str, autodiff.Rule] = {
@@ -20,7 +20,7 @@ _EXTENDED: dict[str, autodiff.Rule] = {"eigh": eigh.eigh_jvp, "svd": svd.svd_jvp
 
 
 def install() -> None:
-  if not autodiff.IS_SUPPORTED:
+  if not versions.CAN_ADD_DERIVATIVES:
     return
   for name in _MISSING:
     failure.contain(f"the derivative of {name}", functools.partial(_define, name))
@@ -29,7 +29,7 @@ def install() -> None:
 
 
 def _define(name: str) -> None:
-  primitive = _jax.linalg_primitives()[name]
+  primitive = _jax.primitives_by_name()[name]
   if autodiff.has_jvp(primitive):
     return
   if name == "schur":  # Without this, its rule would make the derivative of `sqrtm` silently wrong.
@@ -45,4 +45,4 @@ def _extend(name: str) -> None:
     attempt = functools.partial(ours, stock, *args, **params)
     return failure.contain(f"the derivative of {name}", attempt, fallback=stock)
 
-  autodiff.extend_jvp(_jax.linalg_primitives()[name], rule)
+  autodiff.extend_jvp(_jax.primitives_by_name()[name], rule)

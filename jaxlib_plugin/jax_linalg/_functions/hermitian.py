@@ -22,6 +22,7 @@ from jax_linalg._derivatives.algebra import adjoint, standard_arithmetic
 from jax_linalg._functions import arguments, divided_differences
 from jax_linalg._functions.divided_differences import Function
 from jax_linalg._functions.linear_maps import self_transposed
+from jax_linalg._jax.versions import open_jaxpr
 
 Parameters = Sequence[Any]  # The traced arrays that the user's function closes over.
 Family = Callable[[Parameters, Array], Array]
@@ -66,7 +67,7 @@ def _open_closure(f: Callable[[Array], ArrayLike], like: Array) -> tuple[Family,
     mapped = jax.vmap(mapped)
   # `jax.closure_convert` would leave traced integers inside.
   closed = jax.make_jaxpr(mapped)(like)
-  jaxpr = closed.jaxpr
+  jaxpr = open_jaxpr(closed)
   fixed = [None if isinstance(c, jax.core.Tracer) else c for c in closed.consts]
 
   def family(parameters: Parameters, w: Array) -> Array:

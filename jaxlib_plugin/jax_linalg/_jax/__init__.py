@@ -1,103 +1,18 @@
 """Every use of JAX's internals, and every difference between its versions.
 
-Importing this package fails if the internals have moved; the loader then leaves JAX as it is.
+The package offers the names of `internals`, whose import fails if those have moved; the loader then
+leaves JAX as it is. That import waits for their first use, so that `versions` works on any JAX.
 """
 
-from jax_linalg._jax import probe as probe
-from jax_linalg._jax.backends import (
-  check_handler,
-  gpu_architectures,
-  is_one_of_several_processes,
-  local_gpus,
-  platform_for,
-  platform_of,
-  register_batch_partitionable,
-  register_target,
-)
-from jax_linalg._jax.jaxprs import (
-  Equation,
-  Jaxpr,
-  Primitive,
-  live_jaxpr,
-  lowered_subjaxprs,
-  on_dead_code,
-)
-from jax_linalg._jax.lowering import (
-  Aval,
-  Context,
-  LoweringRule,
-  custom_call,
-  is_constant_shape,
-  is_for_export,
-  is_program_for,
-  lower_fun,
-  register_lowering,
-  reshape,
-  stock_lowering,
-  transpose,
-  zeros,
-)
-from jax_linalg._jax.marks import marking, marks_of
-from jax_linalg._jax.primitives import (
-  define_function,
-  define_primitive,
-  lacking,
-  limitations,
-  linalg_primitives,
-)
-from jax_linalg._jax.propagation import gather_beyond, pass_shardings
-from jax_linalg._jax.sharding import (
-  has_auto_axes,
-  known_sharding,
-  may_be_sharded_along,
-  partition_count,
-)
-from jax_linalg._jax.sources import source_lines
-from jax_linalg._jax.versions import CAN_PARTITION, LAPACK_SHARES_BATCHES, STOCK_SPLITS_FFT_BATCHES
+import importlib.util
+import typing
 
-__all__ = [
-  "CAN_PARTITION",
-  "LAPACK_SHARES_BATCHES",
-  "STOCK_SPLITS_FFT_BATCHES",
-  "Aval",
-  "Context",
-  "Equation",
-  "Jaxpr",
-  "LoweringRule",
-  "Primitive",
-  "check_handler",
-  "custom_call",
-  "define_function",
-  "define_primitive",
-  "gather_beyond",
-  "gpu_architectures",
-  "has_auto_axes",
-  "is_constant_shape",
-  "is_for_export",
-  "is_one_of_several_processes",
-  "is_program_for",
-  "known_sharding",
-  "lacking",
-  "limitations",
-  "linalg_primitives",
-  "live_jaxpr",
-  "local_gpus",
-  "lower_fun",
-  "lowered_subjaxprs",
-  "marking",
-  "marks_of",
-  "may_be_sharded_along",
-  "on_dead_code",
-  "partition_count",
-  "pass_shardings",
-  "platform_for",
-  "platform_of",
-  "register_batch_partitionable",
-  "register_lowering",
-  "register_target",
-  "reshape",
-  "source_lines",
-  "stock_lowering",
-  "transpose",
-  "zeros",
-]
+if typing.TYPE_CHECKING:
+  from jax_linalg._jax.internals import *  # noqa: F403
+else:
+
+  def __getattr__(name):
+    if name.startswith("__") or importlib.util.find_spec(f"{__name__}.{name}"):
+      raise AttributeError(name)  # For a submodule, Python then imports it.
+    globals()[name] = getattr(importlib.import_module(f"{__name__}.internals"), name)
+    return globals()[name]

@@ -9,10 +9,8 @@ from jax._src import dispatch
 from jax._src.interpreters import ad, batching
 from jax.experimental import jet
 
-from jax_linalg._jax import Primitive, lower_fun, register_lowering
-
-# Older versions, which we serve for the sake of ROCm 6, keep their own derivatives.
-IS_SUPPORTED = jax.__version_info__ >= (0, 10)
+from jax_linalg._jax.jaxprs import Primitive
+from jax_linalg._jax.lowering import lower_fun, register_lowering
 
 Rule = Callable[..., Any]
 
@@ -80,7 +78,7 @@ def define_masking_primitive(
     by_order = [primitive.bind(primals[0], *xs, **params) for xs in zip(*series[1:], strict=True)]
     return primitive.bind(*primals, **params), list(map(list, zip(*by_order, strict=True)))
 
-  jet.jet_rules[primitive] = taylor
+  jet.jet_rules[primitive] = taylor  # type: ignore[assignment]
   ad.primitive_jvps[primitive] = jvp
   ad.primitive_transposes[primitive] = transposed
   batching.fancy_primitive_batchers[primitive] = batch

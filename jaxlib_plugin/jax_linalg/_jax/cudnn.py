@@ -6,10 +6,12 @@ from typing import Any
 
 import jax
 from jax._src import core, dispatch, lib
-from jax._src.interpreters import ad, batching, mlir, partial_eval
+from jax._src.interpreters import ad, mlir, partial_eval
 
 from jax_linalg._jax.backends import gpu_architectures
 from jax_linalg._jax.lowering import Context
+from jax_linalg._jax.primitives import define_batching
+from jax_linalg._jax.versions import open_jaxpr
 
 _LEAST_CUDNN = 90101
 
@@ -26,7 +28,7 @@ def call(f: Callable[..., Any], *arrays: Any) -> Any:
   if closed.effects or len(closed.out_avals) != 1:
     results = core.jaxpr_as_fun(closed)(*arrays)
   else:
-    body = partial_eval.convert_constvars_jaxpr(closed.jaxpr)
+    body = partial_eval.convert_constvars_jaxpr(open_jaxpr(closed))
     results = fusion_p.bind(*closed.consts, *arrays, body=body)
   return jax.tree.unflatten(jax.tree.structure(shapes), results)
 
@@ -79,5 +81,5 @@ def lower_fused(ctx: Context, *operands: Any, body: Any) -> Sequence[Any]:
 fusion_p.def_impl(functools.partial(dispatch.apply_primitive, fusion_p))
 fusion_p.def_abstract_eval(lambda *operands, body: [var.aval for var in body.outvars])
 ad.primitive_jvps[fusion_p] = _jvp
-batching.primitive_batchers[fusion_p] = _batch
+define_batching(fusion_p, _batch)
 mlir.register_lowering(fusion_p, lower_plainly)

@@ -8,14 +8,11 @@ import jax
 from jax._src import core
 from jax._src.interpreters import partial_eval
 
+from jax_linalg._jax.versions import open_jaxpr
+
 Equation = core.JaxprEqn
 Jaxpr = core.Jaxpr
 Primitive = core.Primitive
-
-
-def open_jaxpr(jaxpr: Any) -> Jaxpr:
-  """The jaxpr within what older versions of JAX wrap together with its constants."""
-  return jaxpr if isinstance(jaxpr, Jaxpr) else jaxpr.jaxpr
 
 
 def live_jaxpr(f: Callable[..., Any], *args: Any) -> Jaxpr:

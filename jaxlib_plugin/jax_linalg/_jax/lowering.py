@@ -23,9 +23,11 @@ _default_lowerings = mlir._lowerings
 _platform_lowerings = mlir._platform_specific_lowerings
 
 
-def stock_lowering(primitive: Primitive, platform: str) -> LoweringRule | None:
+def stock_lowering(
+  primitive: Primitive, platform: str, has_general_rule: bool = True
+) -> LoweringRule | None:
   entry = _platform_lowerings[platform].get(primitive)
-  if entry is None and primitive in (linalg.schur_p, linalg.hessenberg_p):
+  if entry is None and not has_general_rule:
     return functools.partial(_without_stock_rule, primitive, platform)
   entry = entry or _default_lowerings.get(primitive)
   return cast(LoweringRule | None, getattr(entry, "rule", entry))  # Once it was the bare rule.

@@ -2,7 +2,7 @@
 
 import functools
 import importlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -15,25 +15,30 @@ from jax_linalg._jax.jaxprs import Primitive
 from jax_linalg._jax.lowering import Aval, Context, lower_fun, register_lowering
 from jax_linalg._jax.sharding import partition_count
 from jax_linalg._jax.versions import CAN_PARTITION
-from jax_linalg.ops import Op
 
 
 @functools.cache
-def linalg_primitives() -> dict[str, Primitive]:
-  """JAX's linear algebra primitives, its FFT and its product, by name."""
-  found = (*vars(linalg).values(), jax.lax.fft_p, jax.lax.dot_general_p)
+def primitives_by_name() -> dict[str, Primitive]:
+  """Those of `jax.lax` and its linear algebra, and those behind our own functions."""
+  found = (*(p for name, p in vars(jax.lax).items() if name.endswith("_p")), *vars(linalg).values())
   return {p.name: p for p in found if isinstance(p, Primitive)}
 
 
-def lacking(ops: Iterable[Op]) -> list[str]:
-  """The names of the ops whose primitives this JAX does not have."""
-  return [op.name for op in ops if (op.primitive_name or op.name) not in linalg_primitives()]
+def is_linalg_primitive(primitive: Primitive) -> bool:
+  """Whether it is one of `jax.lax.linalg`'s."""
+  return vars(linalg).get(f"{primitive.name}_p") is primitive
 
 
-def limitations(ops: Iterable[Op]) -> list[str]:
-  """What the plugin could do with a newer JAX."""
-  missing = lacking(ops)
-  return missing if CAN_PARTITION else [*missing, "sharded batches outside shard_map"]
+def define_batching(primitive: Primitive, rule: Callable[..., Any]) -> None:
+  """`rule(operands, axes, **params)` gives results and their axes, if some operand is mapped."""
+
+  def batch(axis: Any, operands: Sequence[Any], axes: Sequence[int | None], **params: Any) -> Any:
+    if any(own is not None for own in axes):
+      return rule(operands, axes, **params)
+    results = primitive.bind(*operands, **params)
+    return results, [None] * len(results)
+
+  batching.fancy_primitive_batchers[primitive] = batch
 
 
 def define_primitive(
@@ -56,7 +61,7 @@ def define_primitive(
     return results, [0] * len(results)
 
   ad.primitive_jvps[primitive] = jvp
-  batching.primitive_batchers[primitive] = batch
+  define_batching(primitive, batch)
   register_lowering(primitive, lower_fun(expand, multiple_results=True), None)
   return primitive
 
@@ -68,7 +73,7 @@ def define_function(
   plain: Callable[..., Sequence[Any]],
   plain_if_split: Callable[..., Sequence[Any]],
 ) -> Primitive:
-  """Adds to `linalg_primitives` one of our own. See `_functions.kernel.Kernel`."""
+  """Adds to `primitives_by_name` one of our own. See `_functions.kernel.Kernel`."""
 
   def abstract_eval(*operands: Any, **params: Any) -> list[Any]:
     return [_with_batch_of(operands[-1], *result) for result in results(*operands, **params)]
@@ -85,13 +90,13 @@ def define_function(
   primitive.multiple_results = True
   primitive.def_impl(lambda *args, **params: dispatch.apply_primitive(primitive, *args, **params))
   primitive.def_abstract_eval(abstract_eval)
-  batching.primitive_batchers[primitive] = batch
+  define_batching(primitive, batch)
   register_lowering(primitive, lower, None)
   if not CAN_PARTITION:  # That `shard_map` wants to be told that replicas stay equal.
     shard_map = importlib.import_module("jax.experimental.shard_map")
     shard_map.register_standard_check(primitive)
     shard_map.register_standard_rewrite(primitive)
-  linalg_primitives()[name] = primitive
+  primitives_by_name()[name] = primitive
   return primitive
 
 

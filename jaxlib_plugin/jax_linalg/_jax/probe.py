@@ -3,10 +3,10 @@
 import inspect
 from typing import Any
 
+import jax
 from jax._src import core, dispatch, xla_metadata
 from jax._src.custom_partitioning_sharding_rule import sdy_sharding_rule_to_mlir
-from jax._src.interpreters import ad, mlir
-from jax._src.lax import linalg
+from jax._src.interpreters import ad, batching, mlir
 
 from jax_linalg._jax.jaxprs import Equation
 from jax_linalg._jax.lowering import Context, stock_lowering
@@ -35,13 +35,14 @@ def _check_internals() -> None:
     xla_metadata: {"set_xla_metadata"},
     _metadata_state: {"current_xla_metadata"},
     ad: {"instantiate_zeros"},
+    batching: {"fancy_primitive_batchers"},
     dispatch: {"apply_primitive"},
   }
   for owner, wanted in fields.items():
     arguments = inspect.signature(owner).parameters if isinstance(owner, type) else ()
     if missing := wanted - {*dir(owner), *getattr(owner, "__annotations__", ()), *arguments}:
       raise ImportError(f"{owner.__name__} has no {', '.join(sorted(missing))}")
-  if not callable(stock_lowering(linalg.lu_p, "cpu")):
+  if not callable(stock_lowering(jax.lax.add_p, "cpu")):
     raise ImportError("lowering rules are stored in another way")
   if CAN_PARTITION:
     inspect.signature(sdy_sharding_rule_to_mlir).bind("rule", "operand types", "result types")

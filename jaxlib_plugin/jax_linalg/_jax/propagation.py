@@ -19,7 +19,7 @@ def pass_shardings(
   constant false, from itself and lines of the operands. A sharding constraint hides that constant
   from XLA until the program is partitioned; then the selection is folded away, lines and all.
   """
-  if not axes or not jax.config.jax_use_shardy_partitioner:
+  if not axes or not _uses_shardy():
     return result
   lines = (_spread_line(operands[i], axis, result.type, to) for i, axis, to in axes)
   false = gather_beyond(mlir.ir_constant(np.False_), batch_rank=0)
@@ -40,8 +40,12 @@ def _spread_line(operand: Any, axis: int, result_type: Any, result_axis: int) ->
 
 def gather_beyond(value: Any, batch_rank: int) -> Any:
   """The value, constrained to be whole on each device along all axes but its batch."""
-  if not jax.config.jax_use_shardy_partitioner:
+  if not _uses_shardy():
     return value
   axes = ", ".join("{?}" if axis < batch_rank else "{}" for axis in range(value.type.rank))
   sharding = mlir.ir.Attribute.parse(f"#sdy.sharding<mesh<[]>, [{axes}]>")
   return sdy.ShardingConstraintOp(value, sharding).result
+
+
+def _uses_shardy() -> bool:
+  return getattr(jax.config, "jax_use_shardy_partitioner", True)

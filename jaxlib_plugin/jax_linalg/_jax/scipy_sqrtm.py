@@ -8,7 +8,7 @@ from typing import Any
 
 import jax
 
-from jax_linalg._jax.jaxprs import open_jaxpr
+from jax_linalg._jax.versions import open_jaxpr
 
 Function = Callable[..., Any]
 

@@ -9,8 +9,9 @@ from jax_linalg._jax.jaxprs import Equation
 
 def source_lines(equation: Equation) -> Iterator[tuple[str, int]]:
   """Files and lines outside JAX, innermost first, up to the function that was being traced."""
-  traceback = equation.source_info.traceback
-  for code, offset in zip(*traceback.raw_frames(), strict=True) if traceback else ():
+  if not (traceback := equation.source_info.traceback):
+    return
+  for code, offset in zip(*traceback.raw_frames(), strict=True):
     if code.co_name.startswith("trace_to_jaxpr_dynamic"):  # JAX 0.5.0 records its callers too.
       return
     if source_info_util.is_user_filename(code.co_filename):

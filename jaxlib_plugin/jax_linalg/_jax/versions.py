@@ -1,9 +1,19 @@
-"""What differs between the versions of JAX."""
+"""What differs between the versions of JAX. It uses no internals, so any JAX can import it."""
+
+from typing import Any
 
 import jax
 
 # Whether XLA can split our calls along the batch. If not, it gathers their operands.
 CAN_PARTITION = hasattr(jax.ffi, "register_ffi_target_as_batch_partitionable")
+# Older versions, which we serve for the sake of ROCm 6, keep their own derivatives.
+CAN_ADD_DERIVATIVES = jax.__version_info__ >= (0, 10)
+CAN_DISTRIBUTE = jax.__version_info__ >= (0, 10, 2)
 STOCK_SPLITS_FFT_BATCHES = jax.__version_info__ >= (0, 12)
 # Whether stock JAX spreads a batch over threads, where it otherwise calls LAPACK in a loop.
 LAPACK_SHARES_BATCHES = jax.__version_info__[:2] == (0, 10)
+
+
+def open_jaxpr(jaxpr: Any) -> Any:
+  """The jaxpr itself, which before JAX 0.12 was wrapped together with its constants."""
+  return jaxpr.jaxpr if type(jaxpr).__name__ == "ClosedJaxpr" else jaxpr

@@ -42,7 +42,7 @@ class Watch:
       if not self.sees(context):
         return stock(context, jaxpr, *args, **kwargs)
       self._module, depth = context.module, len(self.path)
-      visited = _Visited(jaxpr, lambda: self._visit(context, jaxpr, depth))
+      visited: Any = _Visited(jaxpr, lambda: self._visit(context, jaxpr, depth))
       try:
         return stock(context, visited, *args, **kwargs)
       finally:

@@ -25,11 +25,11 @@ def install() -> None:
 
 @functools.cache
 def _take_over(name: str) -> None:
-  op, primitive = BY_PRIMITIVE[name], _jax.linalg_primitives().get(name)
+  op, primitive = BY_PRIMITIVE[name], _jax.primitives_by_name().get(name)
   if primitive is None:  # This JAX is too old to have it.
     return
   for platform in platforms.loaded:
-    if stock := _jax.stock_lowering(primitive, platform):
+    if stock := _jax.stock_lowering(primitive, platform, not op.stock_lacks_on_gpu):
       _jax.register_lowering(primitive, functools.partial(_lower, op, platform, stock), platform)
   trimming.watch(op, primitive)
 
@@ -96,7 +96,7 @@ def _stock_on_finite(op: Op, a: Any, **params: Any) -> list[Any]:
     return jnp.where(jnp.expand_dims(finite, range(finite.ndim, x.ndim)), x, otherwise)
 
   with switches.disabled(op.name):
-    results = _jax.linalg_primitives()[op.name].bind(where_finite(a, 0), **params)
+    results = _jax.primitives_by_name()[op.name].bind(where_finite(a, 0), **params)
   return [where_finite(x, jnp.nan * (1j if jnp.iscomplexobj(x) else 1)) for x in results]
 
 

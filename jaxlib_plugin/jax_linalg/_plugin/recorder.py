@@ -71,10 +71,10 @@ class Recording:
 
   def _note_in_case_no_rule_does(self) -> None:
     equation, _, partitions = self._watch.path[-1]
-    if _jax.linalg_primitives().get(equation.primitive.name) is not equation.primitive:
-      return
-    op = decision.op_of(equation.primitive) or Op(equation.primitive.name)
-    self._note(_call_of(equation, op, self._platform, partitions), None, None)
+    op = decision.op_of(equation.primitive)
+    if op or _jax.is_linalg_primitive(equation.primitive):
+      op = op or Op(equation.primitive.name)
+      self._note(_call_of(equation, op, self._platform, partitions), None, None)
 
 
 _active: contextvars.ContextVar[Recording | None] = contextvars.ContextVar("active", default=None)

@@ -24,8 +24,13 @@ class Route:
 
 def op_of(primitive: _jax.Primitive) -> Op | None:
   """The op that describes a primitive. Another of the same name, such as a user's, has none."""
-  is_known = _jax.linalg_primitives().get(primitive.name) is primitive
+  is_known = _jax.primitives_by_name().get(primitive.name) is primitive
   return BY_PRIMITIVE.get(primitive.name) if is_known else None
+
+
+def ops_that_jax_lacks() -> list[str]:
+  """The names of those whose primitives this JAX is too old to have."""
+  return [op.name for name, op in BY_PRIMITIVE.items() if name not in _jax.primitives_by_name()]
 
 
 def find_route(call: Call) -> Route:

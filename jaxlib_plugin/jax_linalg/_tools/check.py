@@ -11,7 +11,6 @@ from jax_linalg._plugin import platforms
 from jax_linalg._tools.cases import CASES, Case, tolerance
 from jax_linalg._tools.inputs import Inputs
 from jax_linalg._tools.printing import LiveTable
-from jax_linalg.ops import OPS
 
 _BATCH = 67  # Several full packs, and one that is partly filled.
 _SHAPES = {"square": (7, 7), "tall": (9, 4), "wide": (3, 10)}
@@ -19,10 +18,11 @@ _SHAPES = {"square": (7, 7), "tall": (9, 4), "wide": (3, 10)}
 
 def run(names: Sequence[str]) -> int:
   """Checks the named cases, or all. Returns the exit status."""
-  from jax_linalg import _jax  # Not above: `info` must run even if this cannot be imported.
+  # Not above: `info` must run even if this cannot be imported.
+  from jax_linalg._routing import decision
 
   cases = [CASES[name] for name in names or CASES]
-  if lacking := [case.name for case in cases if _jax.lacking([OPS[case.op]])]:
+  if lacking := [case.name for case in cases if case.op in decision.ops_that_jax_lacks()]:
     print(f"Not checked: {', '.join(lacking)} needs a newer JAX than {jax.__version__}.\n")
     cases = [case for case in cases if case.name not in lacking]
     if not cases:

@@ -10,6 +10,7 @@ import jaxlib
 import numpy as np
 
 from jax_linalg import __version__
+from jax_linalg._jax import versions
 from jax_linalg._plugin import failure, platforms
 from jax_linalg.ops import OPS
 
@@ -28,10 +29,13 @@ def run() -> int:
     "switches": " ".join(switches) or "none",
   }
   if platforms.loaded:
-    from jax_linalg import _jax
+    from jax_linalg._routing import decision
 
     rows |= {f"{name} tables": _tables(name) for name in platforms.loaded}
-    if limitations := _jax.limitations(OPS.values()):
+    limitations = decision.ops_that_jax_lacks()
+    if not versions.CAN_PARTITION:
+      limitations.append("sharded batches outside shard_map")
+    if limitations:
       rows["limits"] = f"a newer JAX is needed for {' and '.join(limitations)}"
   for name, value in rows.items():
     print(f"{name:12}{value}")

@@ -6,7 +6,9 @@ hides the operand's, as it does on a mesh with Auto axes.
 
 import jax
 
-if not hasattr(jax, "shard_map") or jax.__version_info__ < (0, 10, 2):
+from jax_linalg._jax import versions as _versions
+
+if not _versions.CAN_DISTRIBUTE:
   raise ImportError(f"jax_linalg.distributed needs jax 0.10.2 or newer, not {jax.__version__}")
 
 from jax_linalg.distributed._cholesky import cholesky

@@ -7,8 +7,7 @@ from pathlib import Path
 
 import jax
 
-from jax_linalg import _jax
-from jax_linalg._routing import speed, table_files
+from jax_linalg._routing import decision, speed, table_files
 from jax_linalg._routing.table import Table
 from jax_linalg._tools.tuning import changes, workers
 from jax_linalg._tools.tuning.series import series_for
@@ -19,7 +18,7 @@ def run(ops: Sequence[str], jobs: int, minutes: float, output: Path | None) -> i
   """Tunes the named ops, or all. Returns the exit status."""
   deadline = time.monotonic() + 60 * minutes
   try:
-    return _tune(set(ops or OPS) - set(_jax.lacking(OPS.values())), jobs, deadline, output)
+    return _tune(set(ops or OPS) - set(decision.ops_that_jax_lacks()), jobs, deadline, output)
   except (workers.Failed, OSError) as error:
     print(f"Cannot tune: {error}", file=sys.stderr)
     return 1

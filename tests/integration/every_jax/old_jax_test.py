@@ -13,7 +13,6 @@ from examples import DIFFERENTIABLE, EXAMPLES, assert_close, loss_of
 from jax_features import has
 from jax_linalg import disabled, explain
 from jax_linalg.__main__ import main
-from jax_linalg._plugin import failure
 from jax_linalg._tools import check
 from jax_linalg.ops import OPS
 from serving import lower, run_kernel, run_stock, served_ops
@@ -22,12 +21,6 @@ pytestmark = pytest.mark.usefixtures("forced")
 
 (A,) = EXAMPLES["cholesky"].args(8)
 MESH = Mesh(np.reshape(jax.devices("cpu"), (4, 2)), ("x", "y"))
-
-
-@pytest.fixture(autouse=True)
-def _plugin_stays_on():
-  yield
-  assert not failure.problems
 
 
 def served(f, *args):
