@@ -2,6 +2,7 @@
 
 import functools
 import signal
+import types
 import warnings
 
 import jax
@@ -17,6 +18,7 @@ from jax_linalg import _jax
 from jax_linalg._derivatives import eigh
 from jax_linalg._jax import cudnn
 from jax_linalg._plugin import failure, trimming
+from jax_linalg._routing import decision
 from serving import lower, run_stock, served_ops
 
 pytestmark = pytest.mark.usefixtures("forced")
@@ -136,3 +138,15 @@ def test_an_exception_that_does_not_repeat_arrives(monkeypatch):
   with pytest.raises(KeyError, match="the user's"):
     lower(factor, A)
   assert served(factor) == ALL
+
+
+def test_an_interruption_is_not_taken_for_an_expected_refusal(monkeypatch):
+  # Routing catches TypeError here, where it means an unfamiliar parameter.
+  interrupted = types.SimpleNamespace(signature=lambda f: signal.raise_signal(signal.SIGUSR1))
+  monkeypatch.setattr(decision, "inspect", interrupted)
+  previous = signal.signal(signal.SIGUSR1, functools.partial(_raise, TypeError))
+  try:
+    with pytest.raises(TypeError, match="the user's"):
+      lower(lax.linalg.lu, A)
+  finally:
+    signal.signal(signal.SIGUSR1, previous)

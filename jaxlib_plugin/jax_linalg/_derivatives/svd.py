@@ -1,6 +1,5 @@
 """The derivative of the SVD, where JAX has none: full matrices, and explicit shardings."""
 
-import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -9,14 +8,17 @@ from jax import Array, lax
 
 from jax_linalg._derivatives.algebra import adjoint, diagonal, differences, keep, offsets
 from jax_linalg._jax import autodiff as compat
+from jax_linalg._plugin import failure
 
 
 def svd_jvp(stock: Callable[[], Any], a: Array, da: Array, **params: Any) -> Any:
   if not params["compute_uv"] or params["subset_by_index"] is not None:
     return stock()
   if not compat.has_explicit_axes(a):
-    with contextlib.suppress(NotImplementedError):
+    try:
       return stock()
+    except NotImplementedError as error:
+      failure.reraise_interruption(error)
   s, u, vh = lax.linalg.svd_p.bind(a, **params)
   k, v = s.shape[-1], adjoint(vh)
   u1, v1 = u[..., :k], v[..., :k]

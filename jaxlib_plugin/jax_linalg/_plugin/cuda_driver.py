@@ -3,6 +3,8 @@
 import ctypes
 import re
 
+from jax_linalg._plugin import failure
+
 
 def check_can_run(package: str) -> None:
   """Raises if the package's CUDA runtime needs a newer driver, so that every launch would fail."""
@@ -17,7 +19,8 @@ def _newest_supported_cuda() -> int | None:
   """The major version, or None with no driver, where programs can still be compiled ahead."""
   try:
     driver = ctypes.CDLL("libcuda.so.1")
-  except OSError:
+  except OSError as error:
+    failure.reraise_interruption(error)
     return None
   # This call needs no `cuInit`, so it touches no device and leaves the process free to fork.
   version = ctypes.c_int()

@@ -19,7 +19,7 @@ _T = TypeVar("_T")
 problems: dict[str, str] = {}
 
 # These say nothing about the plugin. FloatingPointError is how `jax_debug_nans` reports.
-_NEVER_OURS = (FloatingPointError, MemoryError, RecursionError, TimeoutError)
+_NEVER_OURS = (FloatingPointError, MemoryError, RecursionError)
 
 
 @overload
@@ -57,20 +57,25 @@ def is_ours(error: Exception, action: Callable[[], object]) -> bool:
   The type cannot tell, since a signal handler or another thread may raise any. But our faults
   repeat, and an interruption does not.
   """
-  if _is_interruption(error):
+  if isinstance(error, _NEVER_OURS) or _is_interruption(error):
     return False
   try:
     action()
   except Exception as again:
-    if _is_interruption(again):
-      raise
+    reraise_interruption(again)
     return True
   return False
 
 
+def reraise_interruption(error: Exception) -> None:
+  """For an `except` clause that expects one type, which a signal handler may raise as well."""
+  if _is_interruption(error):
+    raise error
+
+
 def _is_interruption(error: Exception) -> bool:
   frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
-  return isinstance(error, _NEVER_OURS) or any(map(_is_handler, frames))
+  return isinstance(error, TimeoutError) or any(map(_is_handler, frames))
 
 
 def _is_handler(frame: FrameType) -> bool:

@@ -55,7 +55,8 @@ def _lower(
   try:
     with switches.disabled() if is_off else contextlib.nullcontext():
       return stock(ctx, *operands, **params)
-  except NotImplementedError:
+  except NotImplementedError as error:
+    failure.reraise_interruption(error)
     if not recorder.is_recording(ctx):
       raise
     return _jax.zeros(ctx)  # So that `explain` can say why no kernel serves the call either.

@@ -177,5 +177,6 @@ def translate_params(call: Call) -> dict[str, bool]:
   try:
     inspect.signature(call.op.flags).bind(*shapes, **call.params)
   except TypeError as error:
+    failure.reraise_interruption(error)
     raise Unsupported(f"unfamiliar parameters: {error}") from None
   return {name: bool(value) for name, value in call.op.flags(*shapes, **call.params).items()}

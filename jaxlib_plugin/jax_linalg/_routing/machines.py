@@ -8,6 +8,7 @@ import re
 from pathlib import Path
 
 from jax_linalg import _jax
+from jax_linalg._plugin import failure
 from jax_linalg._plugin.platforms import Platform
 from jax_linalg._routing import table_files
 from jax_linalg.ops import Machine
@@ -56,7 +57,8 @@ def _processor_model() -> str:
   try:
     with Path("/proc/cpuinfo").open(errors="replace") as file:
       name = re.search(r"model name\s*: (.*)", file.read(4096))
-  except OSError:
+  except OSError as error:
+    failure.reraise_interruption(error)
     name = None
   return name[1].strip() if name else os.uname().machine
 

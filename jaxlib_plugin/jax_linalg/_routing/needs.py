@@ -1,5 +1,6 @@
 """Asks a kernel whether it accepts a problem, and what that takes."""
 
+from jax_linalg._plugin import failure
 from jax_linalg._plugin.platforms import Platform
 from jax_linalg.ops import Needs, Op, Problem, Unsupported
 
@@ -15,4 +16,5 @@ def needs_of(op: Op, problem: Problem, platform: Platform) -> Needs:
   try:
     return Needs(**module.needs(problem.target, operands, results, dict(problem.flags)))
   except ValueError as refusal:
+    failure.reraise_interruption(refusal)
     raise Unsupported(op.refusal) from refusal

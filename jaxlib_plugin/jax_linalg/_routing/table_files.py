@@ -8,6 +8,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from jax_linalg._plugin import failure
 from jax_linalg._routing.table import MALFORMED, Table
 from jax_linalg._version import __version__
 
@@ -39,6 +40,7 @@ def read(path: Path) -> dict[str, Table]:
       raise Unusable("is from another version of jax-linalg")
     return {vendor: Table.from_json(table) for vendor, table in data["tables"].items()}
   except (OSError, *MALFORMED) as error:
+    failure.reraise_interruption(error)
     raise Unusable(f"is damaged ({type(error).__name__}: {error})") from error
 
 

@@ -38,6 +38,7 @@ def explain(f: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Explanation:
   try:  # Not at the top, since it uses JAX's internals.
     from jax_linalg._tools import explained_calls
   except (AttributeError, ImportError, KeyError) as error:
+    failure.reraise_interruption(error)
     raise RuntimeError(f"jax-linalg is off: {failure.problems.get('all', error)}") from error
 
   leaves, tree = jax.tree.flatten((args, kwargs))

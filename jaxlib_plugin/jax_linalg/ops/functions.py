@@ -19,15 +19,19 @@ def _devices_must_agree_on_squarings(call: Call) -> bool:
   return call.operands[0].shape[-1] <= LARGEST_EXPM_KEPT_LOCAL
 
 
-def _columns_on_a_gpu(call: Call) -> list[PassedAxis]:
-  """The plain function ends in a triangular solve, which there passes on its columns' sharding."""
-  return [] if call.platform == "cpu" else [PassedAxis(len(call.operands) - 1, -1, -1)]
-
-
 def _solve_passes_sharding(call: Call) -> list[PassedAxis]:
-  """Also, where the two operands' batches are sharded at odds, the plain function follows A."""
-  batch = range(-call.operands[0].ndim, -2) if len(call.operands) > 1 else ()
-  return [*(PassedAxis(0, axis, axis) for axis in batch), *_columns_on_a_gpu(call)]
+  """Where the operands' batches are sharded at odds, the plain function follows A.
+
+  It ends in a triangular solve, which on a GPU passes on the sharding of its columns.
+  """
+  last = len(call.operands) - 1
+  batch = range(-call.operands[0].ndim, -2) if last else ()
+  columns = [] if call.platform == "cpu" else [PassedAxis(last, -1, -1)]
+  return [*(PassedAxis(0, axis, axis) for axis in batch), *columns]
+
+
+def _rows_and_columns(call: Call) -> list[PassedAxis]:
+  return [PassedAxis(0, -2, -2), PassedAxis(0, -1, -1)]
 
 
 def _own(name: str, flags: Callable[..., Mapping[str, Any]], **fields: Any) -> Op:
@@ -42,7 +46,7 @@ DET = _own("det", lambda a, *, logarithm: {"logarithm": logarithm})
 EXPM = _own(
   "expm",
   lambda a: {},
-  stock_passes_sharding=_columns_on_a_gpu,
+  stock_passes_sharding=_rows_and_columns,
   stock_communicates=_devices_must_agree_on_squarings,
 )
 SQRTM = _own("sqrtm", lambda a: {}, dtypes=("complex64", "complex128"))
