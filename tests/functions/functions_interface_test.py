@@ -144,7 +144,7 @@ def test_gradient_of_det_with_a_symbolic_order():
 
 @pytest.mark.parametrize(
   "setup",
-  ["os.environ['JAX_LINALG'] = '0'", "sys.modules['jax_linalg._jax'] = None"],
+  ["os.environ['JAX_LINALG'] = '0'", "sys.modules['jax_linalg._jax.internals'] = None"],
   ids=["turned off", "failed to load"],
 )
 def test_functions_work_without_the_plugin(setup):
