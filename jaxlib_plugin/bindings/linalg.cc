@@ -2,5 +2,5 @@
 
 PYBIND11_MODULE(_linalg, module, pybind11::mod_gil_not_used()) {
   using namespace jax_linalg;
-  DefineModule<platform::Solves, platform::Fused>(module);
+  DefineModule<platform::Substitutions, platform::MatrixAlgebra>(module);
 }

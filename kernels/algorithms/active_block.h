@@ -30,22 +30,24 @@ class ActiveBlock {
 
   // To be called for k = 0, 1, … with whether row k is coupled to row k + 1. Returns the lanes in
   // which the block now ends at row k + 1.
-  JL_INLINE MaskOf<Real> Extend(int k, MaskOf<Real> coupled) {
+  template <class Team>
+  JL_INLINE MaskOf<Real> Extend(Team team, int k, MaskOf<Real> coupled) {
     row_ = row_ + 1;
     start_ = Select(coupled, start_, row_);
     const auto found = kLeastSize == 2 ? coupled : row_ - start_ >= kLeastSize - 1;
     first = Select(found, start_, first);
     last = Select(found, row_, last);
-    end = Any(found) ? k + 1 : end;
+    end = team.Any(found) ? k + 1 : end;
     return found;
   }
 
   JL_INLINE MaskOf<Real> Exists() const { return last > 0; }
 
   // The smallest `first`.
-  JL_INLINE int Begin() const {
+  template <class Team>
+  JL_INLINE int Begin(Team team) const {
     int k = 0;
-    while (k < end && !Any(first == k)) ++k;
+    while (k < end && !team.Any(first == k)) ++k;
     return k;
   }
 
@@ -70,7 +72,7 @@ struct Stalls {
   template <class Team, class Drop>
   JL_INLINE void ForEachStuck(Team team, int couplings, const Drop& drop) const {
     const auto stuck = (count >= 24) & (last_row > 0);
-    if (Any(stuck)) [[unlikely]] {
+    if (team.Any(stuck)) [[unlikely]] {
       team.ForEach(0, couplings,
                    [&](int k) { drop(k, stuck & (first_row <= k) & (last_row > k)); });
     }

@@ -13,7 +13,10 @@ struct Core {
   Real begin, end;
 
   JL_INLINE MaskOf<Real> Contains(int i) const { return (begin <= i) & (end > i); }
-  JL_INLINE bool IsPermuted(int n) const { return Any(end - begin < n); }
+  template <class Team>
+  JL_INLINE bool IsPermuted(Team team, int n) const {
+    return team.Any(end - begin < n);
+  }
 };
 
 // Moves to the front, one by one, the columns before `end` that are zero off the diagonal in the
@@ -40,8 +43,8 @@ JL_INLINE Real IsolateColumns(Team team, Matrix<Element> a, Vector<Real> order, 
       partner = Select(isolated, Real(j), partner);
       found = found | isolated;
     }
-    if (!Any(found)) break;
-    if (Any(partner != k)) {
+    if (!team.Any(found)) break;
+    if (team.Any(partner != k)) {
       const RowExchange exchange(k, n, partner);
       exchange.Apply(team, a);
       exchange.Apply(team, a.Transposed());
@@ -62,7 +65,7 @@ JL_INLINE Core<Real> Isolate(Team team, Matrix<Element> a, Vector<Real> order,
   const Real n = a.rows;
   const Real end =
       n - IsolateColumns(team, a.Transposed().Reversed(), order.Reversed(), n, RealParts(work));
-  if (!Any(end > 0)) return {0, 0};
+  if (!team.Any(end > 0)) return {0, 0};
   return {IsolateColumns(team, a, order, end, RealParts(work)), end};
 }
 
@@ -81,24 +84,26 @@ JL_INLINE void Equilibrate(Team team, Matrix<Element> a, Core<Real> core, Vector
   for (int pass = 0; changed && pass < kMostPasses; ++pass) {
     changed = false;
     for (int i = 0; i < a.rows; ++i) {
-      if (!Any(core.Contains(i))) continue;
+      if (!team.Any(core.Contains(i))) continue;
       const Real column = norm_in_core(a.Column(i)), row = norm_in_core(a.Row(i));
       const Scale factor(Sqrt(row + row) / Sqrt(column));
       const Real total = d[i] * factor.up;
       auto helps = core.Contains(i) & (column > 0) & (row > 0) & (total < most) &
                    (total * most > 1) &
                    (column * factor.up + row * factor.down < (column + row) * Real(0.95));
-      if (!Any(helps)) continue;
+      if (!team.Any(helps)) continue;
       helps = helps & (LargestPart(a.Column(i)) * factor.up < roomy) &
               (LargestPart(a.Row(i)) * factor.down < roomy);
       const Real up = Select(helps, factor.up, Real(1)), down = InvertPowerOfTwo(up);
       team.ForEach(0, a.rows, [&](int j) {
-        if (j == i)
+        if (j == i) {
           d[i] = d[i] * up;
-        else
-          a(j, i) = a(j, i) * up, a(i, j) = a(i, j) * down;
+        } else {
+          a(j, i) = a(j, i) * up;
+          a(i, j) = a(i, j) * down;
+        }
       });
-      changed |= Any(helps);
+      changed |= team.Any(helps);
     }
   }
 }

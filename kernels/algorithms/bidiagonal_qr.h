@@ -51,7 +51,7 @@ JL_INLINE MaskOf<Real> BidiagonalQr(Team team, Vector<Real> d, Vector<Real> e,
       const Real floor = Select(next_entry == 0, next * tolerance, Real(0)) + kNegligible<Real>;
       const auto coupled = (effect > tolerance) & (Abs(entry) > floor);
       team.Once([&] { e[k] = Select(coupled, entry, Real(0)); });
-      block.Extend(k, coupled);
+      block.Extend(team, k, coupled);
       above = Select(coupled, d[k], above);
       corner = Select(coupled, next, corner);
       coupling = Select(coupled, entry, coupling);
@@ -68,14 +68,14 @@ JL_INLINE MaskOf<Real> BidiagonalQr(Team team, Vector<Real> d, Vector<Real> e,
 
     // The entry above row k and the bulge beside it are weight (x, y). Without a shift they can
     // vanish, and the weight keeps their direction.
-    const int begin = block.Begin();
+    const int begin = block.Begin(team);
     Real x = 0, y = 0, weight = 1, off = 0;
     InOrder(team, begin, end, e.size, [&](int k) {
       const MaskOf<Real> starts = block.first == k,
                          unshifted = ill_conditioned & (block.first <= k);
       const Real upper = d[k], lower = d[k + 1], next_off = k + 1 < e.size ? e[k + 1] : Real(0);
       if (k == begin) off = e[k];
-      if (Any(starts)) {
+      if (team.Any(starts)) {
         // The first column of BᵀB - shift² I, up to a factor.
         x = Select(starts, Select(ill_conditioned, upper, Abs(upper) - shift), x);
         y = Select(starts, Select(ill_conditioned, off, off * (upper / (Abs(upper) + shift))), y);
@@ -87,7 +87,9 @@ JL_INLINE MaskOf<Real> BidiagonalQr(Team team, Vector<Real> d, Vector<Real> e,
       const Real beside = MulAdd(left.s, rest, left.c * fill);
       team.Once([&] {
         if (k > begin) e[k - 1] = Select(starts, Real(0), weight * right.r);
-        d[k] = left.r, d[k + 1] = MulSub(left.s, fill, left.c * rest), e[k] = beside;
+        d[k] = left.r;
+        d[k + 1] = MulSub(left.s, fill, left.c * rest);
+        e[k] = beside;
       });
       x = Select(unshifted, rest, beside);
       y = Select(unshifted, next_off, left.s * next_off);

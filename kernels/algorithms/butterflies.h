@@ -27,8 +27,12 @@ JL_INLINE void PowerOfTwoButterfly(Complex<Real> (&x)[kRadix]) {
                                    0.38268343236508977173};
     constexpr int kHalf = kRadix / 2;
     Complex<Real> even[kHalf], odd[kHalf];
-    JL_UNROLL for (int q = 0; q < kHalf; ++q) even[q] = x[2 * q], odd[q] = x[2 * q + 1];
-    PowerOfTwoButterfly(even), PowerOfTwoButterfly(odd);
+    JL_UNROLL for (int q = 0; q < kHalf; ++q) {
+      even[q] = x[2 * q];
+      odd[q] = x[2 * q + 1];
+    }
+    PowerOfTwoButterfly(even);
+    PowerOfTwoButterfly(odd);
     JL_UNROLL for (int p = 0; p < kHalf; ++p) {
       const int sixteenths = p * 16 / kRadix, j = sixteenths % 4;
       Complex<Real> y = sixteenths < 4 ? odd[p] : TimesMinusI(odd[p]);
@@ -60,7 +64,9 @@ JL_INLINE void OddButterfly(int radix, Roots<Real> roots, Complex<Real> (&points
   Point total = first;
   for (int q = 0; q < half; ++q) {
     const Point x = point(q + 1), y = point(radix - 1 - q);
-    sums[q] = x + y, differences[q] = x - y, total = total + sums[q];
+    sums[q] = x + y;
+    differences[q] = x - y;
+    total = total + sums[q];
   }
   points[0] = Complex<Real>(total);
 
@@ -84,7 +90,8 @@ JL_INLINE void OddButterfly(int radix, Roots<Real> roots, Complex<Real> (&points
     }
     JL_UNROLL for (int g = 0; g < kGroup; ++g) {
       const Complex<Real> x(even[g]), y = TimesMinusI(Complex<Real>(odd[g]));
-      points[start + g] = x - y, points[radix - start - g] = x + y;
+      points[start + g] = x - y;
+      points[radix - start - g] = x + y;
     }
   }
 }

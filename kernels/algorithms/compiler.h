@@ -1,11 +1,7 @@
 // What the algorithms ask of a compiler.
 #pragma once
 
-// Everything inline lives in namespace jax_linalg::JL_ISA. The same templates are compiled once
-// per instruction set, and a shared name would let the linker hand AVX-512 code to an older CPU.
-#ifndef JL_ISA
-#define JL_ISA portable
-#endif
+#include "kernels/algorithms/settings.h"
 
 #if defined(__CUDA__) || defined(__HIP__)
 // A call would cost a GPU kernel its stack, and hide which pointers lead to shared memory.
@@ -27,4 +23,11 @@
 #define JL_UNROLL _Pragma("unroll")
 #else
 #define JL_UNROLL _Pragma("GCC unroll 16")
+#endif
+
+// Makes the optimiser forget where a pointer came from. Device compilers have no such constraint.
+#if defined(__CUDA__) || defined(__HIP__)
+#define JL_HIDE(pointer)
+#else
+#define JL_HIDE(pointer) asm("" : "+r"(pointer))
 #endif

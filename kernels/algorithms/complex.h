@@ -16,7 +16,11 @@ struct Complex {
   Complex() = default;
   Complex(const Complex&) = default;
   // Part by part: a copy of bytes can keep a scalar out of registers.
-  JL_INLINE Complex& operator=(const Complex& x) { return re = x.re, im = x.im, *this; }
+  JL_INLINE Complex& operator=(const Complex& x) {
+    re = x.re;
+    im = x.im;
+    return *this;
+  }
   JL_INLINE Complex(Real re, Real im) : re(re), im(im) {}
   JL_INLINE explicit Complex(Real re) : re(re), im(0) {}
 

@@ -37,9 +37,10 @@ class Eig {
     StandardiseBlocks(team, a, work.z);
     ReadEigenvalues(a, values);
     if (want_vectors) {
-      if (core.IsPermuted(a.rows)) {
+      if (core.IsPermuted(team, a.rows)) {
         Sort<Order::kAscending>(team, work.schur.order, [&](const RowExchange<Real>& exchange) {
-          exchange.Apply(team, work.z), exchange.Apply(team, AsColumn(work.balance));
+          exchange.Apply(team, work.z);
+          exchange.Apply(team, AsColumn(work.balance));
         });
       }
       MakeComplex(a, values);
@@ -93,9 +94,11 @@ class Eig {
 
   JL_INLINE void MakeComplex(Matrix<Element> t, Vector<Complex<Real>> values) {
     if constexpr (kIsComplex<Element>) {
-      t_ = t, z_ = work_.z;
+      t_ = t;
+      z_ = work_.z;
     } else {
-      t_ = work_.complex_t, z_ = work_.complex_z;
+      t_ = work_.complex_t;
+      z_ = work_.complex_z;
       Assign(team_, t_, [&](int i, int j) { return Complex<Real>(t(i, j)); });
       Assign(team_, z_, [&](int i, int j) { return Complex<Real>(work_.z(i, j)); });
       SplitBlocks(team_, t_, z_, values);

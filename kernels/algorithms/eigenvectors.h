@@ -15,7 +15,7 @@ JL_INLINE void SplitBlocks(Team team, Matrix<Complex<Real>> t, Matrix<Complex<Re
                            Vector<Complex<Real>> values) {
   for (int k = 0; k + 1 < t.rows; ++k) {
     const auto is_block = values[k].im > 0;
-    if (!Any(is_block)) continue;
+    if (!team.Any(is_block)) continue;
     // An eigenvector of [a b; c a] is (±√|b|, i √|c|).
     const Real b = t(k, k + 1).re, c = t(k + 1, k).re, sum = Abs(b) + Abs(c);
     const Rotation<Complex<Real>> rotation = {
@@ -35,7 +35,7 @@ JL_INLINE void AddRowsOfTriangle(Team team, Vector<Element> weights, Matrix<Elem
                                  Vector<Element> sum) {
   for (int p = begin; p < x.rows; ++p) {
     const Element weight = weights[p];
-    if (!Any(!IsZero(weight))) continue;
+    if (!team.Any(!IsZero(weight))) continue;
     team.ForEach(p, x.cols, [&](int j) { sum[j] = MulAdd(weight, x(p, j), sum[j]); });
   }
 }

@@ -37,7 +37,7 @@ JL_INLINE void ConjugateInPlace(Team team, Matrix<Element> a) {
 // Fills the matrices that failed with NaN, and leaves the others as they are.
 template <class Team, class Element>
 JL_INLINE void Invalidate(Team team, Matrix<Element> a, MaskOf<Element> failed) {
-  if (!Any(failed)) return;
+  if (!team.Any(failed)) return;
   Assign(team, a, [&](int i, int j) { return Select(failed, NotANumber<Element>(), a(i, j)); });
 }
 

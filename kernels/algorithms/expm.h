@@ -33,7 +33,7 @@ JL_INLINE Real ScaleForTaylor(Team team, Matrix<Element> a, Matrix<Element> squa
   };
   const Real largest = team.Largest(a.rows, [&](int i) { return LargestPart(a.Row(i)); });
   const Scale first(Max(largest * (1 / kWorkingNorm<Real>), Real(1)));  // Or A² could overflow.
-  if (Any(first.up > 1)) multiply(a, first.down);
+  if (team.Any(first.up > 1)) multiply(a, first.down);
   Product(team, a, a, square);
 
   const Real norm = team.Largest(a.cols, [&](int j) {
@@ -42,7 +42,7 @@ JL_INLINE Real ScaleForTaylor(Team team, Matrix<Element> a, Matrix<Element> squa
     return sum;
   });
   const Scale second(Max(Sqrt(norm) * Real(2 / kTaylorReach), Real(1)));
-  if (Any(second.up > 1)) {
+  if (team.Any(second.up > 1)) {
     multiply(a, second.down);
     multiply(square, second.down * second.down);
   }
@@ -114,11 +114,11 @@ JL_INLINE Matrix<Element> Expm(Team team, Matrix<Element> a, const ExpmWork<Elem
     x(i, i) = x(i, i) + Element(1);
   });
   Real time = 1;
-  for (int done = 0; Any(squarings > done); ++done) {
+  for (int done = 0; team.Any(squarings > done); ++done) {
     const auto active = squarings > done;
     time = time + time;
     SquareExponential(team, a, time, x, square, work.excess);
-    if (Any(!active))
+    if (team.Any(!active))
       Assign(team, square, [&](int i, int j) { return Select(active, square(i, j), x(i, j)); });
     const Matrix<Element> old_x = x;
     x = square;

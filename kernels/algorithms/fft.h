@@ -30,7 +30,10 @@ class Fft {
     if (!plan_.pairs) {
       return team_.ForEach(0, x.size, [&](int k) { x[k] = k == 0 ? Point(z[0].re) : z[k]; });
     }
-    team_.Once([&] { x[half] = Point(x[0].re - x[0].im), x[0] = Point(x[0].re + x[0].im); });
+    team_.Once([&] {
+      x[half] = Point(x[0].re - x[0].im);
+      x[0] = Point(x[0].re + x[0].im);
+    });
     SeparatePairs(x, /*inverse=*/false);
   }
 
@@ -73,7 +76,8 @@ class Fft {
       const Point twiddle = Broadcast<Real>(inverse ? Conj(root) : root);
       const Point upper = x[k] * Real(0.5), lower = Conj(x[half - k]) * Real(0.5);
       const Point even = upper + lower, odd = (upper - lower) * twiddle;
-      x[k] = even + odd, x[half - k] = Conj(even - odd);
+      x[k] = even + odd;
+      x[half - k] = Conj(even - odd);
     });
   }
 

@@ -61,8 +61,13 @@ struct FftPlan {
       if (size % side != 0 || other > kLongestFftSide) continue;
       const Radices first(side), second(other);
       const double total = (first.size() + 1) * cost(other) + (second.size() + 1) * cost(side);
-      if (total <= best)
-        best = total, rows = side, cols = other, row_radices = first, column_radices = second;
+      if (total <= best) {
+        best = total;
+        rows = side;
+        cols = other;
+        row_radices = first;
+        column_radices = second;
+      }
     }
   }
 
@@ -92,8 +97,9 @@ JL_INLINE void FillFftTable(Team team, const FftPlan& plan, Complex<Scalar>* tab
   if (plan.rows > 0) {
     Scalar* parts = &table[plan.twiddles()].re;
     team.ForEachPair(plan.rows, plan.cols, [&](int i, int j) {
-      parts[i * plan.cols + j] = table[i * j].re,
-                            parts[plan.size + i * plan.cols + j] = table[i * j].im;
+      parts[i * plan.cols + j] = table[i * j].re;
+
+      parts[plan.size + i * plan.cols + j] = table[i * j].im;
     });
   }
   if (!plan.convolves()) return;

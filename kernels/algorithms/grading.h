@@ -32,7 +32,7 @@ JL_INLINE Real Growth(Matrix<Element> a) {
 // Reverses the order of the rows and of the columns, in the lower triangle of Hermitian A.
 template <class Team, class Element>
 JL_INLINE void ReverseHermitian(Team team, Matrix<Element> a, MaskOf<Element> wanted) {
-  if (!Any(wanted)) return;
+  if (!team.Any(wanted)) return;
   const int last = a.rows - 1;
   team.ForEach(0, a.rows, [&](int i) {
     for (int j = 0; j <= i; ++j) {
@@ -48,7 +48,7 @@ JL_INLINE void ReverseHermitian(Team team, Matrix<Element> a, MaskOf<Element> wa
 
 template <class Team, class Element>
 JL_INLINE void ReverseRows(Team team, Matrix<Element> a, MaskOf<Element> wanted) {
-  if (!Any(wanted)) return;
+  if (!team.Any(wanted)) return;
   team.ForEach(0, a.cols, [&](int j) {
     for (int i = 0; i < a.rows / 2; ++i) SwapWhere(wanted, a(i, j), a(a.rows - 1 - i, j));
   });
@@ -76,7 +76,7 @@ JL_INLINE bool ReverseGrowingBlocks(Team team, Matrix<Element> t, Vector<Real> d
   };
   MaskOf<Real> any_grows{};
   scan([&](int, MaskOf<Real> ends_growing, Real) { any_grows = any_grows | ends_growing; });
-  if (!Any(any_grows)) return false;
+  if (!team.Any(any_grows)) return false;
 
   team.Once([&] {
     scan([&](int last, MaskOf<Real> ends_growing, Real first) {

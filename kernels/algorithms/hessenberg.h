@@ -14,10 +14,10 @@ JL_ROUTINE void Hessenberg(Team team, const Matrix<Element>& matrix, const Vecto
     const Vector<Element> column = a.Column(k).From(k + 1);
     // Adding zero keeps the sign of a zero, which other lanes can change, out of the reflector.
     if (zeros == Zeros::kSkip) team.Once([&] { column[0] = column[0] + Element(0); });
-    const Vector<Element> v = column.First(RowsToApply(AsColumn(column), zeros));
+    const Vector<Element> v = column.First(RowsToApply(team, AsColumn(column), zeros));
     const Element tau = MakeReflector(team, v);
     team.Once([&] { taus[k] = tau; });
-    if (zeros == Zeros::kSkip && !Any(!IsZero(tau))) continue;
+    if (zeros == Zeros::kSkip && !team.Any(!IsZero(tau))) continue;
 
     // (A H)ᵀ = Hᵀ Aᵀ, and Hᵀ is the reflector of conj(v).
     const Vector<Element> conjugate = kIsComplex<Element> ? work.First(v.size) : v;

@@ -47,7 +47,8 @@ template <class Element, class Real>
 JL_INLINE void StartBulge(Matrix<Element> h, int k, Complex<Real> shift,
                           Element (&x)[kBulge<Element>]) {
   if constexpr (kIsComplex<Element>) {
-    x[0] = h(k, k) - shift, x[1] = h(k + 1, k);
+    x[0] = h(k, k) - shift;
+    x[1] = h(k + 1, k);
   } else {
     const Real top = h(k, k) - shift.re;
     const Real down = Scale(Abs(top) + Abs(shift.im) + Abs(h(k + 1, k))).down;
@@ -62,8 +63,10 @@ JL_INLINE void StartBulge(Matrix<Element> h, int k, Complex<Real> shift,
 template <int kSize, class Team, class Element>
 JL_INLINE void ReflectColumns(Team team, Matrix<Element> c, const Element* v, Element tau) {
   Element vector[kSize], scaled[kSize];
-  JL_UNROLL for (int j = 0; j < kSize; ++j) vector[j] = v[j],
-                                            scaled[j] = j == 0 ? tau : tau * Conj(v[j]);
+  JL_UNROLL for (int j = 0; j < kSize; ++j) {
+    vector[j] = v[j];
+    scaled[j] = j == 0 ? tau : tau * Conj(v[j]);
+  }
   team.ForEach(0, c.rows, [&](int i) {
     auto row = Tile<Element, 1, kSize>::Load(c.From(i, 0));
     Element sum = row(0, 0);
@@ -81,7 +84,7 @@ JL_INLINE void ChaseBulge(Team team, Matrix<Element> h, Matrix<Element> z, int k
   const MaskOf<Real> starts = block.first == k, chases = (block.first < k) & (block.last > k);
   Element x[kBulge<Element>] = {};
   if constexpr (kSize == kBulge<Element>) {
-    if (Any(starts)) StartBulge(h, k, shift, x);
+    if (team.Any(starts)) StartBulge(h, k, shift, x);
   }
   JL_UNROLL for (int i = 0; i < kSize; ++i) {
     // Adding zero keeps the sign of a zero, which other lanes can change, out of the reflector.
@@ -121,18 +124,18 @@ JL_INLINE MaskOf<Element> HessenbergQr(Team team, Matrix<Element> h, Matrix<Elem
     for (int k = 0; k < end; ++k) {
       const auto negligible = IsNegligibleCoupling(h, k) & (stalls.last_row > k);
       team.Once([&] { h(k + 1, k) = Select(negligible, Element(0), h(k + 1, k)); });
-      block.Extend(k, !IsZero(h(k + 1, k)));
+      block.Extend(team, k, !IsZero(h(k + 1, k)));
     }
     end = block.end;
     if (end == 0 || sweep == MostSweeps(n)) return block.Exists();
     stalls.Record(block);
 
-    const int begin = block.Begin();
+    const int begin = block.Begin(team);
     TwoByTwo<Element> corner = {Element(0), Element(0), Element(0), Element(0)};
     Real size = 0;  // Of the last two subdiagonal entries.
     for (int k = end - 1; k >= begin; --k) {
       const auto ends = block.last == k + 1;
-      if (!Any(ends)) continue;
+      if (!team.Any(ends)) continue;
       const auto m = TwoByTwo<Element>::Load(h, k);
       corner = {Select(ends, m.a, corner.a), Select(ends, m.b, corner.b),
                 Select(ends, m.c, corner.c), Select(ends, m.d, corner.d)};
@@ -145,7 +148,7 @@ JL_INLINE MaskOf<Element> HessenbergQr(Team team, Matrix<Element> h, Matrix<Elem
     // cycle.
     const auto exceptional = (stalls.count == next_exception) & (stalls.count > 0);
     next_exception = Select(exceptional | (stalls.count == 0), stalls.count + 10, next_exception);
-    if (Any(exceptional)) {
+    if (team.Any(exceptional)) {
       const Complex<Real> direction(Real(7.5) / stalls.count, Real(0.66));
       shift =
           Select(exceptional, Complex<Real>(Re(corner.d), Im(corner.d)) + direction * size, shift);

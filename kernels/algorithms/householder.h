@@ -118,13 +118,13 @@ JL_INLINE void Reflect(Team team, Vector<Element> v, Element tau, Matrix<Element
 enum class Zeros { kKeep, kSkip };
 
 // How many leading rows of the reflectors in the columns of `v` have to be applied.
-template <class Element>
-JL_INLINE int RowsToApply(Matrix<Element> v, Zeros zeros) {
+template <class Team, class Element>
+JL_INLINE int RowsToApply(Team team, Matrix<Element> v, Zeros zeros) {
   if (zeros == Zeros::kKeep) return v.rows;
   for (int rows = v.rows; rows > v.cols; --rows) {
     MaskOf<Element> nonzero{};
     for (int j = 0; j < v.cols; ++j) nonzero = nonzero | !IsZero(v(rows - 1, j));
-    if (Any(nonzero)) return rows;
+    if (team.Any(nonzero)) return rows;
   }
   return v.cols;
 }
@@ -154,7 +154,7 @@ JL_INLINE void MultiplyByQ(Team team, Matrix<Element> v, Vector<Element> taus, M
   }
   while (k > 0) {
     k -= kWidth;
-    const int rows = RowsToApply(v.Block(k, k, v.rows - k, kWidth), zeros);
+    const int rows = RowsToApply(team, v.Block(k, k, v.rows - k, kWidth), zeros);
     ApplyFullPanel<Apply::kPlain>(team, v.Block(k, k, rows, kWidth), taus.From(k), target(k));
   }
 }

@@ -29,7 +29,7 @@ JL_INLINE Real ChoosePivot(Team team, Matrix<Element> a, int k) {
   Real most_subtracted = weight(0);  // Since no multiplier exceeds one.
   for (int p = 1; p < k; ++p) most_subtracted = most_subtracted + weight(p);
   const auto suspect = pivot.value < most_subtracted * (kEpsilon<Real> / 2);
-  if (!Any(suspect)) [[likely]]
+  if (!team.Any(suspect)) [[likely]]
     return pivot.index;
   ZeroCancelledEntries(team, a, k, suspect);
   return FindPivot(team, k, a.rows, weight).index;
@@ -68,7 +68,8 @@ JL_INLINE void Lu(Team team, Matrix<Element> a, const Also& also) {
       WithConstant<kWidth>(k, end - k, [&]<int kSize>(int, Constant<kSize>) {
         const auto u = Tile<Element, 1, kSize>::Load(a.From(k, k));
         team.ForEach(k + 1, a.rows, [&](int i) {
-          const Element l = a(i, k) = a(i, k) / pivot;
+          const Element l = a(i, k) / pivot;
+          a(i, k) = l;
           JL_UNROLL for (int j = 1; j < kSize; ++j) a(i, k + j) = MulSub(l, u(0, j), a(i, k + j));
         });
       });

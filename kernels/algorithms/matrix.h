@@ -8,12 +8,8 @@
 
 namespace jax_linalg::JL_ISA {
 
-// An offset within one matrix. GPUs emulate 64-bit products, and refuse a matrix that needs them.
-#if defined(JL_GPU)
-using Stride = int;
-#else
-using Stride = ptrdiff_t;
-#endif
+// An offset within one matrix.
+using Stride = JL_STRIDE;
 
 // A triangle includes the diagonal.
 enum class Part { kAll, kLower, kUpper };

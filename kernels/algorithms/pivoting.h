@@ -58,7 +58,7 @@ class RowExchange {
       // Written always and kept if wanted: a branch here would be a coin toss.
       rows_[count_] = i;
       masks_[count_] = partner == index;
-      count_ += few || Any(partner == index);
+      count_ += few || AnyLane(partner == index);
     }
   }
 
@@ -99,7 +99,8 @@ class RowExchange<Real> {
     const auto exchange = [&](int i, bool wanted) {
       team.ForEach(0, a.cols, [&](int j) {
         const Element top = a(k_, j), other = a(i, j);
-        a(k_, j) = Select(wanted, other, top), a(i, j) = Select(wanted, top, other);
+        a(k_, j) = Select(wanted, other, top);
+        a(i, j) = Select(wanted, top, other);
       });
     };
     if constexpr (Team::kNeedsConstantIndices) {

@@ -8,7 +8,7 @@ namespace jax_linalg::JL_ISA {
 
 // C = A B, where C overlaps neither.
 template <Conjugate kConjugate = Conjugate::kNeither, class Team, class Element>
-JL_INLINE void Multiply(Team team, Matrix<Element> a, Matrix<Element> b, Matrix<Element> c) {
+JL_INLINE void InlinedProduct(Team team, Matrix<Element> a, Matrix<Element> b, Matrix<Element> c) {
   constexpr int kWidth = kPanel<Team, Element>;
   team.ForEachStrip(kStrip<Team, Element, kWidth>, 0, c.rows, [&](int row, auto height) {
     ForEachBlock<kWidth>(0, c.cols, [&](int col, auto width) {
@@ -19,11 +19,11 @@ JL_INLINE void Multiply(Team team, Matrix<Element> a, Matrix<Element> b, Matrix<
   });
 }
 
-// `Multiply`, compiled once.
+// `InlinedProduct`, compiled once.
 template <Conjugate kConjugate = Conjugate::kNeither, class Team, class Element>
 JL_ROUTINE void Product(Team team, const Matrix<Element>& a, const Matrix<Element>& b,
                         const Matrix<Element>& c) {
-  Multiply<kConjugate>(team, a, b, c);
+  InlinedProduct<kConjugate>(team, a, b, c);
 }
 
 }  // namespace jax_linalg::JL_ISA

@@ -57,22 +57,8 @@ JL_INLINE T Select(bool mask, T if_true, std::type_identity_t<T> if_false) {
   return mask ? if_true : if_false;
 }
 
-// Whether a mask is set for any of the matrices that advance together. Every branch on data goes
-// through this, and none inside a team's loop. On a GPU they are those of a warp (gpu/teams.h).
-#if defined(JL_GPU)
-JL_INLINE bool Any(bool mask);
-#else
-JL_INLINE bool Any(bool mask) { return mask; }
-#endif
-
-// The same for the lanes of one element alone, which a team's loop may ask.
-template <class Mask>
-JL_INLINE bool AnyLane(Mask mask) {
-  if constexpr (std::is_arithmetic_v<Mask>)
-    return mask;
-  else
-    return Any(mask);
-}
+// Whether a mask is set in any lane. A branch around a team's loops asks `team.Any` instead.
+JL_INLINE bool AnyLane(bool mask) { return mask; }
 
 // With a NaN on either side these return `y`, as the x86 instructions do.
 template <class T>
@@ -97,7 +83,7 @@ JL_INLINE double CopySign(double x, double sign) { return __builtin_copysign(x, 
 
 // x y + z. The compiler is told to fuse nothing itself, so that every copy of a formula rounds
 // alike.
-#if defined(__FMA__) || defined(__ARM_FEATURE_FMA) || defined(JL_GPU)
+#if JL_HAS_FMA
 JL_INLINE float MulAdd(float x, float y, float z) { return __builtin_fmaf(x, y, z); }
 JL_INLINE double MulAdd(double x, double y, double z) { return __builtin_fma(x, y, z); }
 #else

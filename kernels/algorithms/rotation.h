@@ -46,7 +46,7 @@ struct Givens : Rotation<Real> {
   JL_INLINE Givens(Real x, Real y) {
     const auto too_small = !Set(x, y) & (y != 0);
     // A branch, because scaling every time would lengthen the chain that a sweep waits for.
-    if (Any(too_small)) [[unlikely]] {
+    if (AnyLane(too_small)) [[unlikely]] {
       const Real factor = Select(too_small, Scale(Max(Abs(x), Abs(y))).down, Real(1));
       Set(x * factor, y * factor);
       r = r * InvertPowerOfTwo(factor);

@@ -34,7 +34,7 @@ template <class Team, class Element>
 JL_INLINE void StandardiseBlocks(Team team, Matrix<Element> t, Matrix<Element> z) {
   if constexpr (!kIsComplex<Element>) {
     for (int k = 0; k + 1 < t.rows; ++k) {
-      if (!Any(t(k + 1, k) != 0)) continue;
+      if (!team.Any(t(k + 1, k) != 0)) continue;
       auto block = TwoByTwo<Element>::Load(t, k);
       const Rotation<Element> rotation = Standardise(block);
       team.Once([&] { block.Store(t, k); });
@@ -59,12 +59,13 @@ JL_INLINE void Schur(Team team, Matrix<Element> a, Matrix<Element> z, SchurWork<
   MaskOf<Real> lopsided{};
   for (int k = 0; k + 1 < a.rows; ++k)
     lopsided = lopsided | (IsZero(a(k, k + 1)) & !IsZero(a(k + 1, k)));
-  if (Any(lopsided)) StandardiseBlocks(team, a, z);
-  if (z.rows > 0 && core.IsPermuted(a.rows)) {
+  if (team.Any(lopsided)) StandardiseBlocks(team, a, z);
+  if (z.rows > 0 && core.IsPermuted(team, a.rows)) {
     Sort<Order::kAscending>(team, work.order,
                             [&](const RowExchange<Real>& exchange) { exchange.Apply(team, z); });
   }
-  Finish(team, a, failed), Finish(team, z, failed);
+  Finish(team, a, failed);
+  Finish(team, z, failed);
 }
 
 }  // namespace jax_linalg::JL_ISA

@@ -9,15 +9,15 @@
 
 namespace jax_linalg::JL_ISA {
 
-// Beyond this prime, Bluestein's method is cheaper. GPUs leave both to the vendors' libraries.
-#if defined(JL_GPU)
-inline constexpr int kLargestRadix = 7, kMostTwos = 3;
-using WiredRadices = std::integer_sequence<int, 2, 3, 4, 5, 7, 8>;
-#else
-inline constexpr int kLargestRadix = 61, kMostTwos = 4;
-using WiredRadices = std::integer_sequence<int, 8, 4, 16, 5, 3, 2, 6, 10, 12, 7, 11, 13>;
-#endif
+inline constexpr int kLargestRadix = JL_LARGEST_RADIX;
 inline constexpr bool kAnyFftLength = kLargestRadix > 7;
+inline constexpr int kMostTwos = kAnyFftLength ? 4 : 3;  // In one radix.
+
+// The radices whose butterflies are compiled with a constant size.
+using WiredRadices =
+    std::conditional_t<kAnyFftLength,
+                       std::integer_sequence<int, 8, 4, 16, 5, 3, 2, 6, 10, 12, 7, 11, 13>,
+                       std::integer_sequence<int, 2, 3, 4, 5, 7, 8>>;
 
 // The radices of the passes for a length below 2¹⁷.
 class Radices {
@@ -35,7 +35,8 @@ class Radices {
       const int odd = n % 5 == 0 && (spare == 1 || n % 3 != 0) ? 5 : 3,
                 taken = odd == 3 && spare > 1 ? 2 : 1;
       Add(odd << taken);
-      n /= odd, twos -= taken;
+      n /= odd;
+      twos -= taken;
     }
 
     // The other twos go into as few passes as can hold them, and evenly.
@@ -83,17 +84,15 @@ struct FftOptions {
 template <class Element>
 class Walker {
  public:
-  JL_INLINE Walker(Element* start, Stride step) : at_(start), step_(step) { Hide(); }
+  JL_INLINE Walker(Element* start, Stride step) : at_(start), step_(step) { JL_HIDE(at_); }
   JL_INLINE Element& operator*() const { return *at_; }
-  JL_INLINE Walker& operator++() { return at_ += step_, Hide(), *this; }
-
- private:
-  JL_INLINE void Hide() {
-#if !defined(JL_GPU)
-    asm("" : "+r"(at_));
-#endif
+  JL_INLINE Walker& operator++() {
+    at_ += step_;
+    JL_HIDE(at_);
+    return *this;
   }
 
+ private:
   Element* at_;
   Stride step_;
 };
@@ -170,13 +169,18 @@ JL_ROUTINE void Stockham(Team team, const Radices& radices, const Roots<Real>& r
       count /= constant_if_small;
       StockhamPass<kRadix>(team, constant_if_small, done, count, roots, own, from, to);
     };
+    const auto run_if_wanted = [&](auto wired) {
+      if (radix == wired) run(wired);
+      return radix == wired;
+    };
     const auto run_any = [&]<int... kRadices>(std::integer_sequence<int, kRadices...>) {
-      return ((radix == kRadices && (run(Constant<kRadices>()), true)) || ...);
+      return (run_if_wanted(Constant<kRadices>()) || ...);
     };
     if (!run_any(WiredRadices())) {
       if constexpr (kAnyFftLength) run(Constant<kLargestRadix>());
     }
-    done *= radix, from = to;
+    done *= radix;
+    from = to;
   }
 }
 

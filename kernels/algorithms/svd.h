@@ -38,15 +38,24 @@ JL_INLINE void Svd(Team team, Matrix<Element> a, Vector<Real> values, bool want_
   team.ForEach(0, n - 1, [&](int i) { work.e[i] = Re(a(i, i + 1)); });
 
   const Matrix<Real> x = RealColumns(team, left.Block(0, 0, n, n)), y = RealColumns(team, right);
-  if (want_vectors) SetIdentity(team, left), SetIdentity(team, right);
+  if (want_vectors) {
+    SetIdentity(team, left);
+    SetIdentity(team, right);
+  }
   failed =
       failed | BidiagonalQr(team, values, work.e, [&](int k, Rotation<Real> l, Rotation<Real> r) {
-        if (want_vectors) l.ApplyToColumns(team, x, k), r.ApplyToColumns(team, y, k);
+        if (want_vectors) {
+          l.ApplyToColumns(team, x, k);
+          r.ApplyToColumns(team, y, k);
+        }
       });
   if (want_vectors) Assign(team, y, [&](int i, int j) { return TimesSignOf(y(i, j), values[j]); });
   team.ForEach(0, n, [&](int i) { values[i] = Abs(values[i]); });
   Sort<Order::kDescending>(team, values, [&](const RowExchange<Real>& exchange) {
-    if (want_vectors) exchange.Apply(team, x.Transposed()), exchange.Apply(team, y.Transposed());
+    if (want_vectors) {
+      exchange.Apply(team, x.Transposed());
+      exchange.Apply(team, y.Transposed());
+    }
   });
 
   scale.Undo(team, AsRow(values));
@@ -54,7 +63,8 @@ JL_INLINE void Svd(Team team, Matrix<Element> a, Vector<Real> values, bool want_
   if (want_vectors) {
     MultiplyByQ(team, a, work.left_taus, left);
     MultiplyByQ(team, rows, work.right_taus, right.From(1, 0));
-    Finish(team, u, failed), Finish(team, vh, failed);
+    Finish(team, u, failed);
+    Finish(team, vh, failed);
   }
 }
 

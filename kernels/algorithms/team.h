@@ -41,6 +41,13 @@ struct SoloTeam {
   static constexpr bool kVectorisesLoops = false;
   static constexpr bool kNeedsConstantIndices = false;  // As a matrix held in registers does.
 
+  // Whether a mask is set for any of the matrices that advance together. Every branch on data that
+  // has a team's loop inside it goes through this, and no such loop may ask it.
+  template <class Mask>
+  JL_INLINE bool Any(Mask mask) const {
+    return AnyLane(mask);
+  }
+
   template <class Body>
   JL_INLINE void Once(const Body& body) const {
     body();

@@ -49,7 +49,10 @@ JL_INLINE void SubstituteByRows(Team team, Matrix<Element> l, Matrix<Element> b,
 template <class Team, class Element>
 JL_INLINE void TriangularSolve(Team team, Matrix<Element> a, Matrix<Element> b, bool lower,
                                bool unit_diagonal) {
-  if (!lower) a = a.Reversed(), b = b.RowsReversed();
+  if (!lower) {
+    a = a.Reversed();
+    b = b.RowsReversed();
+  }
   if constexpr (!Team::kIsSolo) {
     if (4 * b.cols <= team.size()) return SubstituteByRows(team, a, b, unit_diagonal);
   }

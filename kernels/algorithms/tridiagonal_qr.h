@@ -43,7 +43,7 @@ JL_INLINE MaskOf<Real> TridiagonalQr(Team team, Vector<Real> d, Vector<Real> e,
       const Real entry = e[k];
       const auto coupled = IsCoupling(entry, d[k], d[k + 1]);
       team.Once([&] { e[k] = Select(coupled, entry, Real(0)); });
-      block.Extend(k, coupled);
+      block.Extend(team, k, coupled);
       above = Select(coupled, d[k], above);
       corner = Select(coupled, d[k + 1], corner);
       coupling = Select(coupled, entry, coupling);
@@ -55,7 +55,7 @@ JL_INLINE MaskOf<Real> TridiagonalQr(Team team, Vector<Real> d, Vector<Real> e,
     const Real offset = WilkinsonOffset(above, coupling, corner);  // The shift is corner - offset.
     const auto is_pair = block.last == block.first + 1;  // The shift is exact, so one step ends it.
 
-    const int begin = block.Begin();
+    const int begin = block.Begin(team);
     Rotation<Real> previous = {1, 0};
     Real beside = 0;  // The entry to the left of row k, above the bulge.
     InOrder(team, begin, end, e.size, [&](int k) {
@@ -67,9 +67,12 @@ JL_INLINE MaskOf<Real> TridiagonalQr(Team team, Vector<Real> d, Vector<Real> e,
       beside = Select(starts & is_pair, Real(0), MulAdd(g.c, t, -off));
       team.Once([&] {
         if (k > begin) e[k - 1] = Select(starts, Real(0), g.r);
-        d[k] = upper + moved, d[k + 1] = lower - moved, e[k] = beside;
+        d[k] = upper + moved;
+        d[k + 1] = lower - moved;
+        e[k] = beside;
       });
-      rotate(k, previous = g);
+      rotate(k, g);
+      previous = g;
     });
   }
 }

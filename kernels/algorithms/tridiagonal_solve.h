@@ -36,8 +36,11 @@ JL_INLINE void EliminateTridiagonal(Tridiagonal<Element> a, Matrix<Element> b) {
     const Element pivot = Select(keep, first, next[0]), beside = Select(keep, second, next[1]);
     Element factor = Divide(Select(keep, next[0], first), pivot);
     if constexpr (kRelative) factor = Select(IsZero(pivot), zero, factor);
-    a.diagonal[k] = pivot, a.above[k] = beside, a.below[k] = Select(keep, zero, next[2]);
-    first = MulSub(factor, beside, Select(keep, next[1], second));
+    a.diagonal[k] = pivot;
+    a.above[k] = beside;
+    a.below[k] = Select(keep, zero, next[2]);
+    // Rounding the product first lets a singular matrix end in an exact zero, as in LAPACK.
+    first = Select(keep, next[1], second) - factor * beside;
     second = Select(keep, next[2], -(factor * next[2]));
     for (int j = 0; j < b.cols; ++j) {
       const Element upper = b(k, j), lower = b(k + 1, j), kept = Select(keep, upper, lower);
@@ -45,7 +48,8 @@ JL_INLINE void EliminateTridiagonal(Tridiagonal<Element> a, Matrix<Element> b) {
       b(k + 1, j) = MulSub(factor, kept, Select(keep, lower, upper));
     }
   }
-  a.diagonal[n - 1] = first, a.below[n - 1] = zero;
+  a.diagonal[n - 1] = first;
+  a.below[n - 1] = zero;
 }
 
 // B ← U⁻¹ B, where divide(x, i) is x / Uᵢᵢ.

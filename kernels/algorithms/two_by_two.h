@@ -15,7 +15,10 @@ struct TwoByTwo {
     return {m(k, k), m(k, k + 1), m(k + 1, k), m(k + 1, k + 1)};
   }
   JL_INLINE void Store(Matrix<Element> m, int k) const {
-    m(k, k) = a, m(k, k + 1) = b, m(k + 1, k) = c, m(k + 1, k + 1) = d;
+    m(k, k) = a;
+    m(k, k + 1) = b;
+    m(k + 1, k) = c;
+    m(k + 1, k + 1) = d;
   }
 
   JL_INLINE Element HalfGap() const { return a * RealOf<Element>(0.5) - d * RealOf<Element>(0.5); }

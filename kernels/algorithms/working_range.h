@@ -37,7 +37,7 @@ JL_INLINE MaskOf<Element> ZeroNonFinite(Team team, Matrix<Element> a, Part part 
     ForEachInRow(a, i, part, [&](Element x) { any = any | !IsZero(x - x); });
     return any;
   });
-  if (Any(failed)) {
+  if (team.Any(failed)) {
     team.ForEach(0, a.rows, [&](int i) {
       ForEachInRow(a, i, part, [&](Element& x) { x = Select(failed, Element(0), x); });
     });
@@ -63,7 +63,8 @@ class WorkingScale {
     team.ForEach(0, a.rows, [&](int i) {
       ForEachInRow(a, i, part, [&](Element& x) { x = (x * first) * second; });
     });
-    undo_first_ = InvertPowerOfTwo(first), undo_second_ = InvertPowerOfTwo(second);
+    undo_first_ = InvertPowerOfTwo(first);
+    undo_second_ = InvertPowerOfTwo(second);
   }
 
   template <class Team, class Element>

@@ -15,7 +15,7 @@ struct SharedJob {
 }  // namespace
 
 Outcome RunOnPool(ffi::ThreadPool pool, int64_t threads, TypedKernel kernel, const Call& call,
-                  const Plan& plan, std::shared_ptr<const void> kept, void* scratch) {
+                  const PackPlan& plan, std::shared_ptr<const void> kept, void* scratch) {
   const std::shared_ptr<SharedJob> shared(
       new SharedJob{Job(kernel, call, plan, threads), std::move(kept)});
   ffi::Future future(shared->promise);

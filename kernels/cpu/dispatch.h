@@ -19,13 +19,13 @@ using Outcome = std::variant<ffi::Error, ffi::Future>;
 
 // `kept` lives until the last thread is done.
 Outcome RunOnPool(ffi::ThreadPool pool, int64_t threads, TypedKernel kernel, const Call& call,
-                  const Plan& plan, std::shared_ptr<const void> kept, void* scratch);
+                  const PackPlan& plan, std::shared_ptr<const void> kept, void* scratch);
 
 // Other threads may go on after the handler has returned. Before any is asked, keep(call) must
 // return an owner of all that the call points to, and may point the call there.
 template <class Keep>
 Outcome Dispatch(const char* name, ffi::ThreadPool pool, TypedKernel kernel, Call& call,
-                 const Plan& plan, ffi::RemainingRets rets, const Keep& keep) {
+                 const PackPlan& plan, ffi::RemainingRets rets, const Keep& keep) {
   const Scratch scratch(plan.scratch_bytes);
   if (scratch.data() == nullptr) {
     return ffi::Error(ffi::ErrorCode::kResourceExhausted, TargetName(name) + ": cannot allocate " +

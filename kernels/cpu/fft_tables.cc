@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "kernels/algorithms/fft_plan.h"
+#include "kernels/ops/fft_axes.h"
 
 namespace jax_linalg::cpu {
 namespace {
@@ -86,7 +87,7 @@ FftTables AttachFftTables(Call& call) {
   for (int axis = 0; axis < 3; ++axis) {
     const int length = call.size(kFftAxes[axis]);
     if (length > 1) tables[axis] = TheCache().Get(length, IsRealFftAxis(call, axis), single);
-    call.fft_tables[axis] = tables[axis].get();
+    call.tables[axis] = tables[axis].get();
   }
   return tables;
 }

@@ -9,9 +9,9 @@
 namespace jax_linalg::cpu {
 
 // These keep the tables of a call alive, even if the cache drops them meanwhile.
-using FftTables = std::array<std::shared_ptr<const void>, 3>;
+using FftTables = std::array<std::shared_ptr<const void>, kMaxTables>;
 
-// Sets call.fft_tables. Any thread may call it.
+// Sets call.tables. Any thread may call it.
 FftTables AttachFftTables(Call& call);
 
 // The cache drops the tables that were used longest ago to stay below this.

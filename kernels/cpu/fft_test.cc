@@ -43,7 +43,10 @@ struct Problem {
 std::atomic<int> failures = 0;
 
 void Expect(bool holds, const char* problem) {
-  if (!holds) ++failures, std::printf("%s\n", problem);
+  if (!holds) {
+    ++failures;
+    std::printf("%s\n", problem);
+  }
 }
 
 // Along an axis of length n whose points lie `stride` apart.
@@ -89,10 +92,13 @@ Call CallFor(const Problem& p) {
   const auto set = [&](char axis, int size) { call.sizes[axis - 'a'] = size; };
   set('n', p.n);
   if (p.is_real()) set('h', p.n / 2 + 1);
-  if (p.kind == kColumns)
+  if (p.kind == kColumns) {
     set('z', p.z);
-  else
-    set('a', p.a), set('b', p.b), call.flags[1] = call.flags[2] = true;
+  } else {
+    set('a', p.a);
+    set('b', p.b);
+    call.flags[1] = call.flags[2] = true;
+  }
   return call;
 }
 
@@ -100,8 +106,9 @@ Call CallFor(const Problem& p) {
 template <class T>
 std::vector<T> Run(Isa isa, Kind kind, Call call, const std::vector<T>& x, size_t result_size) {
   std::vector<T> result(result_size, std::numeric_limits<T>::quiet_NaN());
-  call.inputs[0] = x.data(), call.outputs[0] = result.data();
-  const TypedKernel kernel = Transforms(isa).kernels[kind].by_dtype[static_cast<int>(call.dtype)];
+  call.inputs[0] = x.data();
+  call.outputs[0] = result.data();
+  const TypedKernel kernel = Transforms(isa).ops[kind].by_dtype[static_cast<int>(call.dtype)];
   const size_t bytes = kernel.plan(call).scratch_bytes;
   const std::align_val_t alignment{static_cast<size_t>(VectorBytes(isa))};
   void* scratch = std::memset(operator new(bytes, alignment), 0xff, bytes);
@@ -154,7 +161,8 @@ void Check(const Problem& p) {
 
   // Each repetition has its own power of two, so that none can be taken for another.
   for (size_t i = distinct; i < p.batch * each; ++i) {
-    x.push_back(-2.0L * x[i - distinct]), y.push_back(-2.0L * y[i - distinct]);
+    x.push_back(-2.0L * x[i - distinct]);
+    y.push_back(-2.0L * y[i - distinct]);
   }
   Compare<float>(p, x, y);
   Compare<double>(p, x, y);

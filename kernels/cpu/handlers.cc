@@ -12,38 +12,38 @@
 namespace jax_linalg::cpu {
 namespace {
 
-Outcome Execute(const Kernel& kernel, ffi::ThreadPool pool, ffi::RemainingArgs args,
+Outcome Execute(const CompiledOp& op, ffi::ThreadPool pool, ffi::RemainingArgs args,
                 ffi::RemainingRets rets, ffi::Dictionary attributes) {
   Call call;
-  if (ffi::Error error = Decode(*kernel.signature, args, rets, attributes, call); error.failure()) {
+  if (ffi::Error error = Decode(*op.signature, args, rets, attributes, call); error.failure()) {
     return error;
   }
   if (call.batch == 0) return ffi::Error::Success();
 
-  const FftTables tables = kernel.signature->needs_fft_tables ? AttachFftTables(call) : FftTables();
-  const TypedKernel typed = kernel.by_dtype[static_cast<int>(call.dtype)];
-  Plan plan = typed.plan(call);
+  const FftTables tables = op.signature->takes_tables ? AttachFftTables(call) : FftTables();
+  const TypedKernel typed = op.by_dtype[static_cast<int>(call.dtype)];
+  PackPlan plan = typed.plan(call);
   if (IsLongPack(plan)) {
     call.threads = static_cast<int>(std::max<int64_t>(pool.num_threads(), 1));
     plan = typed.plan(call);
   }
-  return Dispatch(kernel.signature->name, pool, typed, call, plan, rets,
+  return Dispatch(op.signature->name, pool, typed, call, plan, rets,
                   [&](Call&) { return std::make_shared<const FftTables>(tables); });
 }
 
 }  // namespace
 
-Needs NeedsOf(const Kernel& kernel, Call call) {
-  const FftTables tables = kernel.signature->needs_fft_tables ? AttachFftTables(call) : FftTables();
-  return kernel.by_dtype[static_cast<int>(call.dtype)].needs(call);
+Needs NeedsOf(const CompiledOp& op, Call call) {
+  const FftTables tables = op.signature->takes_tables ? AttachFftTables(call) : FftTables();
+  return op.by_dtype[static_cast<int>(call.dtype)].needs(call);
 }
 
-std::unique_ptr<ffi::Ffi> BindKernel(const Kernel& kernel) {
+std::unique_ptr<ffi::Ffi> BindOp(const CompiledOp& op) {
   return ffi::Ffi::Bind().Ctx<ffi::ThreadPool>().RemainingArgs().RemainingRets().Attrs().To(
-      [&kernel](ffi::ThreadPool pool, ffi::RemainingArgs args, ffi::RemainingRets rets,
-                ffi::Dictionary attributes) -> Outcome {
+      [&op](ffi::ThreadPool pool, ffi::RemainingArgs args, ffi::RemainingRets rets,
+            ffi::Dictionary attributes) -> Outcome {
         try {
-          return Execute(kernel, pool, args, rets, attributes);
+          return Execute(op, pool, args, rets, attributes);
         } catch (const std::bad_alloc&) {
           return ffi::Error(ffi::ErrorCode::kResourceExhausted, "out of memory");
         }

@@ -10,13 +10,13 @@
 
 namespace jax_linalg::cpu {
 
-std::unique_ptr<xla::ffi::Ffi> BindKernel(const Kernel& kernel);
-Needs NeedsOf(const Kernel& kernel, Call call);
+std::unique_ptr<xla::ffi::Ffi> BindOp(const CompiledOp& op);
+Needs NeedsOf(const CompiledOp& op, Call call);
 
-// The targets of a table such as `Solves`, on the active instruction set.
-template <KernelTable (*kTable)(Isa)>
+// The targets of a table such as `Substitutions`, on the active instruction set.
+template <OpTable (*kTable)(Isa)>
 std::vector<Target> Targets() {
-  return TargetsOf<BindKernel, NeedsOf>([] { return kTable(ActiveIsa()); });
+  return TargetsOf<BindOp, NeedsOf>([] { return kTable(ActiveIsa()); });
 }
 
 }  // namespace jax_linalg::cpu

@@ -36,7 +36,9 @@ struct XLA_FFI_ExecutionContext {
     while (changed.wait(lock, [&] { return is_closed || !tasks.empty(); }), !tasks.empty()) {
       const std::function<void()> task = std::move(tasks.front());
       tasks.pop_front();
-      lock.unlock(), task(), lock.lock();
+      lock.unlock();
+      task();
+      lock.lock();
     }
   }
 
@@ -83,26 +85,26 @@ XLA_FFI_Api MakeApi() {
 }
 
 constexpr Signature kSignature = {
-    .name = "add_length", .inputs = {{"n"}}, .outputs = {{"n"}}, .needs_fft_tables = true};
+    .name = "add_length", .inputs = {{"n"}}, .outputs = {{"n"}}, .takes_tables = true};
 
 // Adds to each row its length, which it reads from its FFT table and keeps in scratch.
 constexpr TypedKernel kAddLength = {
-    [](const Call&) { return Plan{.lanes = 2, .scratch_bytes = 64, .pack_cycles = 1e6}; },
+    [](const Call&) { return PackPlan{.lanes = 2, .scratch_bytes = 64, .pack_cycles = 1e6}; },
     [](const Call& call, int64_t begin, int64_t end, void* scratch) {
       int& length = *static_cast<int*>(scratch);
-      length = *static_cast<const int*>(call.fft_tables[2]);
+      length = *static_cast<const int*>(call.tables[2]);
       std::this_thread::yield();  // Lets the others in, even on one core.
       for (int64_t i = begin * call.size('n'); i < end * call.size('n'); ++i) {
         static_cast<double*>(call.outputs[0])[i] =
             static_cast<const double*>(call.inputs[0])[i] + length;
       }
     }};
-constexpr Kernel kKernel = {&kSignature, {{}, kAddLength}};
+constexpr CompiledOp kKernel = {&kSignature, {{}, kAddLength}};
 
 // As XLA does, it frees the buffers as soon as it is told that the call has finished.
 void CallAndCheck(Pool& pool, int64_t batch, int64_t length) {
   static const XLA_FFI_Api api = MakeApi();
-  static const auto handler = BindKernel(kKernel);
+  static const auto handler = BindOp(kKernel);
 
   std::vector<double> operand(batch * length, 0.5), result(batch * length);
   int64_t shape[] = {batch, length};
@@ -117,7 +119,9 @@ void CallAndCheck(Pool& pool, int64_t batch, int64_t length) {
 
   XLA_FFI_CallFrame frame = {};
   frame.struct_size = XLA_FFI_CallFrame_STRUCT_SIZE;
-  frame.api = &api, frame.ctx = &pool, frame.stage = XLA_FFI_ExecutionStage_EXECUTE;
+  frame.api = &api;
+  frame.ctx = &pool;
+  frame.stage = XLA_FFI_ExecutionStage_EXECUTE;
   frame.args = {XLA_FFI_Args_STRUCT_SIZE, nullptr, 1, &operand_type, &addresses[0]};
   frame.rets = {XLA_FFI_Rets_STRUCT_SIZE, nullptr, 1, &result_type, &addresses[1]};
   assert(handler->Call(&frame) == nullptr);
@@ -144,7 +148,8 @@ void ConcurrentCallsShareAPoolAndTheCache() {
       CallAndCheck(pool, 1 + (caller + i) % 70, 2 + i % 7);
     }
   });
-  pool.Close(), workers.join();
+  pool.Close();
+  workers.join();
   assert(futures_made > 0 && CachedFftBytes() <= kFftCacheBytes);
 }
 
@@ -152,7 +157,8 @@ void ACallFinishesThoughThePoolIsBusy() {
   Pool pool(4);
   CallAndCheck(pool, 100, 5);
   assert(pool.tasks.size() == 3);
-  pool.Close(), pool.Serve();  // The helpers arrive after the buffers are gone.
+  pool.Close();
+  pool.Serve();  // The helpers arrive after the buffers are gone.
 }
 
 }  // namespace

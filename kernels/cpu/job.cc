@@ -13,26 +13,26 @@ constexpr double kCyclesWorthAThread = 100'000;
 // Enough that threads finish close together, and few enough that each streams through memory.
 constexpr int kChunksPerThread = 16;
 
-int64_t Packs(const Call& call, const Plan& plan) {
+int64_t Packs(const Call& call, const PackPlan& plan) {
   return (call.batch + plan.lanes - 1) / plan.lanes;
 }
 
 }  // namespace
 
-int64_t UsefulThreads(const Call& call, const Plan& plan) {
+int64_t UsefulThreads(const Call& call, const PackPlan& plan) {
   const double packs = static_cast<double>(Packs(call, plan));
   return static_cast<int64_t>(
       std::clamp(packs * plan.pack_cycles / kCyclesWorthAThread, 1.0, packs));
 }
 
-bool IsLongPack(const Plan& plan) { return plan.pack_cycles > 2 * kCyclesWorthAThread; }
+bool IsLongPack(const PackPlan& plan) { return plan.pack_cycles > 2 * kCyclesWorthAThread; }
 
 void RunRange(TypedKernel kernel, const Call& call, int64_t begin, int64_t end, void* scratch) {
   const FlushSubnormals flush;
   kernel.run(call, begin, end, scratch);
 }
 
-Job::Job(TypedKernel kernel, const Call& call, const Plan& plan, int64_t threads)
+Job::Job(TypedKernel kernel, const Call& call, const PackPlan& plan, int64_t threads)
     : kernel_(kernel),
       call_(call),
       scratch_bytes_(plan.scratch_bytes),

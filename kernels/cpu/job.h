@@ -8,10 +8,10 @@
 namespace jax_linalg::cpu {
 
 // How many threads a call can keep busy for longer than it takes to wake them.
-int64_t UsefulThreads(const Call& call, const Plan& plan);
+int64_t UsefulThreads(const Call& call, const PackPlan& plan);
 
 // Whether even one pack takes so long that its matrices might be worth a thread each.
-bool IsLongPack(const Plan& plan);
+bool IsLongPack(const PackPlan& plan);
 
 // Computes matrices [begin, end) on the calling thread.
 void RunRange(TypedKernel kernel, const Call& call, int64_t begin, int64_t end, void* scratch);
@@ -20,7 +20,7 @@ void RunRange(TypedKernel kernel, const Call& call, int64_t begin, int64_t end, 
 // thread that starts late, or cannot get scratch, holds nothing up.
 class Job {
  public:
-  Job(TypedKernel kernel, const Call& call, const Plan& plan, int64_t threads);
+  Job(TypedKernel kernel, const Call& call, const PackPlan& plan, int64_t threads);
 
   // Works until no chunk is left. Returns true on the one thread that completes the batch.
   bool Work(void* scratch);

@@ -20,7 +20,7 @@ namespace jax_linalg::cpu {
 namespace {
 
 constexpr size_t kAbsurdBytes = size_t{1} << 60;
-constexpr Plan kPlan = {.lanes = 8, .scratch_bytes = 64, .pack_cycles = 1000};
+constexpr PackPlan kPlan = {.lanes = 8, .scratch_bytes = 64, .pack_cycles = 1000};
 
 // Adds one to each matrix's entry of output 0.
 constexpr TypedKernel kCountVisits = {
@@ -49,7 +49,10 @@ void RunOnThreads(Job& job, int count, const auto& on_completion) {
   for (int i = 0; i < count; ++i) {
     threads.emplace_back([&] {
       start.arrive_and_wait();
-      if (job.Help()) ++completions, on_completion();
+      if (job.Help()) {
+        ++completions;
+        on_completion();
+      }
     });
   }
   for (std::thread& thread : threads) thread.join();
@@ -69,7 +72,7 @@ void EachMatrixIsDoneOnceBeforeTheJobCompletes() {
 
 void HelpersWithoutScratchLeaveTheJobToOthers() {
   std::vector<int> visits(1000);
-  Plan plan = kPlan;
+  PackPlan plan = kPlan;
   plan.scratch_bytes = kAbsurdBytes;
   Job job(kCountVisits, CallOn(visits), plan, 4);
   assert(!job.Help() && AllAre(visits, 0));
@@ -79,11 +82,11 @@ void HelpersWithoutScratchLeaveTheJobToOthers() {
 
 void ThreadsChangeNoBit(Isa isa) {
   constexpr int kBatch = 1003, kSize = 7;
-  const KernelTable table = Factorisations(isa);
-  const Kernel* geqrf = std::find_if(table.kernels, table.kernels + table.size, [](Kernel kernel) {
+  const OpTable table = Factorisations(isa);
+  const CompiledOp* geqrf = std::find_if(table.ops, table.ops + table.size, [](CompiledOp kernel) {
     return std::string_view(kernel.signature->name) == "geqrf";
   });
-  assert(geqrf != table.kernels + table.size);
+  assert(geqrf != table.ops + table.size);
   const TypedKernel kernel = geqrf->by_dtype[static_cast<int>(Dtype::kF32)];
 
   std::vector<float> a(kBatch * kSize * kSize);

@@ -8,7 +8,8 @@
 
 namespace jax_linalg::cpu {
 
-struct Plan {
+// How a call is cut into packs, and what each takes.
+struct PackPlan {
   int lanes;             // Matrices in a pack.
   size_t scratch_bytes;  // For each thread.
   double pack_cycles;    // A rough cost, to decide on threads.
@@ -18,14 +19,14 @@ struct Plan {
 using RangeFunction = void (*)(const Call&, int64_t begin, int64_t end, void* scratch);
 
 struct TypedKernel {
-  Plan (*plan)(const Call&);
+  PackPlan (*plan)(const Call&);
   RangeFunction run;
   Needs (*needs)(const Call&) = nullptr;
   // What `run` would pass this call on to, for a caller that makes it many times.
   RangeFunction (*choose)(const Call&) = nullptr;
 };
 
-using Kernel = KernelOf<TypedKernel>;
-using KernelTable = TableOf<TypedKernel>;
+using CompiledOp = CompiledOpOf<TypedKernel>;
+using OpTable = TableOf<TypedKernel>;
 
 }  // namespace jax_linalg::cpu

@@ -145,10 +145,10 @@ class Residuals {
     std::ranges::copy(inputs, call.inputs);
     std::ranges::copy(outputs, call.outputs);
     last_op_ = op;
-    for (const KernelTable table : {Solves(isa_), Factorisations(isa_)}) {
+    for (const OpTable table : {Substitutions(isa_), Factorisations(isa_)}) {
       for (int i = 0; i < table.size; ++i) {
-        if (table.kernels[i].signature->name != op) continue;
-        const TypedKernel kernel = table.kernels[i].by_dtype[static_cast<int>(kDtype)];
+        if (table.ops[i].signature->name != op) continue;
+        const TypedKernel kernel = table.ops[i].by_dtype[static_cast<int>(kDtype)];
         RunRange(kernel, call, 0, kBatch, Scratch(kernel.plan(call).scratch_bytes).data());
       }
     }

@@ -21,8 +21,8 @@
 namespace jax_linalg::cpu {
 namespace {
 
-constexpr KernelTable (*kTables[])(Isa) = {
-    Solves, Factorisations, Spectra, SchurForms, Fused, MatrixFunctions,
+constexpr OpTable (*kTables[])(Isa) = {
+    Substitutions, Factorisations, Spectra, SchurForms, MatrixAlgebra, MatrixFunctions,
 };
 
 // Both sides of the panels, the interleaving blocks and the padded rows.
@@ -87,7 +87,10 @@ std::vector<Call> AcceptedCalls(const Signature& signature, unsigned flags) {
   std::vector<Call> calls;
   const auto choose = [&](const auto& self, size_t axis) -> void {
     if (axis < axes.size()) {
-      for (int size : kSizes) call.sizes[axes[axis] - 'a'] = size, self(self, axis + 1);
+      for (int size : kSizes) {
+        call.sizes[axes[axis] - 'a'] = size;
+        self(self, axis + 1);
+      }
     } else if (!signature.accepts || signature.accepts(call)) {
       const auto has_elements = [&](const BufferSpec& spec) { return Elements(spec, call) > 0; };
       if (std::ranges::any_of(signature.outputs, has_elements)) calls.push_back(call);
@@ -101,10 +104,10 @@ std::vector<Call> AcceptedCalls(const Signature& signature, unsigned flags) {
 template <class T>
 class Trial {
  public:
-  Trial(KernelTable (*table)(Isa), int index, const Call& call)
+  Trial(OpTable (*table)(Isa), int index, const Call& call)
       : table_(table),
         index_(index),
-        signature_(*table(Isa::kBaseline).kernels[index].signature),
+        signature_(*table(Isa::kBaseline).ops[index].signature),
         call_(call),
         inputs_(MakeInputs(/*noise_seed=*/0)) {}
 
@@ -183,7 +186,7 @@ class Trial {
       call.inputs[i] = inputs[i].data();
       call.outputs[i] = outputs[i].data();
     }
-    const TypedKernel kernel = table_(isa).kernels[index_].by_dtype[static_cast<int>(call.dtype)];
+    const TypedKernel kernel = table_(isa).ops[index_].by_dtype[static_cast<int>(call.dtype)];
     const size_t bytes = kernel.plan(call).scratch_bytes;
     const std::align_val_t alignment{static_cast<size_t>(VectorBytes(isa))};
     void* scratch = operator new(bytes, alignment);
@@ -272,15 +275,15 @@ class Trial {
     std::printf("): %s\n", problem);
   }
 
-  KernelTable (*const table_)(Isa);
+  OpTable (*const table_)(Isa);
   const int index_;
   const Signature& signature_;
   const Call call_;
   const Buffers inputs_;
 };
 
-void Sweep(KernelTable (*table)(Isa), int index) {
-  const Signature& signature = *table(Isa::kBaseline).kernels[index].signature;
+void Sweep(OpTable (*table)(Isa), int index) {
+  const Signature& signature = *table(Isa::kBaseline).ops[index].signature;
   const int combinations =
       1 << std::ranges::count_if(signature.flags, [](const char* flag) { return flag != nullptr; });
   std::mt19937 random(0);

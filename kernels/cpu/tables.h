@@ -6,9 +6,9 @@
 #include "kernels/cpu/isa.h"
 #include "kernels/cpu/kernel.h"
 
-#define JL_DECLARE_TABLE(isa, table)      \
-  namespace jax_linalg::isa {             \
-  extern const cpu::KernelTable k##table; \
+#define JL_DECLARE_TABLE(isa, table)  \
+  namespace jax_linalg::isa {         \
+  extern const cpu::OpTable k##table; \
   }
 
 #if defined(__x86_64__)
@@ -20,28 +20,28 @@
 #define JL_PICK_TABLE(isa, table) baseline::k##table
 #endif
 
-// Defines `KernelTable cpu::table(Isa)`. One function each, so a module links only what it uses.
-#define JL_TABLE(table)                                                                    \
-  JL_DECLARE_TABLE(baseline, table)                                                        \
-  JL_DECLARE_TABLE(avx2, table)                                                            \
-  JL_DECLARE_TABLE(avx512, table)                                                          \
-  namespace jax_linalg::cpu {                                                              \
-  inline KernelTable table([[maybe_unused]] Isa isa) { return JL_PICK_TABLE(isa, table); } \
+// Defines `OpTable cpu::table(Isa)`. One function each, so a module links only what it uses.
+#define JL_TABLE(table)                                                                \
+  JL_DECLARE_TABLE(baseline, table)                                                    \
+  JL_DECLARE_TABLE(avx2, table)                                                        \
+  JL_DECLARE_TABLE(avx512, table)                                                      \
+  namespace jax_linalg::cpu {                                                          \
+  inline OpTable table([[maybe_unused]] Isa isa) { return JL_PICK_TABLE(isa, table); } \
   }
 
-JL_TABLE(Solves)
+JL_TABLE(Substitutions)
 JL_TABLE(Factorisations)
 JL_TABLE(Spectra)
 JL_TABLE(SchurForms)
 JL_TABLE(Transforms)
-JL_TABLE(Fused)
+JL_TABLE(MatrixAlgebra)
 JL_TABLE(MatrixFunctions)
 
 namespace jax_linalg::cpu {
 
-inline std::vector<KernelTable> AllTables(Isa isa) {
-  return {Solves(isa),     Factorisations(isa), Spectra(isa),        SchurForms(isa),
-          Transforms(isa), Fused(isa),          MatrixFunctions(isa)};
+inline std::vector<OpTable> AllTables(Isa isa) {
+  return {Substitutions(isa), Factorisations(isa), Spectra(isa),        SchurForms(isa),
+          Transforms(isa),    MatrixAlgebra(isa),  MatrixFunctions(isa)};
 }
 
 }  // namespace jax_linalg::cpu

@@ -55,7 +55,8 @@ class Block {
     if (meeting.arrived == 0) meeting.purpose = purpose;
     if (meeting.purpose != purpose) Fail("divergent barrier: lanes wait for different things");
     if (distance >= warp) Fail("a shuffle leaves the warp");
-    words_[self] = word, sources_[self] = self ^ distance;
+    words_[self] = word;
+    sources_[self] = self ^ distance;
     if (++meeting.arrived == warp) {
       meeting = {};
       Release(purpose, first);

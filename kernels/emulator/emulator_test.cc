@@ -71,7 +71,7 @@ struct Factor {
     for (int& size : call.sizes) size = -1;
     call.sizes['n' - 'a'] = kOrder;
     Launch launch;
-    assert(Arrange(call, MakePlan<CholeskyOp, float>(call), preference, {}, launch) == nullptr);
+    assert(Arrange(call, VariantsFor<CholeskyOp, float>(call), preference, {}, launch) == nullptr);
     if (kernel) launch.entry = AddressOf(kernel);
     assert(Enqueue(launch, nullptr) == nullptr);
     return l;
@@ -95,9 +95,9 @@ void TestOffsetsPassTwoToThe31() {
   float* last = memory + kFirst * kEntries;
   last[1] = 7;
   const auto transpose = [](Arguments arguments) {
-    const Convoy convoy(arguments.team_threads);
-    const Matrix<float> a = {reinterpret_cast<float*>(convoy.SharedSlot(16)), 2, 2, 2, 1};
-    const StagedIo<4> io(arguments, convoy, kFirst);
+    const CopyGroup group(arguments.team_threads);
+    const Matrix<float> a = {reinterpret_cast<float*>(group.SharedSlot(16)), 2, 2, 2, 1};
+    const StagedIo<4> io(arguments, group, kFirst);
     io.Load(0, a);
     io.Store(0, a.Transposed());
   };

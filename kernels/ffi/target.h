@@ -25,24 +25,24 @@ inline std::string TargetName(const char* op) { return std::string("jax_linalg_"
 // XLA takes a bare function pointer, so each place in a table needs a function of its own.
 template <auto kBind, class GetTable, int kIndex>
 XLA_FFI_Error* Handle(XLA_FFI_CallFrame* frame) {
-  static const auto* const bound = kBind(GetTable()().kernels[kIndex]).release();
+  static const auto* const bound = kBind(GetTable()().ops[kIndex]).release();
   return bound->Call(frame);
 }
 
-// The targets of the table that `get_table` returns. kBind(kernel) makes a handler, and
-// kNeeds(kernel, call) tells what a call takes.
+// The targets of the table that `get_table` returns. kBind(op) makes a handler, and
+// kNeeds(op, call) tells what a call takes.
 template <auto kBind, auto kNeeds, class GetTable>
 std::vector<Target> TargetsOf(GetTable get_table) {
   constexpr auto kHandlers = []<int... kIndex>(std::integer_sequence<int, kIndex...>) {
     return std::array{Handle<kBind, GetTable, kIndex>...};
-  }(std::make_integer_sequence<int, kMaxKernelsInTable>());
+  }(std::make_integer_sequence<int, kMaxOpsInTable>());
 
   const auto table = get_table();
   std::vector<Target> targets;
   for (int i = 0; i < table.size; ++i) {
-    const auto& kernel = table.kernels[i];
-    targets.push_back({kernel.signature->name, kHandlers[i], kernel.signature,
-                       [&kernel](const Call& call) { return kNeeds(kernel, call); }});
+    const auto& op = table.ops[i];
+    targets.push_back({op.signature->name, kHandlers[i], op.signature,
+                       [&op](const Call& call) { return kNeeds(op, call); }});
   }
   return targets;
 }

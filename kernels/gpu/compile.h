@@ -21,13 +21,13 @@ constexpr void Unrolled(const Body& body) {
 // One thread for each matrix, which is square and of a constant order.
 template <class Op, class Element, int kOrder>
 JL_KERNEL InRegisters(const Arguments arguments) {
-  const Convoy convoy(1);
-  convoy.ForEachShare(arguments.call.batch, [&](int64_t first) {
+  const CopyGroup group(1);
+  group.ForEachShare(arguments.call.batch, [&](int64_t first) {
     Unrolled<3>([&] {
       const Call call = WithTinyShape(arguments.call, kOrder, kOrder);
       Element scratch[kTinyScratchElements];
-      Arena arena(scratch);
-      Op(call, arena).Run(RegisterTeam(), RegisterIo(arguments, convoy, first));
+      Arena arena(scratch, sizeof(scratch));
+      Op(call, arena).Run(RegisterTeam(), RegisterIo(arguments, group, first));
     });
   });
 }
@@ -35,13 +35,13 @@ JL_KERNEL InRegisters(const Arguments arguments) {
 // A team for each matrix. With `kGlobal`, a block whose scratch is in the workspace.
 template <class Op, bool kGlobal, class Members = Team>
 JL_KERNEL InTeams(const Arguments arguments) {
-  const Convoy convoy(arguments.team_threads);
-  convoy.ForEachShare(arguments.call.batch, [&](int64_t first) {
+  const CopyGroup group(arguments.team_threads);
+  group.ForEachShare(arguments.call.batch, [&](int64_t first) {
     char* slot = kGlobal ? arguments.workspace + first * arguments.slot_bytes
-                         : convoy.SharedSlot(arguments.slot_bytes);
-    Arena arena(slot, Arena::Padding::kBanks);
+                         : group.SharedSlot(arguments.slot_bytes);
+    Arena arena(slot, Arena::kAsCounted, Arena::Padding::kBanks);
     Op(arguments.call, arena)
-        .Run(Members(arguments.team_threads), StagedIo<8>(arguments, convoy, first));
+        .Run(Members(arguments.team_threads), StagedIo<8>(arguments, group, first));
   });
 }
 
@@ -62,28 +62,28 @@ Variant RegisterVariant(const Call& call) {
 }
 
 template <template <class> class Op, class Element>
-Plan MakePlan(const Call& call) {
+Variants VariantsFor(const Call& call) {
   Arena arena(Arena::Padding::kBanks);
   const Op<Element> op(call, arena);
-  Plan plan = {sizeof(Element),
-               RegisterVariant<Op<Element>, Element>(call),
-               {AddressOf(InTeams<Op<Element>, false>), arena.bytes()},
-               {},
-               op.Work() * kRealWork<Element>};
+  Variants variants = {sizeof(Element),
+                       RegisterVariant<Op<Element>, Element>(call),
+                       {AddressOf(InTeams<Op<Element>, false>), arena.bytes()},
+                       {},
+                       op.Work() * kRealWork<Element>};
   if constexpr (requires { Op<Element>::kTakesWorkspace; }) {
-    plan.in_global_memory = {AddressOf(InTeams<Op<Element>, true>), arena.bytes()};
+    variants.in_global_memory = {AddressOf(InTeams<Op<Element>, true>), arena.bytes()};
   }
-  return plan;
+  return variants;
 }
 
 template <template <class> class... Ops>
-KernelTable Compile(OpList<Ops...>) {
-  static_assert(sizeof...(Ops) <= kMaxKernelsInTable);
-  static const Kernel kernels[] = {
+OpTable Compile(OpList<Ops...>) {
+  static_assert(sizeof...(Ops) <= kMaxOpsInTable);
+  static const CompiledOp ops[] = {
       {&Ops<float>::kSignature,
-       {MakePlan<Ops, float>, MakePlan<Ops, double>, MakePlan<Ops, Complex<float>>,
-        MakePlan<Ops, Complex<double>>}}...};
-  return {kernels, sizeof...(Ops)};
+       {VariantsFor<Ops, float>, VariantsFor<Ops, double>, VariantsFor<Ops, Complex<float>>,
+        VariantsFor<Ops, Complex<double>>}}...};
+  return {ops, sizeof...(Ops)};
 }
 
 }  // namespace jax_linalg::gpu

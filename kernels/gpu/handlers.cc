@@ -40,14 +40,14 @@ Preference ReadPreference(ffi::Dictionary attributes) {
           IntegerOr(attributes, "shared_bytes", usual.shared_bytes)};
 }
 
-ffi::Error Execute(const Kernel& kernel, void* stream, ffi::RemainingArgs args,
+ffi::Error Execute(const CompiledOp& op, void* stream, ffi::RemainingArgs args,
                    ffi::RemainingRets rets, ffi::Dictionary attributes) {
   const auto named = [&](const char* problem) {
-    return TargetName(kernel.signature->name) + ": " + problem;
+    return TargetName(op.signature->name) + ": " + problem;
   };
   const bool has_workspace = attributes.contains("workspace_bytes");
   Call call;
-  if (ffi::Error error = Decode(*kernel.signature, args, rets, attributes, call, has_workspace);
+  if (ffi::Error error = Decode(*op.signature, args, rets, attributes, call, has_workspace);
       error.failure()) {
     return error;
   }
@@ -60,9 +60,10 @@ ffi::Error Execute(const Kernel& kernel, void* stream, ffi::RemainingArgs args,
       return ffi::Error::InvalidArgument(named("the workspace is not an array"));
     workspace = {static_cast<char*>((*buffer)->untyped_data()), (*buffer)->size_bytes()};
   }
-  const Plan plan = kernel.by_dtype[static_cast<int>(call.dtype)](call);
+  const Variants variants = op.by_dtype[static_cast<int>(call.dtype)](call);
   Launch launch;
-  if (const char* problem = Arrange(call, plan, ReadPreference(attributes), workspace, launch)) {
+  if (const char* problem =
+          Arrange(call, variants, ReadPreference(attributes), workspace, launch)) {
     return ffi::Error::InvalidArgument(named(problem));
   }
   if (const char* problem = Enqueue(launch, stream)) return ffi::Error::Internal(named(problem));
@@ -71,19 +72,19 @@ ffi::Error Execute(const Kernel& kernel, void* stream, ffi::RemainingArgs args,
 
 }  // namespace
 
-Needs NeedsOf(const Kernel& kernel, Call call) {
-  const Plan plan = kernel.by_dtype[static_cast<int>(call.dtype)](call);
-  return {LeastBytesForAMatrix(plan), plan.work, plan.in_registers.entry != nullptr,
-          plan.in_global_memory.entry != nullptr};
+Needs NeedsOf(const CompiledOp& op, Call call) {
+  const Variants variants = op.by_dtype[static_cast<int>(call.dtype)](call);
+  return {LeastBytesForAMatrix(variants), variants.work, variants.in_registers.entry != nullptr,
+          variants.in_global_memory.entry != nullptr};
 }
 
-std::unique_ptr<ffi::Ffi> BindKernel(const Kernel& kernel) {
+std::unique_ptr<ffi::Ffi> BindOp(const CompiledOp& op) {
   // A call is one launch, whose shape follows from shapes alone, so XLA may record and replay it.
   return ffi::Ffi::Bind().Ctx<Stream>().RemainingArgs().RemainingRets().Attrs().To(
-      [&kernel](void* stream, ffi::RemainingArgs args, ffi::RemainingRets rets,
-                ffi::Dictionary attributes) {
+      [&op](void* stream, ffi::RemainingArgs args, ffi::RemainingRets rets,
+            ffi::Dictionary attributes) {
         try {
-          return Execute(kernel, stream, args, rets, attributes);
+          return Execute(op, stream, args, rets, attributes);
         } catch (const std::bad_alloc&) {
           return ffi::Error(ffi::ErrorCode::kResourceExhausted, "out of memory");
         }

@@ -13,12 +13,12 @@
 
 namespace jax_linalg::gpu {
 
-std::unique_ptr<xla::ffi::Ffi> BindKernel(const Kernel& kernel);
-Needs NeedsOf(const Kernel& kernel, Call call);
+std::unique_ptr<xla::ffi::Ffi> BindOp(const CompiledOp& op);
+Needs NeedsOf(const CompiledOp& op, Call call);
 
-template <KernelTable (*kTable)()>
+template <OpTable (*kTable)()>
 std::vector<Target> Targets() {
-  return TargetsOf<BindKernel, NeedsOf>([] { return kTable(); });
+  return TargetsOf<BindOp, NeedsOf>([] { return kTable(); });
 }
 
 }  // namespace jax_linalg::gpu

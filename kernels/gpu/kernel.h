@@ -25,23 +25,24 @@ struct Variant {
   size_t scratch_bytes = 0;
 };
 
-struct Plan {
+// All the ways to run a call.
+struct Variants {
   size_t element_bytes;
   Variant in_registers, in_shared_memory, in_global_memory;
   double work = 0;  // For each matrix, in real multiply-adds.
 };
 
-using TypedKernel = Plan (*)(const Call&);
-using Kernel = KernelOf<TypedKernel>;
-using KernelTable = TableOf<TypedKernel>;
+using TypedKernel = Variants (*)(const Call&);
+using CompiledOp = CompiledOpOf<TypedKernel>;
+using OpTable = TableOf<TypedKernel>;
 
 // The tables in ops/.
-KernelTable Solves();
-KernelTable Factorisations();
-KernelTable Spectra();
-KernelTable SchurForms();
-KernelTable Transforms();
-KernelTable Fused();
-KernelTable MatrixFunctions();
+OpTable Substitutions();
+OpTable Factorisations();
+OpTable Spectra();
+OpTable SchurForms();
+OpTable Transforms();
+OpTable MatrixAlgebra();
+OpTable MatrixFunctions();
 
 }  // namespace jax_linalg::gpu

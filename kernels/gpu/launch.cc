@@ -24,13 +24,13 @@ size_t SlotBytes(size_t scratch_bytes, size_t element_bytes, int team_threads) {
   return scratch_bytes == 0 ? 0 : (DivideUp(scratch_bytes, unit) | 1) * unit;
 }
 
-const char* UseSharedMemory(const Plan& plan, Preference preference, Launch& launch) {
+const char* UseSharedMemory(const Variants& variants, Preference preference, Launch& launch) {
   const int warp = ThisRuntime().widest_warp;
   for (int team = preference.team_threads; team <= std::max<int>(warp, preference.team_threads);
        team *= 2) {
-    const Variant variant =
-        team == 1 && plan.in_registers.entry ? plan.in_registers : plan.in_shared_memory;
-    const size_t slot = SlotBytes(variant.scratch_bytes, plan.element_bytes, team);
+    const Variant variant = team == 1 && variants.in_registers.entry ? variants.in_registers
+                                                                     : variants.in_shared_memory;
+    const size_t slot = SlotBytes(variant.scratch_bytes, variants.element_bytes, team);
     int block = team > kNarrowestWarp ? team : std::max<int>(preference.block_threads, warp);
     const auto fits = [&] { return slot <= launch.most_shared_bytes / (block / team); };
     while (!fits() && block > std::max(warp, team)) block /= 2;
@@ -45,11 +45,12 @@ const char* UseSharedMemory(const Plan& plan, Preference preference, Launch& lau
   return "the matrix does not fit in shared memory";
 }
 
-const char* UseWorkspace(const Plan& plan, std::span<char> workspace, Launch& launch) {
-  const Variant variant = plan.in_global_memory;
+const char* UseWorkspace(const Variants& variants, std::span<char> workspace, Launch& launch) {
+  const Variant variant = variants.in_global_memory;
   if (variant.entry == nullptr) return "takes no workspace";
   if (variant.scratch_bytes > INT_MAX / 2) return "the matrix is too large";
-  const size_t slot = DivideUp(variant.scratch_bytes, plan.element_bytes) * plan.element_bytes;
+  const size_t slot =
+      DivideUp(variant.scratch_bytes, variants.element_bytes) * variants.element_bytes;
   if (workspace.size() / launch.arguments.call.batch < slot) return "the workspace is too small";
   launch.entry = variant.entry;
   launch.block_threads = launch.arguments.team_threads = kMostBlockThreads;
@@ -60,11 +61,11 @@ const char* UseWorkspace(const Plan& plan, std::span<char> workspace, Launch& la
 
 }  // namespace
 
-size_t LeastBytesForAMatrix(const Plan& plan) {
-  return SlotBytes(plan.in_shared_memory.scratch_bytes, plan.element_bytes, kNarrowestWarp);
+size_t LeastBytesForAMatrix(const Variants& variants) {
+  return SlotBytes(variants.in_shared_memory.scratch_bytes, variants.element_bytes, kNarrowestWarp);
 }
 
-const char* Arrange(const Call& call, const Plan& plan, Preference preference,
+const char* Arrange(const Call& call, const Variants& variants, Preference preference,
                     std::span<char> workspace, Launch& launch) {
   if (!IsThreadCount(preference.team_threads) || !IsThreadCount(preference.block_threads)) {
     return "thread counts must be powers of two, up to 256";
@@ -74,8 +75,8 @@ const char* Arrange(const Call& call, const Plan& plan, Preference preference,
   launch = {};
   launch.arguments.call = call;
   launch.most_shared_bytes = preference.shared_bytes;
-  const char* problem = workspace.empty() ? UseSharedMemory(plan, preference, launch)
-                                          : UseWorkspace(plan, workspace, launch);
+  const char* problem = workspace.empty() ? UseSharedMemory(variants, preference, launch)
+                                          : UseWorkspace(variants, workspace, launch);
   if (problem) return problem;
   const size_t blocks = DivideUp(call.batch, launch.block_threads / launch.arguments.team_threads);
   launch.blocks = static_cast<int>(std::min<size_t>(blocks, ThisRuntime().most_blocks));

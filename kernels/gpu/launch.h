@@ -16,11 +16,11 @@ struct Preference {
 };
 
 // With this much shared memory for a block, or workspace for each matrix, a call can be launched.
-size_t LeastBytesForAMatrix(const Plan& plan);
+size_t LeastBytesForAMatrix(const Variants& variants);
 
 // Fills in `launch`, with smaller blocks and then larger teams until the scratch fits in shared
 // memory, unless there is a workspace. Returns null, or what is wrong.
-const char* Arrange(const Call& call, const Plan& plan, Preference preference,
+const char* Arrange(const Call& call, const Variants& variants, Preference preference,
                     std::span<char> workspace, Launch& launch);
 
 }  // namespace jax_linalg::gpu

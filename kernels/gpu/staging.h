@@ -15,9 +15,9 @@
 namespace jax_linalg::gpu {
 
 // The threads that copy together: a warp, or a team if that is larger.
-class Convoy {
+class CopyGroup {
  public:
-  JL_DEVICE explicit Convoy(int team_threads)
+  JL_DEVICE explicit CopyGroup(int team_threads)
       : threads(Max(team_threads, WarpWidth())),
         teams(threads.size() / team_threads),
         place(threads.rank() / team_threads),
@@ -28,7 +28,7 @@ class Convoy {
     return SharedMemory() + team_in_block_ * static_cast<int>(slot_bytes);
   }
 
-  // Calls body(first matrix) for each of the convoy's shares of the batch.
+  // Calls body(first matrix) for each of the group's shares of the batch.
   template <class Body>
   JL_DEVICE void ForEachShare(int64_t batch, const Body& body) const {
     const int64_t step = int64_t{GridBlocks()} * teams_in_block_;
@@ -43,14 +43,14 @@ class Convoy {
   const int teams_in_block_, team_in_block_;
 };
 
-// Counts through the entries of a convoy's matrices in the order of a buffer, a convoy's width at a
+// Counts through the entries of a group's matrices in the order of a buffer, a group's width at a
 // time, and keeps track of where each lies in scratch. It divides only to start.
 template <class Element>
 class Cursor {
  public:
   // `a` is this team's matrix, which is not empty.
-  JL_DEVICE Cursor(Matrix<Element> a, const Convoy& convoy, int slot_bytes)
-      : first_(reinterpret_cast<char*>(a.data) - convoy.place * slot_bytes),
+  JL_DEVICE Cursor(Matrix<Element> a, const CopyGroup& group, int slot_bytes)
+      : first_(reinterpret_cast<char*>(a.data) - group.place * slot_bytes),
         rows_(a.rows),
         cols_(a.cols) {
     const int row_bytes = a.row_stride * sizeof(Element),
@@ -60,8 +60,10 @@ class Cursor {
       const int i = line - matrix * rows_, j = index - line * cols_;
       return Place{i, j, matrix * slot_bytes + i * row_bytes + j * col_bytes};
     };
-    at_ = place_of(convoy.threads.rank()), step_ = place_of(convoy.threads.size());
-    next_row_ = row_bytes - cols_ * col_bytes, next_matrix_ = slot_bytes - rows_ * row_bytes;
+    at_ = place_of(group.threads.rank());
+    step_ = place_of(group.threads.size());
+    next_row_ = row_bytes - cols_ * col_bytes;
+    next_matrix_ = slot_bytes - rows_ * row_bytes;
   }
 
   JL_DEVICE Element& Next() {
@@ -89,30 +91,30 @@ class Cursor {
 template <int kInFlight>
 class StagedIo {
  public:
-  JL_DEVICE StagedIo(const Arguments& arguments, const Convoy& convoy, int64_t first)
+  JL_DEVICE StagedIo(const Arguments& arguments, const CopyGroup& group, int64_t first)
       : call_(arguments.call),
-        convoy_(convoy),
+        group_(group),
         first_(first),
-        count_(static_cast<int>(Min<int64_t>(call_.batch - first, convoy.teams))),
+        count_(static_cast<int>(Min<int64_t>(call_.batch - first, group.teams))),
         slot_bytes_(static_cast<int>(arguments.slot_bytes)),
-        leads_team_((convoy.threads.rank() & (arguments.team_threads - 1)) == 0) {}
+        leads_team_((group.threads.rank() & (arguments.team_threads - 1)) == 0) {}
 
   template <class Element>
   JL_DEVICE void Load(int input, Matrix<Element> a, Part = Part::kAll) const {
-    const int size = a.rows * a.cols, step = convoy_.threads.size(), present = count_ * size;
+    const int size = a.rows * a.cols, step = group_.threads.size(), present = count_ * size;
     if (size == 0) return;
     const Element* source = static_cast<const Element*>(call_.inputs[input]) + first_ * size;
-    Cursor cursor(a, convoy_, slot_bytes_);
-    convoy_.threads.Sync();
-    int index = convoy_.threads.rank();
+    Cursor cursor(a, group_, slot_bytes_);
+    group_.threads.Sync();
+    int index = group_.threads.rank();
     JL_NO_UNROLL for (; index + (kInFlight - 1) * step < present; index += kInFlight * step) {
       Element loaded[kInFlight];
       JL_UNROLL for (int k = 0; k < kInFlight; ++k) loaded[k] = source[index + k * step];
       JL_UNROLL for (int k = 0; k < kInFlight; ++k) cursor.Next() = loaded[k];
     }
-    JL_NO_UNROLL for (; index < convoy_.teams * size; index += step) cursor.Next() =
+    JL_NO_UNROLL for (; index < group_.teams * size; index += step) cursor.Next() =
         index < present ? source[index] : Element(1);
-    convoy_.threads.Sync();
+    group_.threads.Sync();
   }
 
   template <class Element>
@@ -141,19 +143,19 @@ class StagedIo {
 
   template <class Body>
   JL_DEVICE void ForEachMatrix(const Body& body) const {
-    if (leads_team_ && convoy_.place < count_) body(first_ + convoy_.place);
+    if (leads_team_ && group_.place < count_) body(first_ + group_.place);
   }
 
  private:
   // Adjacent threads take adjacent columns, and each keeps to one.
   template <class Element, class Copy>
   JL_DEVICE void ForEachInColumns(Vector<Element> x, const Copy& copy) const {
-    const int team = convoy_.threads.rank() % convoy_.teams;
+    const int team = group_.threads.rank() % group_.teams;
     const int64_t width = call_.size('z'), column = first_ + Min(team, count_ - 1);
     const int64_t start = column / width * x.size * width + column % width;
     auto* column_data = reinterpret_cast<Element*>(reinterpret_cast<char*>(x.data) +
-                                                   (team - convoy_.place) * slot_bytes_);
-    convoy_.threads.ForEachPair(x.size, convoy_.teams, [&](int i, int) {
+                                                   (team - group_.place) * slot_bytes_);
+    group_.threads.ForEachPair(x.size, group_.teams, [&](int i, int) {
       copy(column_data[i], start + i * width, team < count_);
     });
   }
@@ -163,13 +165,13 @@ class StagedIo {
     const int size = a.rows * a.cols;
     if (size == 0) return;
     Stored* target = static_cast<Stored*>(call_.outputs[output]) + first_ * size;
-    Cursor cursor(a, convoy_, slot_bytes_);
-    convoy_.threads.ForEach(0, count_ * size,
-                            [&](int index) { target[index] = static_cast<Stored>(cursor.Next()); });
+    Cursor cursor(a, group_, slot_bytes_);
+    group_.threads.ForEach(0, count_ * size,
+                           [&](int index) { target[index] = static_cast<Stored>(cursor.Next()); });
   }
 
   const Call& call_;
-  const Convoy& convoy_;
+  const CopyGroup& group_;
   int64_t first_;
   int count_, slot_bytes_;
   bool leads_team_;
@@ -178,8 +180,8 @@ class StagedIo {
 // Copies to and from registers, by way of the thread's slot of shared memory.
 class RegisterIo {
  public:
-  JL_DEVICE RegisterIo(const Arguments& arguments, const Convoy& convoy, int64_t first)
-      : staged_(arguments, convoy, first), slot_(convoy.SharedSlot(arguments.slot_bytes)) {}
+  JL_DEVICE RegisterIo(const Arguments& arguments, const CopyGroup& group, int64_t first)
+      : staged_(arguments, group, first), slot_(group.SharedSlot(arguments.slot_bytes)) {}
 
   template <class Element>
   JL_DEVICE void Load(int input, Matrix<Element> a, Part = Part::kAll) const {

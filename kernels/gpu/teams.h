@@ -1,18 +1,21 @@
 // The teams (see algorithms/team.h) of a GPU.
 #pragma once
 
+#include "kernels/algorithms/matrix.h"
 #include "kernels/algorithms/team.h"
 #include "kernels/gpu/device.h"
-
-JL_INLINE bool jax_linalg::JL_ISA::Any(bool mask) { return gpu::Ballot(mask) != 0; }
 
 namespace jax_linalg::gpu {
 
 using namespace JL_ISA;
 
+static_assert(sizeof(Stride) == 4, "Compile with the `defines` of kernels/gpu/BUILD.bazel.");
+
 // One thread, with its matrix in registers.
 struct RegisterTeam : SoloTeam<2> {
   static constexpr bool kNeedsConstantIndices = true;
+
+  JL_DEVICE bool Any(bool mask) const { return Ballot(mask) != 0; }
 };
 
 // Adjacent threads, a power of two of them: part of a warp, a warp, or else the whole block.
@@ -27,6 +30,8 @@ class Team {
 
   JL_DEVICE int size() const { return size_; }
   JL_DEVICE int rank() const { return rank_; }
+
+  JL_DEVICE bool Any(bool mask) const { return Ballot(mask) != 0; }
 
   JL_DEVICE void Sync() const {
     if (size_ > WarpWidth())

@@ -9,6 +9,7 @@ namespace jax_linalg {
 
 inline constexpr int kMaxBuffers = 4;
 inline constexpr int kMaxFlags = 5;
+inline constexpr int kMaxTables = 3;
 
 // Indices within a matrix travel in floats, which are exact up to here.
 inline constexpr int kMaxAxisSize = 1 << 24;
@@ -38,8 +39,8 @@ struct Call {
   void* outputs[kMaxBuffers];  // By their place in the signature; null if absent.
   int sizes['z' - 'a' + 1];    // By axis letter; -1 if no buffer has the axis.
   bool flags[kMaxFlags];
-  const void* fft_tables[3] = {};  // For kFftAxes, where the platform caches them.
-  int threads = 1;                 // How many of a CPU's threads may share the batch.
+  const void* tables[kMaxTables] = {};  // Constants that the platform caches for the op.
+  int threads = 1;                      // How many of a CPU's threads may share the batch.
 
   // Within a region, a call is for one pack that is interleaved already, in vectors called cells.
   // An input then lists a cell for each of its numbers, and an output is adjacent cells.
@@ -48,12 +49,6 @@ struct Call {
 
   JL_INLINE constexpr int size(char axis) const { return sizes[axis - 'a']; }
 };
-
-// An FFT runs along these axes. The last is real if the call has a half spectrum, of size 'h'.
-inline constexpr char kFftAxes[] = "abn";
-JL_INLINE bool IsRealFftAxis(const Call& call, int axis) {
-  return axis == 2 && call.size('h') >= 0;
-}
 
 struct Signature {
   const char* name;
@@ -65,7 +60,7 @@ struct Signature {
   // What the letters cannot say about sizes, as a test and in words.
   bool (*accepts)(const Call&) = nullptr;
   const char* requirement = "";
-  bool needs_fft_tables = false;
+  bool takes_tables = false;  // Whether it reads `Call::tables`.
 };
 
 }  // namespace jax_linalg

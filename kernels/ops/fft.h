@@ -2,6 +2,7 @@
 
 #include "kernels/algorithms/fft.h"
 #include "kernels/ops/caches.h"
+#include "kernels/ops/fft_axes.h"
 #include "kernels/ops/op.h"
 
 namespace jax_linalg::JL_ISA {
@@ -18,7 +19,7 @@ class FftAxis {
       : plan_(kComputesTables ? Max(call.size(kFftAxes[axis]), 1) : 1, IsRealFftAxis(call, axis)) {
     if constexpr (kComputesTables) {
       table_ = own_table_ = arena.NewVector<Constant>(plan_.table_size()).data;
-    } else if (const char* cached = static_cast<const char*>(call.fft_tables[axis])) {
+    } else if (const char* cached = static_cast<const char*>(call.tables[axis])) {
       __builtin_memcpy(&plan_, cached, sizeof(plan_));
       table_ = reinterpret_cast<const Constant*>(cached + kFftPlanBytes);
     }
@@ -89,7 +90,7 @@ class FftOver {
                    kKind == FftKind::kRealInverse ? Holds::kReals : Holds::kComplexes}},
       .accepts = AcceptsFft<kKind == FftKind::kRealForward>,
       .requirement = kFftRequirement,
-      .needs_fft_tables = true};
+      .takes_tables = true};
 
   JL_INLINE FftOver(const Call& call, Arena& arena)
       : inverse_(kKind == FftKind::kComplex ? call.flags[kInverse]
@@ -126,15 +127,11 @@ class FftOver {
             kKind == FftKind::kRealInverse ? signal : spectrum};
   }
 
-  // `FourStep` is the platform's.
-  template <class Team, class Io>
-    requires Team::kVectorisesLoops
-  JL_INLINE void Run(Team team, const Io& io) const {
-    const FftOptions<Real> options = {.inverse = inverse_,
-                                      .scale = inverse_ ? Real(1) / rows_.cols : 1};
-    FourStep(team, n_.plan(), n_.table(), options, io.Input(0, rows_), io.Output(0, rows_),
-             work_.data);
-  }
+  // What a platform needs to do a long transform in its own way.
+  JL_INLINE bool inverse() const { return inverse_; }
+  JL_INLINE const FftAxis<Real>& last_axis() const { return n_; }
+  JL_INLINE Matrix<Complex<Real>> rows() const { return rows_; }
+  JL_INLINE Vector<Complex<Real>> work() const { return work_; }
 
   template <class Team, class Io>
   JL_INLINE void Run(Team team, const Io& io) const {
@@ -192,7 +189,7 @@ class FftOfColumns {
                                            .outputs = {{"nz"}},
                                            .accepts = AcceptsFft<false>,
                                            .requirement = kFftRequirement,
-                                           .needs_fft_tables = true};
+                                           .takes_tables = true};
 
   JL_INLINE FftOfColumns(const Call& call, Arena& arena)
       : inverse_(call.flags[kInverse]),

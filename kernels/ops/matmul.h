@@ -39,7 +39,8 @@ class MatmulOp {
   JL_INLINE void Run(Team team, const Io& io) const {
     io.Load(0, a_);
     io.Load(1, b_);
-    Multiply(team, transpose_a_ ? a_.Transposed() : a_, transpose_b_ ? b_.Transposed() : b_, c_);
+    InlinedProduct(team, transpose_a_ ? a_.Transposed() : a_, transpose_b_ ? b_.Transposed() : b_,
+                   c_);
     io.Store(0, c_);
   }
 

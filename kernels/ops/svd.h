@@ -56,7 +56,10 @@ class SvdOp {
     io.Load(0, a_);
     Svd(team, a_, values_, compute_uv_, u_, vh_, work_);
     io.Store(0, AsRow(values_));
-    if (compute_uv_) io.Store(1, u_), io.Store(2, vh_);
+    if (compute_uv_) {
+      io.Store(1, u_);
+      io.Store(2, vh_);
+    }
   }
 
  private:

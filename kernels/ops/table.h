@@ -15,17 +15,18 @@ struct Needs {
   bool takes_workspace = false;  // Whether a GPU can keep the scratch in global memory.
 };
 
+// An op, with a kernel for each dtype.
 template <class TypedKernel>
-struct KernelOf {
+struct CompiledOpOf {
   const Signature* signature;
   TypedKernel by_dtype[4];  // In the order of `Dtype`.
 };
 
-inline constexpr int kMaxKernelsInTable = 12;
+inline constexpr int kMaxOpsInTable = 12;
 
 template <class TypedKernel>
 struct TableOf {
-  const KernelOf<TypedKernel>* kernels;
+  const CompiledOpOf<TypedKernel>* ops;
   int size;
 };
 

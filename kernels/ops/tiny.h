@@ -10,7 +10,7 @@ namespace jax_linalg::JL_ISA {
 
 enum class TinyShapes { kSquare, kSquareOrOneColumn };
 
-// No op takes more scratch than this for a tiny shape.
+// The most scratch that an op may take for a tiny shape. Its `Arena` traps if it takes more.
 inline constexpr int kTinyScratchElements = 96;
 
 // Calls body.operator()<order, columns>() for each of the op's tiny shapes.
@@ -27,9 +27,16 @@ JL_INLINE void ForEachTinyShape(const Body& body) {
 // Calls body(axis, size) for each axis letter that a tiny shape fixes.
 template <class Body>
 JL_INLINE void ForEachTinyAxis(int order, int columns, const Body& body) {
-  body('k', order), body('m', order), body('n', order), body('p', order);
-  body('i', order), body('j', order), body('r', order), body('s', order);
-  body('l', order - 1), body('q', columns);
+  body('k', order);
+  body('m', order);
+  body('n', order);
+  body('p', order);
+  body('i', order);
+  body('j', order);
+  body('r', order);
+  body('s', order);
+  body('l', order - 1);
+  body('q', columns);
 }
 
 JL_INLINE bool HasTinyShape(const Call& call, int order, int columns) {

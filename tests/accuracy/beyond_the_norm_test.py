@@ -184,6 +184,15 @@ def test_lu_finds_the_zero_pivot_of_singular_integer_matrices(n, dtype):
 
 
 @each_dtype
+def test_tridiagonal_solve_refuses_singular_integer_matrices(dtype):
+  u, v = small_integers(generator("rank one"), (2, 500, 2), dtype)
+  diagonals = [u * v[:, ::-1] * [0, 1], u * v, u * v[:, ::-1] * [1, 0]]
+  operands = [x.astype(dtype) for x in (*diagonals, np.ones((500, 2, 1)))]
+  results = run_both("tridiagonal_solve", lax.linalg.tridiagonal_solve, *operands)
+  assert_noticed_as_often(*(~np.isfinite(x).all((1, 2)) for x in results), 1)
+
+
+@each_dtype
 @pytest.mark.parametrize("n", [2, 3, 6])
 def test_cholesky_refuses_semidefinite_integer_matrices(n, dtype):
   factors = small_integers(generator("semidefinite", n), (2, 500, n, n - 1), dtype, most=3)

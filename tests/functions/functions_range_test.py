@@ -108,7 +108,7 @@ def test_plain_det_of_many_pivots_that_are_all_near_one():
   assert run_stock(jax_linalg.det, a) == pytest.approx(exact, 600 * eps(np.float32))
 
 
-def test_fused_solvers_notice_singular_integer_matrices():
+def test_inv_solve_and_det_notice_singular_integer_matrices():
   a = generator("singular").integers(-9, 10, (500, 3, 3)).astype(np.float32)
   a[:, :, 2] = a[:, :, 0]
 

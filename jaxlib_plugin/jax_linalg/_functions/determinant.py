@@ -11,7 +11,7 @@ from jax.typing import ArrayLike
 from jax_linalg._derivatives.algebra import standard_arithmetic
 from jax_linalg._functions import arguments, powers_of_two
 from jax_linalg._functions.adjugate import adjugate, lu_with_sign
-from jax_linalg._functions.kernel import Kernel
+from jax_linalg._functions.kernel import RoutedFunction
 from jax_linalg._functions.linear_systems import inverse
 from jax_linalg.ops import functions
 
@@ -100,4 +100,4 @@ def _results(a: Any, *, logarithm: bool) -> list[tuple[np.dtype, tuple[()]]]:
   return [(a.dtype, ()), (np.finfo(a.dtype).dtype, ())][: 1 + logarithm]
 
 
-_KERNEL = Kernel(functions.DET, _results, _plain)
+_KERNEL = RoutedFunction(functions.DET, _results, _plain)

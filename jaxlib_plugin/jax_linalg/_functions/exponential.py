@@ -9,7 +9,7 @@ from jax.typing import ArrayLike
 
 from jax_linalg._derivatives.algebra import diagonal, identity_like, offsets, standard_arithmetic
 from jax_linalg._functions import arguments
-from jax_linalg._functions.kernel import Kernel
+from jax_linalg._functions.kernel import RoutedFunction
 from jax_linalg._functions.linear_maps import self_transposed
 from jax_linalg._functions.powers_of_two import exponent_of, times_two_to_the
 from jax_linalg.ops import functions
@@ -122,4 +122,4 @@ def _square(x: Array, excess: Array, exponents: Array) -> tuple[Array, Array]:
   return square, jnp.where(near_one, excess, entries - 1)
 
 
-_KERNEL = Kernel(functions.EXPM, lambda a: [(a.dtype, a.shape[-2:])], _plain)
+_KERNEL = RoutedFunction(functions.EXPM, lambda a: [(a.dtype, a.shape[-2:])], _plain)

@@ -118,7 +118,7 @@ def _derivative(family: Family, a: Array, parameters: Parameters, e: Array) -> A
 def _derivative_jvp(family: Family, primals: Any, tangents: Any) -> tuple[Array, Array]:
   (a, parameters, e), (da, d_parameters, de) = primals, tangents
   f = functools.partial(family, parameters)
-  v, w = _eigh(a * _ones_of_last_order(a))
+  v, w = _eigh(a * _ones_refusing_derivatives(a))
   turned = adjoint(v) @ e @ v
   total = jnp.zeros_like(turned)
   if _is_moving(de):
@@ -174,14 +174,21 @@ def _displacement(a: Array) -> Array:
 @_displacement.defjvp
 def _displacement_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
   (a,), (da,) = primals, tangents
-  return _displacement(a), da * _ones_of_last_order(a)
+  return _displacement(a), da * _ones_refusing_derivatives(a)
 
 
 @jax.custom_jvp
-def _ones_of_last_order(a: Array) -> Array:
+def _ones_refusing_derivatives(a: Array) -> Array:
+  """Ones that depend on `a`, so that differentiating anything they multiply raises.
+
+  The rules above give the first and second derivatives. A third would differentiate the second
+  rule's own arithmetic: through `eigh`, which is NaN where eigenvalues repeat, or through the
+  expansion in `_displacement`, which lacks the terms of second order. Both take this factor, so
+  that the caller gets an error and not a wrong number.
+  """
   return jnp.ones_like(a)
 
 
-@_ones_of_last_order.defjvp
+@_ones_refusing_derivatives.defjvp
 def _refuse(primals: Any, tangents: Any) -> Any:
   raise NotImplementedError("hermitian_function has first and second derivatives only")

@@ -10,11 +10,11 @@ from jax import Array
 from jax_linalg._plugin import failure
 from jax_linalg.ops import Op
 
-_KERNELS: list["Kernel"] = []
+_FUNCTIONS: list["RoutedFunction"] = []
 
 
 @dataclasses.dataclass
-class Kernel:
+class RoutedFunction:
   """A function of matrices with equally many batch axes. Derivatives are left to its callers.
 
   Attributes:
@@ -34,7 +34,7 @@ class Kernel:
   _bind: Callable[..., Sequence[Array]] | None = None  # None as long as the plugin is off.
 
   def __post_init__(self) -> None:
-    _KERNELS.append(self)
+    _FUNCTIONS.append(self)
 
   def __call__(self, *operands: Array, **params: bool) -> Sequence[Array]:
     return (self._bind or self.plain)(*self.align(*operands), **params)
@@ -58,6 +58,6 @@ class Kernel:
 
 
 def define_primitives() -> None:
-  for kernel in _KERNELS:
+  for kernel in _FUNCTIONS:
     if kernel._bind is None:
       failure.contain(kernel.op.name, kernel._define_primitive)

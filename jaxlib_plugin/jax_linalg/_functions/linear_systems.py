@@ -10,7 +10,7 @@ from jax.typing import ArrayLike
 
 from jax_linalg._derivatives.algebra import adjoint, identity_like, standard_arithmetic
 from jax_linalg._functions import arguments
-from jax_linalg._functions.kernel import Kernel
+from jax_linalg._functions.kernel import RoutedFunction
 from jax_linalg._functions.substitution import solve_factored
 from jax_linalg.ops import functions
 
@@ -136,7 +136,7 @@ def _plain_if_split(a: Array, b: Array | None = None, *, positive_definite: bool
   return [solve_factored(jnp.tril(lu, -1) + identity_like(a), lu, b, permutation)]
 
 
-_KERNEL = Kernel(
+_KERNEL = RoutedFunction(
   functions.SOLVE,
   lambda *operands, positive_definite: [(operands[-1].dtype, operands[-1].shape[-2:])],
   _plain,

@@ -10,7 +10,7 @@ from jax.typing import ArrayLike
 
 from jax_linalg._derivatives.algebra import adjoint, standard_arithmetic
 from jax_linalg._functions import arguments
-from jax_linalg._functions.kernel import Kernel
+from jax_linalg._functions.kernel import RoutedFunction
 from jax_linalg._functions.linear_systems import inverse
 from jax_linalg.ops import functions
 
@@ -100,4 +100,4 @@ def _results(a: Any, *, left: bool) -> list[tuple[Any, tuple[int, ...]]]:
   return [(a.dtype, a.shape[-2:]), (a.dtype, (order, order))]
 
 
-_KERNEL = Kernel(functions.POLAR, _results, _plain)
+_KERNEL = RoutedFunction(functions.POLAR, _results, _plain)

@@ -6,7 +6,7 @@ from jax.typing import ArrayLike
 
 from jax_linalg._derivatives.sylvester import solve_root_equation
 from jax_linalg._functions import arguments
-from jax_linalg._functions.kernel import Kernel
+from jax_linalg._functions.kernel import RoutedFunction
 from jax_linalg.ops import functions
 
 
@@ -46,4 +46,4 @@ def _plain(a: Array) -> list[Array]:
   return [a if a.size == 0 else root(a)]
 
 
-_KERNEL = Kernel(functions.SQRTM, lambda a: [(a.dtype, a.shape[-2:])], _plain)
+_KERNEL = RoutedFunction(functions.SQRTM, lambda a: [(a.dtype, a.shape[-2:])], _plain)

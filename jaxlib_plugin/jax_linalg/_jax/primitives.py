@@ -73,7 +73,7 @@ def define_function(
   plain: Callable[..., Sequence[Any]],
   plain_if_split: Callable[..., Sequence[Any]],
 ) -> Primitive:
-  """Adds to `primitives_by_name` one of our own. See `_functions.kernel.Kernel`."""
+  """Adds to `primitives_by_name` one of our own. See `_functions.kernel.RoutedFunction`."""
 
   def abstract_eval(*operands: Any, **params: Any) -> list[Any]:
     return [_with_batch_of(operands[-1], *result) for result in results(*operands, **params)]

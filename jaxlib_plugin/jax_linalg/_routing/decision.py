@@ -11,14 +11,14 @@ from jax_linalg._plugin.platforms import Platform
 from jax_linalg._routing import force, free_choice, launch_shapes, machines, speed, tables_in_use
 from jax_linalg._routing.needs import needs_of
 from jax_linalg.gpu import launch as gpu_launch
-from jax_linalg.ops import BY_PRIMITIVE, Call, Layout, Op, Problem, Unsupported
+from jax_linalg.ops import BY_PRIMITIVE, AxisGrouping, Call, Op, Problem, Unsupported
 
 
 @dataclasses.dataclass(frozen=True)
 class Route:
   """The kernels that serve a call, with all of their attributes among their flags."""
 
-  layout: Layout
+  layout: AxisGrouping
   steps: Sequence[Problem]
 
 
@@ -101,9 +101,11 @@ def gathers(call: Call, sharded_axes: Sequence[Collection[int]]) -> bool:
   return any(axis >= layout.batch_rank for axes in (first, *sharded_axes[1:]) for axis in axes)
 
 
-def _layout(call: Call) -> Layout:
+def _layout(call: Call) -> AxisGrouping:
   op, shapes = call.op, [operand.shape for operand in call.operands]
-  return op.layout(*shapes, **call.params) if op.layout else Layout(len(shapes[0]) - op.core_rank)
+  return (
+    op.layout(*shapes, **call.params) if op.layout else AxisGrouping(len(shapes[0]) - op.core_rank)
+  )
 
 
 def _check_arrays(call: Call) -> None:
@@ -116,7 +118,7 @@ def _check_arrays(call: Call) -> None:
       raise Unsupported("empty operand")
 
 
-def _check_sharding(call: Call, layout: Layout, platform: Platform) -> None:
+def _check_sharding(call: Call, layout: AxisGrouping, platform: Platform) -> None:
   """Raises `Unsupported` if a kernel could cost more communication than stock JAX."""
   op = call.op
   if op.stock_is_plain_hlo and call.partitions > 1 and not _jax.CAN_PARTITION:
@@ -133,7 +135,7 @@ def _check_sharding(call: Call, layout: Layout, platform: Platform) -> None:
     raise Unsupported("an axis other than the batch may be sharded")
 
 
-def _stock_may_communicate(call: Call, layout: Layout) -> bool:
+def _stock_may_communicate(call: Call, layout: AxisGrouping) -> bool:
   """Whether the batch may be sharded, and stock JAX would then need a collective."""
   x, rank = call.operands[0], layout.batch_rank
   if not call.op.stock_communicates(call) or not _jax.CAN_PARTITION:
@@ -142,7 +144,7 @@ def _stock_may_communicate(call: Call, layout: Layout) -> bool:
   return has_batch and _jax.may_be_sharded_along([x], [range(rank)], call.partitions)
 
 
-def _problem(call: Call, layout: Layout, flags: Mapping[str, bool]) -> Problem:
+def _problem(call: Call, layout: AxisGrouping, flags: Mapping[str, bool]) -> Problem:
   shapes, rank = [operand.shape for operand in call.operands], layout.batch_rank
   for i, order in enumerate(layout.orders):
     shapes[i] = tuple(shapes[i][axis] for axis in order)

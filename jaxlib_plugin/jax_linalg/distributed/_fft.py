@@ -34,7 +34,7 @@ def fftn(
   next of `axes`. If all of `axes` are sharded, the order changes instead: device d of p holds
   frequencies d, d + p, d + 2 p and so on.
   """
-  plan = _Plan(layout_of(x, sharding), x.shape, _axes(x, axes), norm, transposed, real=False)
+  plan = _Transform(layout_of(x, sharding), x.shape, _axes(x, axes), norm, transposed, real=False)
   return _forward(x, plan)
 
 
@@ -50,7 +50,7 @@ def rfftn(
 
   If `transposed=True` leaves a split on that axis, its n // 2 + 1 entries are padded with zeros.
   """
-  plan = _Plan(layout_of(x, sharding), x.shape, _axes(x, axes), norm, transposed, real=True)
+  plan = _Transform(layout_of(x, sharding), x.shape, _axes(x, axes), norm, transposed, real=True)
   return _forward(x, plan)
 
 
@@ -65,7 +65,7 @@ def ifftn(
   """The inverse of `fftn` with the same options. `sharding` is the result's."""
   axes = _axes(x, axes)
   layout = _signal_layout(x, axes, transposed, sharding)
-  return _inverse(x, _Plan(layout, x.shape, axes, norm, transposed, real=False))
+  return _inverse(x, _Transform(layout, x.shape, axes, norm, transposed, real=False))
 
 
 def irfftn(
@@ -86,7 +86,7 @@ def irfftn(
   if n is None and transposed and _rotated(layout, axes, 1).splits[last]:
     raise ValueError("pass n, the length of the real axis: this transposed spectrum may be padded")
   shape = (*x.shape[:last], 2 * (x.shape[last] - 1) if n is None else n, *x.shape[last + 1 :])
-  return _inverse(x, _Plan(layout, shape, axes, norm, transposed, real=True))
+  return _inverse(x, _Transform(layout, shape, axes, norm, transposed, real=True))
 
 
 def _axes(x: Array, axes: Sequence[int] | None) -> tuple[int, ...]:
@@ -113,7 +113,7 @@ def _signal_layout(
 
 
 @dataclasses.dataclass(frozen=True)
-class _Plan:
+class _Transform:
   """A transform in either direction. The layout and the shape are the signal's."""
 
   layout: Layout
@@ -167,7 +167,7 @@ class _Plan:
 
 
 @functools.partial(jax.jit, static_argnums=1)
-def _forward(x: Array, plan: _Plan) -> Array:
+def _forward(x: Array, plan: _Transform) -> Array:
   def transform(x: Array) -> Array:
     if not plan.whole:
       for axis in plan.axes:
@@ -185,7 +185,7 @@ def _forward(x: Array, plan: _Plan) -> Array:
 
 
 @functools.partial(jax.jit, static_argnums=1)
-def _inverse(x: Array, plan: _Plan) -> Array:
+def _inverse(x: Array, plan: _Transform) -> Array:
   def transform(x: Array) -> Array:
     if not plan.whole:
       for axis in plan.axes:

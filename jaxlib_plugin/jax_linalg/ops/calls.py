@@ -33,7 +33,7 @@ class Call:
 
 
 @dataclasses.dataclass(frozen=True)
-class Layout:
+class AxisGrouping:
   """How many batch axes lead each operand, once its axes are put in order and the rest merged."""
 
   batch_rank: int

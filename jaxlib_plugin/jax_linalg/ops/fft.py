@@ -4,7 +4,7 @@ import dataclasses
 import math
 from typing import Any
 
-from jax_linalg.ops.calls import Call, Layout, Problem, Shape, Unsupported, Workload
+from jax_linalg.ops.calls import AxisGrouping, Call, Problem, Shape, Unsupported, Workload
 from jax_linalg.ops.machine import Machine
 from jax_linalg.ops.op import Op, PassedAxis
 
@@ -76,7 +76,7 @@ def _xla_does_better(problem: Problem) -> str | None:
   return "faster at this size" if is_long else None
 
 
-def _stock_keeps_sharded(call: Call, layout: Layout) -> list[int]:
+def _stock_keeps_sharded(call: Call, layout: AxisGrouping) -> list[int]:
   """The last axis, if XLA might spread the transforms over the devices.
 
   It does so for a forward complex transform of an array of three or more axes, the last of which
@@ -112,7 +112,7 @@ FFT = Op(
   "fft",
   _flags,
   core_rank=1,
-  layout=lambda x, *, fft_lengths, **params: Layout(len(x) - len(fft_lengths)),
+  layout=lambda x, *, fft_lengths, **params: AxisGrouping(len(x) - len(fft_lengths)),
   steps=_steps,
   kernels=("fft", "rfft", "irfft", "fft_columns"),
   refusal="no kernel for this length, which is too long or has too large a prime factor",

@@ -7,7 +7,7 @@ from typing import Any
 
 import jax
 
-from jax_linalg.ops.calls import Layout, Problem, Shape, Unsupported, Workload
+from jax_linalg.ops.calls import AxisGrouping, Problem, Shape, Unsupported, Workload
 from jax_linalg.ops.machine import Machine
 from jax_linalg.ops.op import Op
 
@@ -58,7 +58,7 @@ def _flags(
   }
 
 
-def _layout(a: Shape, b: Shape, *, dimension_numbers: Any, **params: Any) -> Layout:
+def _layout(a: Shape, b: Shape, *, dimension_numbers: Any, **params: Any) -> AxisGrouping:
   summed, batch = dimension_numbers
   groups = list(map(_groups, (a, b), summed, batch))
   depth = math.prod(a[axis] for axis in summed[0])
@@ -66,7 +66,7 @@ def _layout(a: Shape, b: Shape, *, dimension_numbers: Any, **params: Any) -> Lay
   for shape, (_, free, summed_first) in zip((a, b), groups, strict=True):
     width = (math.prod(shape[axis] for axis in free),) if free else ()
     cores.append((depth, *width) if summed_first else (*width, depth))
-  return Layout(len(batch[0]), [order for order, _, _ in groups], cores)
+  return AxisGrouping(len(batch[0]), [order for order, _, _ in groups], cores)
 
 
 def sizes(problem: Problem) -> tuple[int, int, int]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from jax_linalg.ops import workloads
-from jax_linalg.ops.calls import Call, Layout, Problem, Unsupported, Workload
+from jax_linalg.ops.calls import AxisGrouping, Call, Problem, Unsupported, Workload
 from jax_linalg.ops.machine import Machine
 
 
@@ -88,7 +88,7 @@ class Op:
   primitive_name: str | None = None
   is_linear_algebra: Callable[[Mapping[str, Any]], bool] = lambda params: True
   core_rank: int = 2
-  layout: Callable[..., Layout] | None = None
+  layout: Callable[..., AxisGrouping] | None = None
   dtypes: tuple[str, ...] = ("float32", "float64", "complex64", "complex128")
   optional_outputs: tuple[str | None, ...] = ()
   steps: Callable[[Problem, Machine], Sequence[Problem]] = lambda problem, machine: [problem]
@@ -106,7 +106,7 @@ class Op:
   stock_is_plain_hlo: bool = False
 
   is_everywhere: bool = False
-  stock_keeps_sharded: Callable[[Call, Layout], Collection[int]] = lambda call, layout: ()
+  stock_keeps_sharded: Callable[[Call, AxisGrouping], Collection[int]] = lambda call, layout: ()
   stock_passes_sharding: Callable[[Call], Sequence[PassedAxis]] = lambda call: ()
   stock_communicates: Callable[[Call], bool] = lambda call: False
 

@@ -4,6 +4,6 @@
 
 namespace jax_linalg::JL_ISA {
 
-extern constexpr cpu::KernelTable kFactorisations = Compile(Factorisations());
+extern constexpr cpu::OpTable kFactorisations = Compile(Factorisations());
 
 }  // namespace jax_linalg::JL_ISA

@@ -5,6 +5,6 @@
 
 namespace jax_linalg::JL_ISA {
 
-extern constexpr cpu::KernelTable kTransforms = Compile(Transforms());
+extern constexpr cpu::OpTable kTransforms = Compile(Transforms());
 
 }  // namespace jax_linalg::JL_ISA

@@ -4,6 +4,6 @@
 
 namespace jax_linalg::JL_ISA {
 
-extern constexpr cpu::KernelTable kMatrixFunctions = Compile(MatrixFunctions());
+extern constexpr cpu::OpTable kMatrixFunctions = Compile(MatrixFunctions());
 
 }  // namespace jax_linalg::JL_ISA

@@ -4,6 +4,6 @@
 
 namespace jax_linalg::JL_ISA {
 
-extern constexpr cpu::KernelTable kSchurForms = Compile(SchurForms());
+extern constexpr cpu::OpTable kSchurForms = Compile(SchurForms());
 
 }  // namespace jax_linalg::JL_ISA

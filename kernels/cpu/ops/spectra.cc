@@ -4,6 +4,6 @@
 
 namespace jax_linalg::JL_ISA {
 
-extern constexpr cpu::KernelTable kSpectra = Compile(Spectra());
+extern constexpr cpu::OpTable kSpectra = Compile(Spectra());
 
 }  // namespace jax_linalg::JL_ISA

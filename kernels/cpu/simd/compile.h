@@ -17,6 +17,12 @@ inline constexpr bool kHasTinyKernels = false;
 inline constexpr bool kHasTinyKernels = true;
 #endif
 
+// Runs an op with scalar elements on one matrix. An overload may have a better way for one op.
+template <class Op>
+JL_INLINE void RunAlone(const Op& op, const LoneIo& io) {
+  op.Run(LoneTeam<kVectorRegisters>(), io);
+}
+
 template <template <class> class Op, class Element>
 struct PackKernel {
   static constexpr int kLanes = kLanesOf<Element>;
@@ -35,7 +41,7 @@ struct PackKernel {
   }
 
   template <class E>
-  JL_INLINE static cpu::Plan PlanFor(const Call& call) {
+  JL_INLINE static cpu::PackPlan PlanFor(const Call& call) {
     Arena arena;
     double cycles = Op<E>(call, arena).Work() * kRealWork<E>;
     if (kSpreadsAcrossLanes && kLanesOf<E> == 1) cycles /= kLanes;
@@ -61,7 +67,7 @@ struct PackKernel {
     }
   }
 
-  static cpu::Plan MakePlan(const Call& call) {
+  static cpu::PackPlan MakePlan(const Call& call) {
     if constexpr (kHasLone) {
       if (GoesOneByOne(call)) return PlanFor<Lone>(call);
     }
@@ -69,9 +75,9 @@ struct PackKernel {
   }
 
   JL_ROUTINE static void RunOneByOne(const Call& call, int64_t begin, int64_t end, void* scratch) {
-    Arena arena(scratch);
+    Arena arena(scratch, Arena::kAsCounted);
     const Op<Lone> op(call, arena);
-    for (int64_t i = begin; i < end; ++i) op.Run(LoneTeam<kVectorRegisters>(), LoneIo(call, i));
+    for (int64_t i = begin; i < end; ++i) RunAlone(op, LoneIo(call, i));
   }
 
   static cpu::RangeFunction Choose(const Call& call) {
@@ -93,27 +99,27 @@ struct PackKernel {
   }
 
   static void RunAnyShape(const Call& call, int64_t begin, int64_t end, void* scratch) {
-    RunPacks</*kTiny=*/false>(call, begin, end, scratch);
+    RunPacks</*kTiny=*/false>(call, begin, end, Arena(scratch, Arena::kAsCounted));
   }
 
   // With constant sizes and local scratch, the loops unroll and the matrix stays in registers.
   template <int kOrder, int kColumns>
   JL_ROUTINE static void RunTiny(const Call& call, int64_t begin, int64_t end, void*) {
     Element scratch[kTinyScratchElements];
-    RunPacks</*kTiny=*/true>(WithTinyShape(call, kOrder, kColumns), begin, end, scratch);
+    RunPacks</*kTiny=*/true>(WithTinyShape(call, kOrder, kColumns), begin, end,
+                             Arena(scratch, sizeof(scratch)));
   }
 
   template <bool kTiny>
-  JL_INLINE static void RunPacks(const Call& call, int64_t begin, int64_t end, void* scratch) {
-    Arena arena(scratch);
+  JL_INLINE static void RunPacks(const Call& call, int64_t begin, int64_t end, Arena arena) {
     const Op<Element> op(call, arena);
     for (int64_t first = begin; first < end; first += kLanes) {
       const int count = static_cast<int>(Min<int64_t>(end - first, kLanes));
       const PackIo<Scalar, kTiny> io(call, first, count);
       if constexpr (requires { op.Streamed(); }) {
         const auto [read, written] = call.is_on_cells ? decltype(op.Streamed()){} : op.Streamed();
-        Upcoming ranges[] = {{call.inputs[0], (first + kLanes) * read, kLanes * read},
-                             {call.outputs[0], first * written, count * written}};
+        PrefetchRange ranges[] = {{call.inputs[0], (first + kLanes) * read, kLanes * read},
+                                  {call.outputs[0], first * written, count * written}};
         op.Run(FetchingTeam(ranges), io);
       } else {
         op.Run(SoloTeam<kVectorRegisters>(), io);
@@ -126,7 +132,7 @@ struct PackKernel {
 
 template <template <class> class... Ops>
 struct CompiledOps {
-  static constexpr cpu::Kernel kKernels[] = {
+  static constexpr cpu::CompiledOp kOps[] = {
       {&Ops<Pack<float>>::kSignature,
        {PackKernel<Ops, Pack<float>>::kEntry, PackKernel<Ops, Pack<double>>::kEntry,
         PackKernel<Ops, Complex<Pack<float>>>::kEntry,
@@ -135,9 +141,9 @@ struct CompiledOps {
 
 // A constant expression, so that loading the library runs none of this instruction set's code.
 template <template <class> class... Ops>
-consteval cpu::KernelTable Compile(OpList<Ops...>) {
-  static_assert(sizeof...(Ops) <= kMaxKernelsInTable);
-  return {CompiledOps<Ops...>::kKernels, sizeof...(Ops)};
+consteval cpu::OpTable Compile(OpList<Ops...>) {
+  static_assert(sizeof...(Ops) <= kMaxOpsInTable);
+  return {CompiledOps<Ops...>::kOps, sizeof...(Ops)};
 }
 
 }  // namespace jax_linalg::JL_ISA

@@ -5,11 +5,11 @@
 // multiply by twiddles, transpose, and transform the columns again. Adjacent columns fill a pack.
 #pragma once
 
-#include "kernels/algorithms/fft.h"
 #include "kernels/cpu/simd/columns.h"
 #include "kernels/cpu/simd/interleave.h"
 #include "kernels/cpu/simd/lone.h"
 #include "kernels/cpu/simd/prefetch.h"
+#include "kernels/ops/fft.h"
 
 namespace jax_linalg::JL_ISA {
 
@@ -31,17 +31,16 @@ JL_INLINE void TransformPacksOfColumns(FetchingTeam team, const Complex<T>* x, i
 }
 
 template <class T>
-JL_ROUTINE void FourStep(LoneTeam<kVectorRegisters>, const FftPlan& plan, const Complex<T>* table,
-                         FftOptions<T> options, const Complex<T>* x, Complex<T>* result,
-                         Complex<T>* work) {
+JL_ROUTINE void FourStep(const FftPlan& plan, const Complex<T>* table, FftOptions<T> options,
+                         const Complex<T>* x, Complex<T>* result, Complex<T>* work) {
   using Point = Complex<Pack<T>>;
   constexpr int kLanes = Pack<T>::kLanes;
   const int rows = plan.rows, cols = plan.cols;
   const T* cosines = reinterpret_cast<const T*>(table + plan.twiddles());
   const T* sines = cosines + plan.size;
   const size_t bytes = plan.size * sizeof(Complex<T>);
-  Upcoming ranges[] = {{x, bytes, bytes},
-                       {result, 0, bytes}};  // The next operand follows this one.
+  PrefetchRange ranges[] = {{x, bytes, bytes},
+                            {result, 0, bytes}};  // The next operand follows this one.
   const FetchingTeam team(ranges);
 
   TransformPacksOfColumns(
@@ -64,6 +63,16 @@ JL_ROUTINE void FourStep(LoneTeam<kVectorRegisters>, const FftPlan& plan, const 
                             for (int k = 0; k < cols; ++k)
                               StoreAdjacent(result + k * rows + first, column[k]);
                           });
+}
+
+// Takes the place of the general `RunAlone` (see compile.h) where an FFT says that it `IsLong`.
+template <class T>
+JL_INLINE void RunAlone(const FftOver<T, FftKind::kComplex>& op, const LoneIo& io) {
+  const FftAxis<T>& axis = op.last_axis();
+  const FftOptions<T> options = {.inverse = op.inverse(),
+                                 .scale = op.inverse() ? T(1) / axis.length() : 1};
+  FourStep(axis.plan(), axis.table(), options, io.Input(0, op.rows()), io.Output(0, op.rows()),
+           op.work().data);
 }
 
 }  // namespace jax_linalg::JL_ISA

@@ -12,7 +12,7 @@ struct PackMask {
   JL_INLINE friend PackMask operator&(PackMask x, PackMask y) { return {x.bits & y.bits}; }
   JL_INLINE friend PackMask operator|(PackMask x, PackMask y) { return {x.bits | y.bits}; }
   JL_INLINE friend PackMask operator!(PackMask x) { return {~x.bits}; }
-  JL_INLINE friend bool Any(PackMask x) { return VectorAny<T>(x.bits); }
+  JL_INLINE friend bool AnyLane(PackMask x) { return VectorAny<T>(x.bits); }
 };
 
 template <class T>

@@ -9,9 +9,9 @@ namespace jax_linalg::JL_ISA {
 
 // The part of a range that is yet to be asked for. It may pass the end of a buffer, since a
 // prefetch never faults.
-class Upcoming {
+class PrefetchRange {
  public:
-  JL_INLINE Upcoming(const void* buffer, size_t offset, size_t bytes)
+  JL_INLINE PrefetchRange(const void* buffer, size_t offset, size_t bytes)
       : next_(reinterpret_cast<uintptr_t>(buffer) + offset), end_(next_ + bytes) {}
 
   // As much as a butterfly of radix 8 in two passes accounts for.
@@ -30,14 +30,15 @@ class Upcoming {
 
 // One thread that fetches a little of both ranges at each step of its loops over pairs.
 struct FetchingTeam : SoloTeam<kVectorRegisters> {
-  Upcoming* ranges;
+  PrefetchRange* ranges;
 
-  JL_INLINE explicit FetchingTeam(Upcoming (&both)[2]) : ranges(both) {}
+  JL_INLINE explicit FetchingTeam(PrefetchRange (&both)[2]) : ranges(both) {}
 
   template <class Body>
   JL_INLINE void ForEachPair(int rows, int cols, const Body& body) const {
     SoloTeam::ForEachPair(rows, cols, [&](int i, int j) {
-      ranges[0].FetchSome(), ranges[1].FetchSome();
+      ranges[0].FetchSome();
+      ranges[1].FetchSome();
       body(i, j);
     });
   }

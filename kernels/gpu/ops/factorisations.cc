@@ -4,6 +4,6 @@
 
 namespace jax_linalg {
 
-gpu::KernelTable gpu::Factorisations() { return Compile(JL_ISA::Factorisations()); }
+gpu::OpTable gpu::Factorisations() { return Compile(JL_ISA::Factorisations()); }
 
 }  // namespace jax_linalg

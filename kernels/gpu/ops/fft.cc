@@ -4,6 +4,6 @@
 
 namespace jax_linalg {
 
-gpu::KernelTable gpu::Transforms() { return Compile(JL_ISA::Transforms()); }
+gpu::OpTable gpu::Transforms() { return Compile(JL_ISA::Transforms()); }
 
 }  // namespace jax_linalg

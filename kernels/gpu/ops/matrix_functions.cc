@@ -4,6 +4,6 @@
 
 namespace jax_linalg {
 
-gpu::KernelTable gpu::MatrixFunctions() { return Compile(JL_ISA::MatrixFunctions()); }
+gpu::OpTable gpu::MatrixFunctions() { return Compile(JL_ISA::MatrixFunctions()); }
 
 }  // namespace jax_linalg

@@ -4,6 +4,6 @@
 
 namespace jax_linalg {
 
-gpu::KernelTable gpu::SchurForms() { return Compile(JL_ISA::SchurForms()); }
+gpu::OpTable gpu::SchurForms() { return Compile(JL_ISA::SchurForms()); }
 
 }  // namespace jax_linalg

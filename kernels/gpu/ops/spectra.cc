@@ -4,6 +4,6 @@
 
 namespace jax_linalg {
 
-gpu::KernelTable gpu::Spectra() { return Compile(JL_ISA::Spectra()); }
+gpu::OpTable gpu::Spectra() { return Compile(JL_ISA::Spectra()); }
 
 }  // namespace jax_linalg
