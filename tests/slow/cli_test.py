@@ -104,9 +104,9 @@ def test_check_refuses_an_unknown_op(capsys):
 
 
 @ALL_CASES
-@pytest.mark.parametrize("dtype", [np.float32, np.complex128])
-def test_residuals_accept_stock_and_notice_a_fault_in_any_result(case, dtype):
-  inputs = Inputs(dtype, batch=3, n=5)
+@pytest.mark.parametrize("which", [0, -1], ids=["narrowest", "widest"])
+def test_residuals_accept_stock_and_notice_a_fault_in_any_result(case, which):
+  inputs = Inputs(case.dtypes[which], batch=3, n=5)
   operands = case.operands(inputs)
   with jax_linalg.disabled():
     results = jax.tree.leaves(jax.jit(case.call)(*operands))
