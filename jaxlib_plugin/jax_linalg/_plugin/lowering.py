@@ -48,18 +48,20 @@ def _lower(
   def is_switched_off() -> bool:
     return switches.reason_switched_off(op.name, _jax.marks_of(ctx)) is not None
 
-  if results := failure.contain(op.name, ours):
-    return results
-  # Stock rules are built of other primitives; an op that is switched off takes those along.
-  is_off = failure.contain(op.name, is_switched_off)
-  try:
-    with switches.disabled() if is_off else contextlib.nullcontext():
-      return stock(ctx, *operands, **params)
-  except NotImplementedError as error:
-    failure.reraise_interruption(error)
-    if not recorder.is_recording(ctx):
-      raise
-    return _jax.zeros(ctx)  # So that `explain` can say why no kernel serves the call either.
+  def by_stock() -> Sequence[Any]:
+    # Stock rules are built of other primitives; an op that is switched off takes those along.
+    is_off = failure.contain(op.name, is_switched_off)
+    try:
+      with switches.disabled() if is_off else contextlib.nullcontext():
+        return stock(ctx, *operands, **params)
+    except NotImplementedError as error:
+      failure.reraise_interruption(error)
+      if not recorder.is_recording(ctx):
+        raise
+      return _jax.zeros(ctx)  # So that `explain` can say why no kernel serves the call either.
+
+  # As the fallback, stock's refusal of a call that we only mend is not taken for our failure.
+  return failure.contain(op.name, ours, by_stock) or by_stock()
 
 
 def _serve(ctx: Context, call: decision.Call, operands: Sequence[Any]) -> Sequence[Any]:
