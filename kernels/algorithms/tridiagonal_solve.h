@@ -14,6 +14,18 @@ struct Tridiagonal {
   Vector<Element> below, diagonal, above;
 };
 
+// The difference of an entry and a product that is already rounded, so that a singular matrix can
+// end in an exact zero, as in LAPACK. The smaller part of a complex number has a finer grid, on
+// which what is less than half a rounding of the whole would survive.
+template <class Element>
+JL_INLINE Element Eliminated(Element entry, Element product) {
+  const Element rest = entry - product;
+  if constexpr (kIsComplex<Element>)
+    return Select(AbsMax(rest) < AbsMax(entry) * (kEpsilon<Element> / 2), Element(0), rest);
+  else
+    return rest;
+}
+
 // Reduces A X = B to U X = B'. With `kRelative`, pivots are compared relative to the size of their
 // rows, as in xLAGTF.
 template <bool kRelative, class Element>
@@ -39,8 +51,7 @@ JL_INLINE void EliminateTridiagonal(Tridiagonal<Element> a, Matrix<Element> b) {
     a.diagonal[k] = pivot;
     a.above[k] = beside;
     a.below[k] = Select(keep, zero, next[2]);
-    // Rounding the product first lets a singular matrix end in an exact zero, as in LAPACK.
-    first = Select(keep, next[1], second) - factor * beside;
+    first = Eliminated(Select(keep, next[1], second), factor * beside);
     second = Select(keep, next[2], -(factor * next[2]));
     for (int j = 0; j < b.cols; ++j) {
       const Element upper = b(k, j), lower = b(k + 1, j), kept = Select(keep, upper, lower);

@@ -83,9 +83,10 @@ def _by_halves(t: Array) -> tuple[Array, Array, Array]:
   The last two are 1×1 matrices.
   """
   n = t.shape[-1]
-  if n == 2:
-    det = t[..., :1, :1] * t[..., 1:, 1:]
-    return adjugate(t), det, jnp.zeros_like(det, jnp.int32)
+  if n <= 3:
+    x = adjugate(t)
+    det = x[..., :1, :1] * t[..., :1, :1]
+    return x, det, jnp.zeros_like(det, jnp.int32)
   if n % 2:  # A last row and column of the identity change neither.
     padded = jnp.pad(t, [(0, 0)] * (t.ndim - 2) + [(0, 1)] * 2)
     x, det, exponent = _by_halves(padded + jnp.diag(jnp.arange(n + 1) == n))
