@@ -221,6 +221,12 @@ def test_a_shared_ill_conditioned_matrix_is_solved_stably_for_sharded_vectors(as
   assert ratios.solve(a, np.asarray(x), b).max() < 2
 
 
+def test_matrices_that_are_shared_along_one_batch_axis_need_no_collective():
+  a, b = random((3, 17, 17), float) + 3 * np.eye(17)[::-1], random((16, 3, 17, 2), float)
+  x, _ = run_sharded(jax_linalg.solve, AxisType.Auto, (a, P()), (b, P("x")))
+  assert_close(x, np.linalg.solve(a, b), ROUNDING)
+
+
 def test_shard_map_sums_the_gradient_of_a_shared_matrix():
   def loss(solve, a, b):
     return (solve(a, b) ** 2).sum()

@@ -21,7 +21,9 @@ def solve_factored(lower: Array, upper: Array, b: Array, row_order: Array | None
   # With the rows first, each step works on contiguous numbers.
   if row_order is None:
     x = jnp.moveaxis(b, -2, 0)
-  else:
+  elif row_order.size == n:
+    x = jnp.moveaxis(b, -2, 0).at[row_order.ravel()].get(mode="promise_in_bounds")
+  else:  # A gather with batch axes of its own might not stay sharded.
     x = jnp.einsum("...ij,...jk->i...k", (row_order[..., None] == indices[:n]).astype(b.dtype), b)
   x = jnp.pad(x, [(0, indices.size - n)] + [(0, 0)] * (x.ndim - 1))
   x = _substitute(padded(lower), x, width, forward=True)
