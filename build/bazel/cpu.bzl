@@ -44,7 +44,7 @@ _SANITIZED_COPTS = _SANITIZERS + [
 def _on_x86(values):
     return select({"@platforms//cpu:x86_64": values, "//conditions:default": []})
 
-def cpu_library(name, srcs, isa_srcs, deps, isa_deps, sanitized = False, **kwargs):
+def cpu_library(name, srcs, isa_srcs, deps, isa_deps, isa_copts = [], sanitized = False, **kwargs):
     """Defines the library `name`, and a part `name_<isa>` of it for each instruction set.
 
     Args:
@@ -53,6 +53,7 @@ def cpu_library(name, srcs, isa_srcs, deps, isa_deps, sanitized = False, **kwarg
       isa_srcs: Sources that are compiled once per instruction set.
       deps: What `srcs` need.
       isa_deps: What `isa_srcs` need.
+      isa_copts: More flags for `isa_srcs`.
       sanitized: Adds ASan and UBSan, and builds the 64-byte kernels from baseline instructions,
         so that a machine without AVX-512 tests them too.
       **kwargs: Passed to every cc_library.
@@ -63,7 +64,7 @@ def cpu_library(name, srcs, isa_srcs, deps, isa_deps, sanitized = False, **kwarg
         native.cc_library(
             name = "%s_%s" % (name, isa),
             srcs = _on_x86(isa_srcs) if isa in _X86_ISAS else isa_srcs,
-            copts = kernel_copts + ([] if sanitized and isa == "avx512" else spec.flags),
+            copts = kernel_copts + isa_copts + ([] if sanitized and isa == "avx512" else spec.flags),
             local_defines = ["JL_ISA=" + isa, "JL_VECTOR_BYTES=%d" % spec.vector_bytes],
             deps = isa_deps,
             # Taking whole libraries fixes the link order and lets the parts call each other.

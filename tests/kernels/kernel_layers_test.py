@@ -13,6 +13,7 @@ BELOW = {
   "ops": {"algorithms"},
   "ffi": {"algorithms", "ops"},
   "cpu": {"algorithms", "ops", "ffi"},
+  "regions": {"algorithms", "ops", "ffi", "cpu"},
   "gpu": {"algorithms", "ops", "ffi"},
 }
 PORTABLE = ["algorithms", "ops"]

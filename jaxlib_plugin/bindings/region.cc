@@ -1,0 +1,58 @@
+// The module of jax_linalg_region. It also tells Python the codes of a program's format.
+
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include "kernels/cpu/subnormals.h"
+#include "kernels/regions/handler.h"
+#include "kernels/regions/program.h"
+
+namespace jax_linalg::regions {
+namespace {
+
+template <size_t kCount>
+std::vector<std::string> Listed(const char* const (&names)[kCount]) {
+  return {names, names + kCount};
+}
+
+std::map<std::pair<std::string, std::string>, Word> Functions() {
+  std::map<std::pair<std::string, std::string>, Word> functions;
+  for (Word code = 0; code < kFunctionCount; ++code) {
+    if (ArityOf(code) > 0)
+      functions[{kOperations[code / kTypeCount].name, kTypeNames[code % kTypeCount]}] = code;
+  }
+  return functions;
+}
+
+// The baseline's code, so that every process of a job folds a constant to the same bits.
+std::vector<uint64_t> Evaluate(Word function, const std::vector<std::vector<uint64_t>>& operands) {
+  if (ArityOf(function) == 0 || std::ssize(operands) != ArityOf(function))
+    throw pybind11::value_error("no function takes these operands");
+  const cpu::FlushSubnormals flush;
+  std::vector<uint64_t> results(operands[0].size());
+  for (size_t i = 0; i < results.size(); ++i) {
+    uint64_t bits[3] = {};
+    for (size_t k = 0; k < operands.size(); ++k) bits[k] = operands[k].at(i);
+    results[i] = baseline::kInterpreter.evaluate(function, bits);
+  }
+  return results;
+}
+
+}  // namespace
+}  // namespace jax_linalg::regions
+
+PYBIND11_MODULE(_region, module, pybind11::mod_gil_not_used()) {
+  using namespace jax_linalg::regions;
+  module.attr("version") = JL_VERSION;
+  module.attr("api_version") = 1;
+  module.attr("handler") = pybind11::capsule(reinterpret_cast<void*>(Handler));
+  module.attr("format_version") = kFormatVersion;
+  module.attr("cell_step") = jax_linalg::kCellStep;
+  module.attr("most_cells") = kMostCells;
+  module.attr("most_batch_axes") = kMostBatchAxes;
+  module.attr("opcodes") = Listed(kOpcodeNames);
+  module.attr("types") = Listed(kTypeNames);
+  module.attr("dtypes") = Listed(kDtypeNames);
+  module.attr("functions") = Functions();
+  module.def("evaluate", Evaluate, "Applies a function to the bits of constants.");
+}

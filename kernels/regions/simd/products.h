@@ -1,0 +1,78 @@
+// The instruction that multiplies matrices of cells.
+#pragma once
+
+#include "kernels/algorithms/team.h"
+#include "kernels/algorithms/tile.h"
+#include "kernels/regions/simd/cells.h"
+
+namespace jax_linalg::JL_ISA {
+
+// C = A B, for a depth so small that preparing a tile would take as long as using it. Instead,
+// rows of A stay in registers while the columns of B go by. The sums have a tile's order.
+template <int kDepth, class Element>
+JL_INLINE void MultiplyShallow(Matrix<Element> a, Matrix<Element> b, Matrix<Element> c) {
+  constexpr int kParts = kIsComplex<Element> ? 2 : 1;
+  constexpr int kRows = Max(Min((kVectorRegisters - 3) / kParts / kDepth, 3), 1);
+  ForEachBlock<kRows>(0, c.rows, [&](int row, auto height) {
+    const auto rows = Tile<Element, height, kDepth>::Load(a.From(row, 0));
+    for (int j = 0; j < c.cols; ++j) {
+      auto sums = Tile<Element, height, 1>::Zero();
+      JL_UNROLL for (int k = 0; k < kDepth; ++k) {
+        const Element factor = b(k, j);
+        sums.ForEachIndex([&](int i, int) { sums(i, 0) = MulAdd(rows(i, k), factor, sums(i, 0)); });
+      }
+      sums.Store(c.From(row, j));
+    }
+  });
+}
+
+// Nothing else needs registers here, so the tile is as large as they allow.
+template <class Element>
+JL_INLINE void MultiplyInTiles(Matrix<Element> a, Matrix<Element> b, Matrix<Element> c) {
+  constexpr int kRows = kIsComplex<Element> ? 2 : 4, kCols = kIsComplex<Element> ? 2 : 3;
+  ForEachBlock<kCols>(0, c.cols, [&](int col, auto width) {
+    ForEachBlock<kRows>(0, c.rows, [&](int row, auto height) {
+      auto tile = Tile<Element, height, width>::Zero();
+      tile.AddProduct(a.From(row, 0), b.From(0, col), a.cols);
+      tile.Store(c.From(row, col));
+    });
+  });
+}
+
+// kDepth is zero for any depth.
+template <class Element, int kDepth>
+JL_ROUTINE const Word* MultiplyCells(const Word* words, Cells cells) {
+  const int count = words[1], rows = words[2], depth = words[3], columns = words[4];
+  const Stride a_down = words[6], a_across = words[7], b_down = words[8], b_across = words[9];
+  Element* to = cells.At<Element>(words[5]);
+  const Word* starts = words + 10;
+  for (int i = 0; i < count; ++i, starts += 2, to += rows * columns) {
+    const Matrix<Element> a = {cells.At<Element>(starts[0]), rows, depth, a_down, a_across};
+    const Matrix<Element> b = {cells.At<Element>(starts[1]), depth, columns, b_down, b_across};
+    const Matrix<Element> c = {to, rows, columns, columns, 1};
+    if constexpr (kDepth == 0)
+      MultiplyInTiles(a, b, c);
+    else
+      MultiplyShallow<kDepth>(a, b, c);
+  }
+  return starts;
+}
+
+inline constexpr int kDeepestShallow = 6;
+
+template <class Element>
+inline constexpr Instruction kProductsByDepth[kDeepestShallow + 1] = {
+    MultiplyCells<Element, 0>, MultiplyCells<Element, 0>, MultiplyCells<Element, 2>,
+    MultiplyCells<Element, 3>, MultiplyCells<Element, 4>, MultiplyCells<Element, 5>,
+    MultiplyCells<Element, 6>};
+
+inline constexpr const Instruction* kProductsByDtype[] = {
+    kProductsByDepth<Pack<float>>, kProductsByDepth<Pack<double>>,
+    kProductsByDepth<Complex<Pack<float>>>, kProductsByDepth<Complex<Pack<double>>>};
+
+JL_INLINE const Word* MultiplyMatrices(const Word* words, Cells cells) {
+  const int depth = words[3];
+  return kProductsByDtype[words[0]][depth <= kDeepestShallow ? depth : 0](words, cells);
+}
+
+}  // namespace jax_linalg::JL_ISA
