@@ -17,7 +17,9 @@ def main(argv: Sequence[str] | None = None) -> int:
   commands = parser.add_subparsers(dest="command", required=True)
   commands.add_parser("info", help="show versions, platforms, ops and switches")
   checking = commands.add_parser("check", help="check each op against NumPy on each device")
-  checking.add_argument("ops", nargs="*", metavar="OP", help=f"only these of {', '.join(CASES)}")
+  checking.add_argument(
+    "ops", nargs="*", metavar="OP", help=f"only these of {', '.join(CASES)}, region"
+  )
   commands.add_parser("demo", help="measure the speed-ups on this machine")
   tuning = commands.add_parser("tune", help="measure this machine, and route by the results")
   add = tuning.add_argument
@@ -41,7 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if not (args.jobs > 0 and args.minutes > 0):
       tuning.error("--jobs and --minutes must be positive")
     return command.run(args.ops, args.jobs, args.minutes, args.output)
-  _check_names(checking, args.ops, CASES)
+  _check_names(checking, args.ops, [*CASES, "region"])
   jax.config.update("jax_enable_x64", True)
   return check.run(args.ops)
 

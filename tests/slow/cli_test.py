@@ -61,6 +61,7 @@ def test_check_passes_with_a_kernel_for_every_op_and_dtype():
   rows = [line.split() for line in result.stdout.splitlines()]
   served = {(row[0], row[1]) for row in rows if row[-2:] == ["ok", "kernel"]}
   assert served >= {(op.name, dtype) for op in OPS.values() for dtype in op.dtypes}
+  assert served >= {("region", "float32"), ("region", "complex128")}
 
 
 def test_check_visits_every_device(capsys):
@@ -121,8 +122,11 @@ def test_demo_has_a_row_for_each_everyday_call(monkeypatch, capsys):
   monkeypatch.setattr(demo, "_BATCHES", {3: 100})
   monkeypatch.setattr(demo, "_FFT_BATCHES", {16: 100})
   monkeypatch.setattr(demo, "_SECONDS_PER_ROW", 0)
+  monkeypatch.setattr(demo, "_FILTER_BATCHES", {3: 100})
   assert main(["demo"]) == 0
-  rows = [line.split() for line in capsys.readouterr().out.splitlines() if "jnp." in line]
+  lines = capsys.readouterr().out.splitlines()
+  assert lines[-1].startswith("Kalman") and float(lines[-1].split()[-1]) < 1e-5
+  rows = [line.split() for line in lines if "jnp." in line]
   everyday = [f"jnp.linalg.{c.name}" for c in CASES.values() if c.everyday]
   assert [row[0] for row in rows] == [*everyday, "jnp.fft.fft", "jnp.fft.rfft"]
   assert all(float(error) < 1e-5 for row in rows for error in row[-2:])

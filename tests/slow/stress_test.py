@@ -23,10 +23,15 @@ def table_of(output):
 def test_a_short_run_passes(monkeypatch, capsys):
   for op in stress.PROBLEMS:
     use_one_shape(monkeypatch, op)
-  assert stress.main(["--count", "1000"]) == 0
+  assert stress.main([*stress.PROBLEMS, "--count", "1000"]) == 0
   rows = table_of(capsys.readouterr().out)
   assert [row[0] for row in rows] == [op for op in stress.PROBLEMS for _ in range(4)]
   assert all(int(row[2]) >= 250 for row in rows)
+
+
+def test_a_short_run_of_programs_passes(capsys):
+  assert stress.main(["regions", "--count", "3", "--seed", "1"]) == 0
+  assert "3 programs" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("lapack_too", [False, True])

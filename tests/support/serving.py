@@ -24,10 +24,16 @@ def lower(f, *args):
 
 
 def run_kernel(op, f, *args):
-  """`f(*args)` as NumPy arrays, having checked that it calls the kernel for `op` and no LAPACK."""
+  """`f(*args)` as NumPy arrays, having checked that it calls the kernel for `op` and no LAPACK.
+
+  The call may come from a region.
+  """
   lowered = lower(f, *args)
   text = lowered.as_text()
-  assert op in served_ops(text)
+  served = served_ops(text)
+  if "region" in served and op not in served:
+    served = {call.op for call in jax_linalg.explain(f, *args) if call.region is not None}
+  assert op in served
   if "@lapack_" in text:  # Only the emulated GPU may turn a call away, and only for want of room.
     reasons = {call.reason for call in jax_linalg.explain(f, *args)}
     assert reasons == {None, "too large for shared memory"}

@@ -3,6 +3,8 @@
 A matrix that fails is printed and given to LAPACK. The run fails unless LAPACK fails on it too.
 On the kinds where balancing is known to spoil the vectors of `eig`, those are only counted,
 provided that the values are accurate.
+
+`regions` draws whole programs instead, and compares each with stock JAX.
 """
 
 import argparse
@@ -19,6 +21,7 @@ import jax
 import numpy as np
 from jax.lax import linalg
 
+import random_programs
 import spectral_checks
 import spectral_matrices
 from matrices import generator
@@ -145,26 +148,34 @@ def _print_table(tallies):
 def main(args):
   """Returns the exit status."""
   parser = argparse.ArgumentParser(prog="build/run stress", description=__doc__)
-  parser.add_argument("ops", nargs="*", metavar="OP", help=f"of {', '.join(PROBLEMS)} (all)")
-  parser.add_argument("--count", type=int, default=10**7, help="matrices per op (%(default)s)")
+  parser.add_argument(
+    "ops", nargs="*", metavar="OP", help=f"of {', '.join(PROBLEMS)}, regions (all)"
+  )
+  parser.add_argument("--count", type=int, help="matrices per op (10⁷), or programs (10⁵)")
   parser.add_argument("--seed", type=int, default=0, help="another seed draws other matrices")
   parser.add_argument(
     "--show", type=int, default=20, help="failures to print per op and dtype (%(default)s)"
   )
   options = parser.parse_args(args)
-  if unknown := set(options.ops) - set(PROBLEMS):
+  if unknown := set(options.ops) - {*PROBLEMS, "regions"}:
     parser.error(f"there is no stress run for {', '.join(sorted(unknown))}")
-  if options.count < 1:
+  if options.count is not None and options.count < 1:
     parser.error("--count must be positive")
 
+  programs = options.count or 10**5
+  options.count = options.count or 10**7
   tallies = {}
-  for op in options.ops or PROBLEMS:
+  for op in (op for op in options.ops or PROBLEMS if op != "regions"):
     start = time.monotonic()
     with jax.enable_x64(True), np.errstate(invalid="ignore", over="ignore"):
       tallies |= {(op, dtype): _run(op, dtype, options) for dtype in DTYPES}
     print(f"{op} took {time.monotonic() - start:.0f} s", flush=True)
   _print_table(tallies)
-  return int(any(tally.failures for tally in tallies.values()))
+  failures = sum(tally.failures for tally in tallies.values())
+  if "regions" in options.ops or not options.ops:
+    with jax.enable_x64(True):
+      failures += random_programs.run(options.seed * 10**6, programs)
+  return int(failures > 0)
 
 
 if __name__ == "__main__":

@@ -31,12 +31,14 @@ from jax_linalg._jax.lowering import (
   register_lowering,
   reshape,
   stock_lowering,
+  sum_rows,
   transpose,
   zeros,
 )
 from jax_linalg._jax.marks import marking, marks_of
 from jax_linalg._jax.primitives import (
   define_function,
+  define_lowered_primitive,
   define_primitive,
   is_linalg_primitive,
   primitives_by_name,
@@ -64,6 +66,7 @@ __all__ = [
   "check_handler",
   "custom_call",
   "define_function",
+  "define_lowered_primitive",
   "define_primitive",
   "gather_beyond",
   "gpu_architectures",
@@ -93,6 +96,7 @@ __all__ = [
   "reshape",
   "source_lines",
   "stock_lowering",
+  "sum_rows",
   "transpose",
   "zeros",
 ]

@@ -80,6 +80,13 @@ def reshape(value: Any, aval: Any) -> Any:
   return mlir.hlo.reshape(mlir.ir.RankedTensorType.get(aval.shape, value.type.element_type), value)
 
 
+def sum_rows(ctx: Context, value: Any, aval: Any) -> Any:
+  """The sum along the first axis."""
+  own = ctx.replace(avals_in=[aval], avals_out=[Aval(aval.shape[1:], aval.dtype)])
+  (total,) = lower_fun(lambda x: [x.sum(0)])(own, value)
+  return total
+
+
 def transpose(value: Any, order: Sequence[int]) -> Any:
   if list(order) == sorted(order):
     return value

@@ -66,6 +66,17 @@ def define_primitive(
   return primitive
 
 
+def define_lowered_primitive(
+  name: str, result_types: Callable[..., Sequence[Any]], lower: Callable[..., Sequence[Any]]
+) -> Primitive:
+  """A primitive that enters a program only after every transformation, and so has no other rule."""
+  primitive = Primitive(name)
+  primitive.multiple_results = True
+  primitive.def_abstract_eval(result_types)
+  register_lowering(primitive, lower, None)
+  return primitive
+
+
 def define_function(
   name: str,
   results: Callable[..., Sequence[tuple[Any, tuple[int, ...]]]],

@@ -41,6 +41,8 @@ def _activate() -> None:
     if platforms.loaded:
       kernel.define_primitives()
       lowering.install()
+    if platforms.can_form_regions() and "region" not in switches.skipped_in_environment():
+      failure.contain("region", lambda: _importer("jax_linalg._regions.install")().install())
     if rules := failure.contain("derivatives", _importer("jax_linalg._derivatives.rules")):
       rules.install()
 

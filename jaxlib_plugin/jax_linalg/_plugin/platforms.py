@@ -7,6 +7,7 @@ import os
 from collections.abc import Mapping
 from types import ModuleType
 
+from jax_linalg._jax import versions
 from jax_linalg._version import __version__
 
 # JAX's name for a platform, and the packages that may hold its modules, by preference.
@@ -31,6 +32,10 @@ class Platform:
 
 
 loaded: dict[str, Platform] = {}  # Filled in by the loader.
+
+
+def can_form_regions() -> bool:
+  return versions.CAN_FORM_REGIONS and "cpu" in loaded and loaded["cpu"].vendor == "cpu"
 
 
 def installed_packages(platform: str) -> list[str]:

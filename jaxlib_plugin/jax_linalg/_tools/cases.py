@@ -10,7 +10,7 @@ import numpy as np
 from jax.lax import linalg
 
 import jax_linalg
-from jax_linalg._tools import residuals
+from jax_linalg._tools import program, residuals
 from jax_linalg._tools.inputs import Inputs
 from jax_linalg.ops import OPS
 
@@ -59,6 +59,9 @@ class Case:
     calls = jax_linalg.explain(self.call, *operands)
     parts = (call for call in calls if call.op == self.op or not _is_everywhere(call.op))
     return next((call.reason for call in parts if call.reason), None)
+
+  def forms_a_region(self, operands: Sequence[Any]) -> bool:
+    return any(call.region is not None for call in jax_linalg.explain(self.call, *operands))
 
 
 def _is_everywhere(op: str) -> bool:
@@ -389,3 +392,6 @@ FUNCTION_CASES = {
   "inv": "fused_inv",
   **{name: name for name in ("det", "slogdet", "expm", "sqrtm", "polar", "hermitian_function")},
 }
+
+# Not one call, but a program of many.
+REGION = Case("region", "lu", program.covariances, program.operands, program.residual)

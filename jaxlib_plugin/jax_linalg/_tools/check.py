@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from jax_linalg._plugin import platforms
-from jax_linalg._tools.cases import CASES, Case, tolerance
+from jax_linalg._tools.cases import CASES, REGION, Case, tolerance
 from jax_linalg._tools.inputs import Inputs
 from jax_linalg._tools.printing import LiveTable
 
@@ -21,7 +21,7 @@ def run(names: Sequence[str]) -> int:
   # Not above: `info` must run even if this cannot be imported.
   from jax_linalg._routing import decision
 
-  cases = [CASES[name] for name in names or CASES]
+  cases = [CASES[name] for name in names or CASES if name in CASES]
   if lacking := [case.name for case in cases if case.op in decision.ops_that_jax_lacks()]:
     print(f"Not checked: {', '.join(lacking)} needs a newer JAX than {jax.__version__}.\n")
     cases = [case for case in cases if case.name not in lacking]
@@ -33,7 +33,8 @@ def run(names: Sequence[str]) -> int:
     table = LiveTable(
       ("call", "<24"), ("dtype", "<10"), ("error", ">7"), ("result", "<6"), ("served by", "")
     )
-    for case in cases:
+    has_regions = device.platform == "cpu" and platforms.can_form_regions()
+    for case in [*cases, REGION] if has_regions and (not names or "region" in names) else cases:
       for dtype in case.dtypes:
         error, ok, served_by = _check(case, dtype, device)
         table.row(case.name, dtype, f"{error:.1e}", "ok" if ok else "WRONG", served_by)
@@ -61,6 +62,8 @@ def _check(case: Case, dtype: str, device: Any) -> tuple[float, bool, str]:
     try:
       if reason := case.reason_for_stock(operands):
         served_by = f"stock JAX: {reason}"
+      if case is REGION and not case.forms_a_region(operands):
+        served_by = "separate kernels"
       errors.append(case.error(operands, jax.jit(case.call)(*operands)))
     except Exception as failure:  # The other ops still deserve a verdict.
       return np.nan, False, f"nothing: {type(failure).__name__}: {failure}"

@@ -2,4 +2,4 @@
 
 from jax_linalg.ops.op import Op
 
-CHOLESKY = Op("cholesky", stock_is_plain_hlo=True)
+CHOLESKY = Op("cholesky", triangle_read=lambda flags: "lower", stock_is_plain_hlo=True)

@@ -5,7 +5,7 @@ from typing import Any
 from jax_linalg.ops import workloads
 from jax_linalg.ops.calls import Problem, Shape, Workload
 from jax_linalg.ops.machine import Machine
-from jax_linalg.ops.op import FreeChoice, Op, check_default_method
+from jax_linalg.ops.op import FreeChoice, Op, check_default_method, triangle_in_flags
 
 
 def _eigh_flags(
@@ -29,6 +29,7 @@ def _workload(problem: Problem, machine: Machine) -> Workload:
 EIGH = Op(
   "eigh",
   _eigh_flags,
+  triangle_read=triangle_in_flags,
   optional_outputs=("compute_vectors",),
   free_choice=FreeChoice("signs", real_order=64, complex_order=32, only_with="compute_vectors"),
   workload=_workload,

@@ -62,6 +62,8 @@ class Op:
     steps: turns the problem into calls of `kernels`, each on the results of the one before. They
       may reshape what they are given, though that can make XLA copy it.
     refusal: what a user is told if a problem is beyond the kernel's limits.
+    triangle_read: takes the flags, and gives "lower" or "upper" if the kernel reads only that
+      triangle of its first operand.
     free_choice: its limits, if it has several valid results.
 
     workload: tells which rows of the measured tables describe a step.
@@ -94,6 +96,7 @@ class Op:
   steps: Callable[[Problem, Machine], Sequence[Problem]] = lambda problem, machine: [problem]
   kernels: tuple[str, ...] = ()
   refusal: str = "too large"
+  triangle_read: Callable[[Mapping[str, int]], str | None] = lambda flags: None
   free_choice: FreeChoice | None = None
 
   workload: Callable[[Problem, Machine], Workload] = workloads.of_matrix
@@ -113,6 +116,10 @@ class Op:
   @property
   def targets(self) -> set[str]:
     return {f"jax_linalg_{kernel}" for kernel in self.kernels or [self.name]}
+
+
+def triangle_in_flags(flags: Mapping[str, int]) -> str:
+  return "lower" if flags["lower"] else "upper"
 
 
 def check_default_method(method: Any, subset: tuple[int, int] | None = None, size: int = 0) -> None:

@@ -2,7 +2,7 @@
 
 from jax_linalg.ops import workloads
 from jax_linalg.ops.calls import Call, Shape
-from jax_linalg.ops.op import Op, PassedAxis
+from jax_linalg.ops.op import Op, PassedAxis, triangle_in_flags
 
 
 def _flags(
@@ -39,6 +39,7 @@ def _stock_passes_sharding(call: Call) -> list[PassedAxis]:
 TRIANGULAR_SOLVE = Op(
   "triangular_solve",
   _flags,
+  triangle_read=triangle_in_flags,
   workload=workloads.of_system,
   stock_is_plain_hlo=True,
   stock_passes_sharding=_stock_passes_sharding,

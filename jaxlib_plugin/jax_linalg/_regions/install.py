@@ -1,0 +1,55 @@
+"""Puts the region pass just before lowering, where `vmap`, `grad` and dead code are done with."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+from jax_linalg import _jax
+from jax_linalg._jax import graphs, programs
+from jax_linalg._plugin import failure, switches, trimming
+from jax_linalg._regions import finding, interpreter, region
+from jax_linalg._regions.rules.products import is_small_and_batched
+from jax_linalg.ops import BY_PRIMITIVE
+
+
+@functools.cache
+def install() -> None:
+  module = interpreter.MODULE
+  _jax.register_target(region.TARGET, module.handler, "cpu", module.api_version)
+  programs.rewrite_before_lowering(_rewrite_if_possible)
+
+
+def _rewrite_if_possible(jaxpr: Any, is_on_one_device: bool) -> Any:
+  def rewrite() -> Any:
+    if not graphs.holds_equation(jaxpr, _SEED_TESTS):
+      return jaxpr
+    graph = graphs.read_graph(jaxpr, "cpu", is_whole=is_on_one_device)
+    finding.form_regions(graph, is_on_one_device)
+    return graphs.write_graph(graph)
+
+  return failure.contain("region", rewrite, lambda: jaxpr)
+
+
+def _is_on(equation: _jax.Equation) -> bool:
+  return not switches.reason_off("region", _jax.marks_of(equation))
+
+
+def _has_a_batch(equation: Any, core_rank: int = 2) -> bool:
+  return math.prod(equation.invars[0].aval.shape[:-core_rank]) != 1 and _is_on(equation)
+
+
+def _is_small_product(equation: Any) -> bool:
+  shapes = (operand.aval.shape for operand in equation.invars)
+  return is_small_and_batched(equation.params["dimension_numbers"], *shapes) and _is_on(equation)
+
+
+# A quick look for what a region could start from, so that other programs pay next to nothing.
+_SEED_TESTS: dict[str, Callable[[_jax.Equation], bool]] = {
+  **{
+    name: functools.partial(_has_a_batch, core_rank=op.core_rank)
+    for name, op in BY_PRIMITIVE.items()
+  },
+  trimming.trimmed_p.name: _has_a_batch,
+  "dot_general": _is_small_product,
+}

@@ -1,0 +1,156 @@
+"""Turns a stretch of a graph into instructions."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from jax_linalg._jax.graphs import Graph, Node, Value
+from jax_linalg._regions.batch import Batch, linear_operands
+from jax_linalg._regions.builder import Builder
+from jax_linalg._regions.instructions import Buffer, Loop, MarkFirst, Put, Store
+from jax_linalg._regions.rules.control import is_worth_streaming
+from jax_linalg._regions.rules.rule import Use
+from jax_linalg._regions.symbols import BOOL, Symbols, part_count, part_dtype, where
+
+# The examples of a group add up their sums in order, on one thread. It is a whole number of packs
+# on every instruction set.
+_SMALLEST_GROUP, _LARGEST_GROUP, _WANTED_GROUPS = 16, 1024, 64
+
+
+@dataclasses.dataclass(frozen=True)
+class Stretch:
+  """Nodes in which the examples of a batch do not interact, and the results that others need."""
+
+  batch: Batch
+  nodes: Sequence[Node]
+  outputs: Sequence[Value]
+
+  @property
+  def inputs(self) -> list[Value]:
+    """What it reads from XLA's memory. Small constants become part of its program instead."""
+    computed = {value for node in self.nodes for value in node.outputs}
+    needed = (v for node in self.nodes for v in (*node.inputs, *node.constants_of_bodies()))
+    read = dict.fromkeys(value for value in needed if value not in computed)
+    return [v for v in read if v.size and not (v.is_known and self.batch.is_shared(v))]
+
+  @property
+  def partial_sums(self) -> set[Value]:
+    return {value for node in self.nodes for value in self.batch.partial_sums(node)}
+
+  @property
+  def group_size(self) -> int:
+    packs = math.ceil(self.batch.count / _WANTED_GROUPS / _SMALLEST_GROUP)
+    return min(packs * _SMALLEST_GROUP, _LARGEST_GROUP)
+
+  @property
+  def group_count(self) -> int:
+    return math.ceil(self.batch.count / self.group_size)
+
+
+def translate(stretch: Stretch) -> tuple[Builder, list[Value]]:
+  """The instructions, and the operands in the order of their buffers. The results follow those."""
+  translator = _Translator(stretch)
+  for node in stretch.nodes:
+    translator.translate(node)
+  results = [translator.read(value) for value in stretch.outputs]
+  for value, x in zip(stretch.outputs, results, strict=True):
+    translator.store(value, x)
+  return translator.builder, translator.operands
+
+
+class _Translator:
+  """See `rules.rule.Translation`."""
+
+  def __init__(self, stretch: Stretch) -> None:
+    self.builder = Builder()
+    self.operands: list[Value] = []
+    self.shape_of = stretch.batch.shape_of
+    self.is_shared = stretch.batch.is_shared
+    self._batch = stretch.batch
+    self._groups = stretch.group_count
+    self._partial_sums = stretch.partial_sums
+    self._symbols: dict[Value, Symbols] = {}
+    self._is_first = Symbols(self.builder, self.builder.new_cells(), BOOL)
+    self.builder.emit(MarkFirst(self._is_first.entries.reshape(1)))
+
+  def translate(self, node: Node) -> None:
+    rule = self._batch.axes.rules[node]
+    operands = [self.read(value) for value in node.inputs]
+    partial = [i for i, value in enumerate(node.inputs) if value in self._partial_sums]
+    if partial and not node.bodies:
+      for i in linear_operands(rule, node, partial) or ():
+        operands[i] = self.pass_on(operands[i], node.inputs[i], node.outputs[0])
+    for value in node.constants_of_bodies():  # An operand must be loaded outside any loop.
+      self.read(value)
+    if any(value.size for value in node.outputs):
+      results = rule.translate(Use(node, self), *operands, **rule.arguments(node.params))
+      results = [results] if isinstance(results, Symbols) else results
+      for value, x in zip(node.outputs, results, strict=True):
+        assert x.dtype == value.dtype, f"{node.name} gave {x.dtype}, not {value.dtype}"
+        self._symbols[value] = x.broadcast_to(self.shape_of(value))
+
+  def run(self, graph: Graph, operands: Sequence[Symbols]) -> list[Symbols]:
+    self._symbols.update(zip(graph.inputs, operands, strict=True))
+    for node in graph.nodes:
+      self.translate(node)
+    return [self.read(value) for value in graph.outputs]
+
+  def pass_on(self, x: Symbols, source: Value, target: Value) -> Symbols:
+    """A finished value that joins a partial sum becomes the first example's share."""
+    if target in self._partial_sums and source not in self._partial_sums:
+      return where(self._is_first, x, 0)
+    return x
+
+  def read(self, value: Value) -> Symbols:
+    if value not in self._symbols:
+      if value.size == 0:
+        x = Symbols(self.builder, np.zeros(self.shape_of(value)), value.dtype)
+      elif value.is_known and self.is_shared(value):
+        x = Symbols.of_constant(self.builder, value.known())
+      else:
+        self.operands.append(value)
+        cells = self.builder.load(*self._in_memory(value))
+        x = Symbols.of_parts(self.builder, cells, value.dtype)
+      self._symbols[value] = x
+    return self._symbols[value]
+
+  def store(self, value: Value, x: Symbols) -> None:
+    buffer, offsets = self._in_memory(value)
+    if value in self._partial_sums:
+      buffer = dataclasses.replace(buffer, size=buffer.size * self._groups, holds_sums=True)
+    store = Store(len(self.builder.buffers), offsets.ravel(), x.parts().ravel())
+    self.builder.buffers.append(buffer)
+    for loop in self.builder.instructions:
+      if isinstance(loop, Loop):
+        for put in [instruction for instruction in loop.body if isinstance(instruction, Put)]:
+          store = _stream_out(store, put, loop)
+    self.builder.emit(store)
+
+  def _in_memory(self, value: Value) -> tuple[Buffer, np.ndarray]:
+    """The value's buffer, and where the first example's cells lie in it."""
+    parts = part_count(value.dtype)
+    strides = [math.prod(value.shape[axis + 1 :]) * parts for axis in range(len(value.shape))]
+    grid = np.indices((*self.shape_of(value), parts), sparse=True)
+    offsets = sum((index * stride for index, stride in zip(grid, strides, strict=False)), grid[-1])
+    stride_of = dict(zip(self._batch.axes.of(value), strides, strict=True))
+    between_examples = tuple(stride_of.get(one, 0) for one in self._batch.classes)
+    return Buffer(part_dtype(value.dtype).itemsize, value.size * parts, between_examples), offsets
+
+
+def _stream_out(store: Store, put: Put, loop: Loop) -> Store:
+  """Has the loop store what it stacks as it goes, if it can. Returns the rest of the store."""
+  steps, width = put.results.shape
+  places = store.cells - put.results[0, 0]
+  stacked = np.flatnonzero((places >= 0) & (places < put.results.size))
+  if steps == 1 or not len(stacked) or len(stacked) % steps:
+    return store
+  rows = stacked[np.argsort(places[stacked] // width, kind="stable")].reshape(steps, -1)
+  strides = np.diff(store.offsets[rows], axis=0)
+  is_regular = (strides == strides[0, 0]).all() and (np.diff(places[rows], axis=0) == width).all()
+  if not is_regular or not is_worth_streaming(*rows.shape):
+    return store
+  cells = put.cells[places[rows[0]]]
+  loop.body.append(Store(store.buffer, store.offsets[rows[0]], cells, int(strides[0, 0])))
+  return Store(store.buffer, np.delete(store.offsets, stacked), np.delete(store.cells, stacked))
