@@ -8,7 +8,17 @@ from pathlib import Path
 
 import jax
 
-from benchmarks import distributed, fft, functions, grid, routes, speed, summary, workarounds
+from benchmarks import (
+  distributed,
+  fft,
+  functions,
+  grid,
+  regions,
+  routes,
+  speed,
+  summary,
+  workarounds,
+)
 from benchmarks.mkl import Mkl
 from jax_linalg._plugin import platforms
 from jax_linalg._routing import machines
@@ -32,7 +42,8 @@ def _parse() -> argparse.Namespace:
     "ops",
     nargs="*",
     metavar="OP",
-    help=f"only these of {', '.join(CASES)}; or one of functions, programs and distributed",
+    help=f"only these of {', '.join(CASES)}; or one of functions, programs, libraries, regions"
+    " and distributed",
   )
   add("--sizes", type=_counts, metavar="N,...", help="matrix orders, or lengths")
   add("--batches", type=_counts, metavar="N,...", help="default: 2^19 elements; routes: 1 to 64")
@@ -46,7 +57,7 @@ def _parse() -> argparse.Namespace:
   add("--longest", type=float, default=0.3, metavar="SECONDS", help="skip slower calls (0.3)")
   args = parser.parse_intermixed_args()
 
-  ops = [*CASES, "functions", "programs", "distributed"]
+  ops = [*CASES, "functions", "programs", "libraries", "regions", "distributed"]
   if "distributed" in args.ops and (
     len(args.ops) > 1 or args.routes or args.batches or args.sizes or args.dtypes
   ):
@@ -74,6 +85,13 @@ def main() -> int:
     return distributed.run(args.seconds or 1)
   if args.ops == ["functions"]:
     return functions.run(args)
+  if args.ops == ["regions"]:
+    return regions.run(args.sizes, args.batches, args.dtypes, args.seconds or 0.1)
+  if args.ops == ["libraries"]:
+    from benchmarks import programs
+
+    programs.run_libraries(args.seconds or 1)
+    return 0
   if args.ops == ["programs"]:
     from benchmarks import programs  # It needs the checkout's examples.
 

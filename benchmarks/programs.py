@@ -1,53 +1,77 @@
-"""Times the whole programs of examples/workloads.py, with and without the plugin."""
+"""Times the whole programs of examples/, with and without the plugin."""
 
+import contextlib
 import statistics
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import jax
 
+import jax_linalg
+from examples import libraries, programs
 from examples.workloads import WORKLOADS
 from jax_linalg._tools import timing
 from jax_linalg._tools.printing import LiveTable, figure
 
-_MEAN_TARGET = 8
-_TARGETS = {"kalman": 5, "kalman_grad": 5, "propagators": 5}
 # The arguments for a batch of one, where they are not (1,).
 _SMALLEST = {"adi_heat": (4,)}
 
 Times = Mapping[str, Mapping[str, float]]
 
 
-def _measure(name: str, size: Sequence[int], seconds: float) -> dict[str, float]:
-  with jax.enable_x64(False):  # The programs are written for JAX's default.
-    f, args = WORKLOADS[name](*size)
-    return timing.race(timing.stock_and_plugin(f, args), seconds)
+def _measure(
+  make: Callable[..., Any], size: Sequence[int], in_double: bool, seconds: float
+) -> dict[str, float]:
+  """Each contender's seconds for a run, and until its first result."""
+  with jax.enable_x64(in_double):
+    f, args = make(*size)
+    contenders, first = {}, {}
+    for who, switch in ("stock", jax_linalg.disabled()), ("plugin", contextlib.nullcontext()):
+      start = time.perf_counter()
+      with switch:
+        contenders[who] = timing.compiled(f, args)
+      contenders[who]()
+      first[f"{who} first"] = time.perf_counter() - start
+    return timing.race(contenders, seconds) | first
+
+
+def _table(*more: str) -> LiveTable:
+  titles = ("stock ms", "plugin ms", "speed-up", "stock first s", "plugin first s", *more)
+  return LiveTable(("program", "<18"), *((title, ">14") for title in titles))
+
+
+def _cells(times: Mapping[str, float]) -> list[str]:
+  stock, plugin, *firsts = times.values()
+  return [figure(x) for x in (stock * 1e3, plugin * 1e3, stock / plugin, *firsts)]
 
 
 def run(seconds: float, plot_file: Path | None) -> None:
-  titles = ("stock ms", "plugin ms", "speed-up", "target", "batch of one")
-  table = LiveTable(("program", "<16"), *((title, ">12") for title in titles))
+  table = _table("batch of one")
   times: dict[str, dict[str, float]] = {}
-  for name in WORKLOADS:
-    stock, plugin = (times.setdefault(name, _measure(name, (), seconds))).values()
-    alone = _measure(name, _SMALLEST.get(name, (1,)), seconds / 4)
-    table.row(
-      name,
-      *map(figure, (stock * 1e3, plugin * 1e3, stock / plugin)),
-      _TARGETS.get(name, ""),
-      figure(alone["stock"] / alone["plugin"]),
-    )
-  mean = statistics.geometric_mean(t["stock"] / t["plugin"] for t in times.values())
-  table.row("geometric mean", "", "", figure(mean), _MEAN_TARGET, "")
+  for name, make in (WORKLOADS | programs.PROGRAMS).items():
+    in_double = name in programs.DOUBLE_PRECISION
+    times[name] = _measure(make, (), in_double, seconds)
+    alone = _measure(make, _SMALLEST.get(name, (1,)), in_double, seconds / 4)
+    table.row(name, *_cells(times[name]), figure(alone["stock"] / alone["plugin"]))
+  gains = (times[name]["stock"] / times[name]["plugin"] for name in WORKLOADS)
+  print(f"\nThe geometric mean of the workloads is {figure(statistics.geometric_mean(gains))}.")
   if plot_file:
     _draw(times, plot_file)
+
+
+def run_libraries(seconds: float) -> None:
+  table = _table()
+  for name, make in libraries.PROGRAMS.items():
+    table.row(name, *_cells(_measure(make, (), name in libraries.DOUBLE_PRECISION, seconds)))
 
 
 def _draw(times: Times, path: Path) -> None:
   from matplotlib.figure import Figure  # Importing matplotlib takes a second.
 
   names = sorted(times, key=lambda name: times[name]["stock"] / times[name]["plugin"])
-  picture = Figure(figsize=(8, 3.8), layout="constrained")
+  picture = Figure(figsize=(8, 5), layout="constrained")
   axes = picture.add_subplot(xscale="log", xlabel="milliseconds per run (lower is better)")
   for row, name in enumerate(names):
     stock, plugin = times[name]["stock"] * 1e3, times[name]["plugin"] * 1e3

@@ -51,7 +51,7 @@ def _bench(args: list[str]) -> None:
 
 
 def _stress(args: list[str]) -> None:
-  """stress [OP...] [--count N]: check the spectral ops on millions of hard matrices"""
+  """stress [OP...] [--count N]: check the spectral ops and regions on random hard cases"""
   _python([str(ROOT / "tests/support/stress.py"), *args])
 
 

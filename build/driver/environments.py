@@ -91,7 +91,8 @@ def deviceless() -> Path:
 
 
 def benchmarking() -> Path:
-  return venv("bench", development_python(), "jax_newest", "plot", "mkl", "fftw", "jaxdecomp")
+  peers = ("mkl", "fftw", "jaxdecomp")
+  return venv("bench", development_python(), "jax_newest", "plot", "examples", *peers)
 
 
 def linting() -> Path:

@@ -7,9 +7,13 @@ import jax
 import numpy as np
 import pytest
 
-from serving import run_kernel, run_stock
+from accuracy import assert_close
+from regions import count_regions
+from serving import lower, run_kernel, run_stock
 
-WORKLOADS = runpy.run_path(str(Path(__file__).parents[2] / "examples/workloads.py"))["WORKLOADS"]
+EXAMPLES = Path(__file__).parents[2] / "examples"
+WORKLOADS = runpy.run_path(str(EXAMPLES / "workloads.py"))["WORKLOADS"]
+OTHERS = runpy.run_path(str(EXAMPLES / "programs.py"))["PROGRAMS"]
 
 # A kernel that the program must use, and a size that is quick.
 PROGRAMS = {
@@ -43,3 +47,11 @@ def test_the_error_is_no_larger_than_stocks(name):
     unsigned = abs if name == "normals" else np.asarray
     our_error, stocks = (np.quantile(abs(unsigned(x) - unsigned(truth)), 0.99) for x in results)
     assert our_error <= 4 * stocks + 30 * np.finfo(np.float32).eps * abs(truth).max()
+
+
+@pytest.mark.parametrize("name", ["riccati", "ilqr", "slater", "fem_tet4", "fem_hex8"])
+def test_programs_with_much_between_their_kernels_are_one_region(name):
+  f, args = OTHERS[name](35)
+  lowered = lower(f, *args)
+  assert count_regions(lowered.as_text()) == 1 and "stablehlo.while" not in lowered.as_text()
+  assert_close(lowered.compile()(*args), run_stock(f, *args), 1e-11)
