@@ -21,7 +21,7 @@ def test_import_is_deferred_and_refuses_an_old_jax():
   out, _ = run_python("""
     import sys, jax, jax_linalg
     assert "jax_linalg.distributed" not in sys.modules
-    vars(jax).pop("shard_map", None)
+    jax_linalg._jax.versions.CAN_DISTRIBUTE = False
     try:
       jax_linalg.distributed
     except ImportError as error:

@@ -20,7 +20,7 @@ FACTOR = """
   def factor():
     lowered = jax.jit(lambda a: jax.lax.linalg.cholesky(a)).lower(a)
     assert (np.asarray(lowered.compile()(a)) == a / 2).all()
-    print("kernel" if "@jax_linalg_cholesky" in lowered.as_text() else "stock")
+    print("kernel" if "@jax_linalg_" in lowered.as_text() else "stock")
   factor()
 """
 FACTOR_WHILE_DISABLED = """

@@ -29,6 +29,13 @@ SPECS = [
 ]
 
 
+@pytest.fixture(autouse=True)
+def without_regions():
+  """They may hold products that the kernel would not take on their own."""
+  with jax_linalg.disabled("region"):
+    yield
+
+
 def assert_product(result, spec, a, b):
   exact, size = (np.einsum(spec, f(ratios.widen(a)), f(ratios.widen(b))) for f in (np.array, abs))
   terms = a.size * b.size // (result.size * len(result)) + 2  # At least as many as are summed.
@@ -130,14 +137,18 @@ TRANSFORMER = """
     args = np.ones((6, 64, 64), np.float32), np.ones((8, tokens, 64), np.float32)
     print(hashlib.sha256(jax.jit(jax.grad(block)).lower(*args).as_text().encode()).hexdigest())
   a = np.ones((64, 6, 6), np.float32)
-  print("jax_linalg_matmul" in jax.jit(jnp.matmul).lower(a, a).as_text())
+  print("@jax_linalg_" in jax.jit(jnp.matmul).lower(a, a).as_text())
 """
 
 
 def test_a_transformer_lowers_exactly_as_in_stock_and_the_switches_work():
   on, skipped, off = (
     run_python(TRANSFORMER, **switch)[0].split()
-    for switch in ({}, {"JAX_LINALG_SKIP": "matmul"}, {"JAX_LINALG": "0"})
+    for switch in (
+      {},
+      {"JAX_LINALG_SKIP": "matmul"},
+      {"JAX_LINALG": "0"},
+    )
   )
   assert on[:2] == skipped[:2] == off[:2]
   assert (on[2], skipped[2], off[2]) == ("True", "False", "False")

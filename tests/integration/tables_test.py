@@ -106,7 +106,8 @@ def tuned(tmp_path, monkeypatch):
 
 
 def is_served(f, n=8):
-  calls = jax_linalg.explain(lambda a: f(a), jax.ShapeDtypeStruct((4096, n, n), np.float32))
+  with jax_linalg.disabled("region"):
+    calls = jax_linalg.explain(lambda a: f(a), jax.ShapeDtypeStruct((4096, n, n), np.float32))
   return all(call.kernel for call in calls)
 
 

@@ -31,6 +31,7 @@ _BEYOND_CACHE = 1.5  # For each number, and each level of cache that its array i
 # In XLA:
 _NODE = 120  # Its share of the call of a fused loop.
 _SHORT_AXIS = 2.5  # For each number that is reduced, copied or broadcast along a short axis.
+_LOOKUP = 12  # For each index of a gather.
 _LIBRARY_PRODUCT = 400  # For each matrix.
 
 _STEPS_OF_A_WHILE = 8  # A guess.
@@ -143,7 +144,9 @@ class _Model:
       shapes = {value.shape for value in node.inputs if value.size > 1}
       lanes = self.machine.lanes(max(part_dtype(node.outputs[0].dtype).itemsize, 4))
       return _NODE + numbers * (rule.cycles / lanes + (len(shapes) > 1) * _SHORT_AXIS / 2)
-    return _NODE + numbers * _SHORT_AXIS * max(rule.cycles / 6, 1)
+    looks_up = node.name == "gather" and node.inputs[1] not in self._axes.constants
+    lookups = node.inputs[1].size if looks_up else 0
+    return _NODE + numbers * _SHORT_AXIS * max(rule.cycles / 6, 1) + lookups * _LOOKUP
 
   def memory_without_region(self, node: Node) -> float:
     """XLA keeps only the operands and results of kernels and products whole."""

@@ -102,7 +102,10 @@ def test_unused_outputs_are_not_computed():
 
 @pytest.mark.filterwarnings("ignore:use_magma is deprecated")
 def test_magma_is_left_to_stock():
-  assert reasons(lambda a: lax.linalg.eig(a, use_magma=True), A)[0][1].endswith("was asked for")
+  try:
+    assert reasons(lambda a: lax.linalg.eig(a, use_magma=True), A)[0][1].endswith("was asked for")
+  except ValueError as refusal:  # That of newer JAX on the CPU.
+    assert "Only the lapack implementation" in str(refusal)
 
 
 def test_export_is_left_to_stock():

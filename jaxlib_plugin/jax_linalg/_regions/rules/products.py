@@ -13,6 +13,7 @@ from jax_linalg._regions.rules.rule import EITHER_OPERAND, Kind, Labels, Use, ru
 from jax_linalg._regions.symbols import Symbols, part_count
 
 _LONGEST_SIDE = 32
+_WORK_FOR_A_LIBRARY = 16**3  # From here on XLA's products fill its vectors, as in attention.
 
 
 def _labels(node: Node) -> Labels:
@@ -56,7 +57,9 @@ def is_small_and_batched(dimension_numbers: Any, a: tuple[int, ...], b: tuple[in
   if not dimension_numbers[1][0]:
     return False
   count, rows, depth, columns = product_sizes(dimension_numbers, a, b)
-  return min(count, depth, rows * columns) > 1 and max(rows, depth, columns) <= _LONGEST_SIDE
+  is_small = max(rows, depth, columns) <= _LONGEST_SIDE
+  is_small = is_small and rows * depth * columns < _WORK_FOR_A_LIBRARY
+  return is_small and min(count, depth, rows * columns) > 1
 
 
 @rule(
