@@ -34,6 +34,15 @@ def forced(monkeypatch):
 
 
 @pytest.fixture
+def without_regions():
+  """For tests of which kernel serves a call, since where regions form depends on the machine."""
+  import jax_linalg
+
+  with jax_linalg.disabled("region"):
+    yield
+
+
+@pytest.fixture
 def default_gpu_routes():
   """Gives CUDA the routes that no measurement has narrowed, so that every kernel is reached."""
   from jax_linalg._routing import table_files, tables_in_use

@@ -20,6 +20,8 @@ from jax_linalg import _functions
 from matrices import eps, random
 from serving import lower, run_kernel, run_stock, served_ops
 
+pytestmark = pytest.mark.usefixtures("without_regions")
+
 each_call = pytest.mark.parametrize("op, f", CALLS.values(), ids=CALLS)
 ROUNDING = 1000 * eps(float)  # For two routes to one result, on well-conditioned matrices.
 

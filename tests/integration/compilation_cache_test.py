@@ -16,7 +16,7 @@ SOLVE = """
     program = jax.jit(jax.numpy.linalg.inv).lower(a).compile()
   was_cached = any(event.endswith("cache_hits") for event in hits)
   assert (np.asarray(program(a)) == a / 16).all()
-  print("kernel" if '"jax_linalg_lu"' in program.as_text() else "stock", was_cached)
+  print("kernel" if 'custom_call_target="jax_linalg_' in program.as_text() else "stock", was_cached)
 """
 
 # As if it were not installed: JAX finds its entry point, but nothing is there to register.

@@ -48,4 +48,4 @@ MANY_PYTHON_THREADS = """
 @pytest.mark.parametrize("devices", [1, 8])  # XLA's pool has at least a thread for each device.
 def test_concurrent_calls_finish(devices):
   scripts = SETUP.format(devices=devices), MANY_CALLS_IN_ONE_PROGRAM, MANY_PYTHON_THREADS
-  assert run_python(*scripts, "print('finished')")[0] == "finished\n"
+  assert run_python(*scripts, "print('finished')", JAX_LINALG_SKIP="region")[0] == "finished\n"

@@ -19,6 +19,8 @@ from jax_linalg import _jax, disabled, explain
 from jax_linalg._plugin import platforms
 from serving import lower, run_kernel, run_stock, served_ops
 
+pytestmark = pytest.mark.usefixtures("without_regions")
+
 every_precision = pytest.mark.parametrize("precision", PRECISIONS)
 every_kind = pytest.mark.parametrize("kind", KINDS)
 forced = pytest.mark.usefixtures("forced")

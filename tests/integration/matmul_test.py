@@ -19,6 +19,8 @@ import ratios
 from fresh_process import run_python
 from serving import DTYPES, lower, run_kernel, run_stock, served_ops
 
+pytestmark = pytest.mark.usefixtures("without_regions")
+
 A, B = (matrices.random((64, 8, 8), np.complex64, seed) for seed in (0, 1))
 
 # Transposes, vectors, outer and inner products, and axes in any number and order.
@@ -27,13 +29,6 @@ SPECS = [
   *("bij,bj->bi", "bji,bj->bi", "bj,bjk->bk", "bj,bkj->bk", "bj,bj->b", "bi,bk->bik"),
   *("bcij,cbjk->bcik", "ijb,jbk->bik", "bijl,bljk->bik", "bijl,bkj->bilk", "bil,bk->bilk"),
 ]
-
-
-@pytest.fixture(autouse=True)
-def without_regions():
-  """They may hold products that the kernel would not take on their own."""
-  with jax_linalg.disabled("region"):
-    yield
 
 
 def assert_product(result, spec, a, b):

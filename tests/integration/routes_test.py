@@ -10,7 +10,7 @@ import pytest
 import jax_linalg
 from serving import DTYPES
 
-pytestmark = pytest.mark.parametrize("dtype", DTYPES)
+pytestmark = [pytest.mark.usefixtures("without_regions"), pytest.mark.parametrize("dtype", DTYPES)]
 
 DIRECT = (jnp.linalg.cholesky, jnp.linalg.inv, jnp.linalg.qr, jax.lax.linalg.hessenberg)
 ITERATIVE = (jnp.linalg.eigh, jnp.linalg.svd, jax.lax.linalg.schur, jnp.linalg.eig)

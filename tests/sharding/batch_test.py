@@ -65,7 +65,8 @@ def assert_stays_in_place(f, args, expected, kind, spec, argument_specs=None):
 def assert_guarantee(program, dtype, kind, spec, wrap=lambda f: f, argument_specs=None):
   f, args, expected = wrap(PROGRAMS[program]), arguments(program, dtype), unsharded(program, dtype)
   served = assert_stays_in_place(f, args, expected, kind, spec, argument_specs)
-  assert served >= KERNELS - ({"lu_pivots_to_permutation"} if program != "value" else set())
+  kernels = KERNELS - ({"lu_pivots_to_permutation"} if program != "value" else set())
+  assert served >= kernels or "region" in served  # Regions form within `shard_map`.
 
 
 @pytest.mark.parametrize("dtype", [REAL, COMPLEX])
@@ -117,7 +118,7 @@ def test_in_pmap(dtype):
   args = by_device(arguments("value", dtype))
   compiled = jax.pmap(EVERY_OP).lower(*args).compile({"xla_backend_optimization_level": 0})
   results, text = compiled(*args), compiled.as_text()
-  assert served_ops(text) >= KERNELS and not collectives(text)
+  assert "region" in served_ops(text) and "lapack" not in text and not collectives(text)
   assert_close(results, by_device(unsharded("value", dtype)))
   assert {x.sharding.shard_shape(x.shape)[0] for x in jax.tree.leaves(results)} == {1}
 

@@ -20,6 +20,8 @@ from hlo import collectives
 from serving import served_ops
 from sharded import compile_quickly, operands
 
+pytestmark = pytest.mark.usefixtures("without_regions")
+
 MESH = Mesh(np.array(jax.devices()), ("x",))
 SPLIT = NamedSharding(MESH, P("x"))
 GROUPS = {"whole mesh": None, "groups": [[0, 2, 4, 6], [1, 3, 5, 7]]}

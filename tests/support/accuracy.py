@@ -15,7 +15,7 @@ import numpy as np
 import ratios
 from jax_linalg import explain
 from jax_linalg.gpu.launch import NO_ROOM
-from serving import lower, run_kernel, run_stock, served_ops
+from serving import assert_calls_kernel, lower, run_kernel, run_stock, served_ops
 
 
 @dataclasses.dataclass
@@ -137,7 +137,7 @@ def assert_batch_size_changes_no_choice(op, f, a):
     assert_close(jax.tree.map(lambda x: x[0], result), lone, tolerance, f"{op} of {a.shape}")
   assert_close(jax.tree.map(lambda x: x[: len(a)], results[-1]), results[-2], tolerance)
   if max(a.shape[1:]) <= 32:
-    assert op in served_ops(lower(f, batches[-1]).as_text())
+    assert_calls_kernel(op, f, batches[-1])
 
 
 def assert_left_to_stock(f, *args):

@@ -283,7 +283,13 @@ def check(seed):
     return 0
   with jax_linalg.disabled():
     stock = lower(f, *args).compile()
-  ours, expected = (jax.tree.leaves(run(*args)) for run in (lowered.compile(), stock))
+  try:
+    expected = jax.tree.leaves(jax.block_until_ready(stock(*args)))
+  except jax.errors.JaxRuntimeError as error:
+    if "fft_thunk" not in str(error):
+      raise
+    return 0  # XLA sometimes gives its own FFT a layout that it cannot run.
+  ours = jax.tree.leaves(lowered.compile()(*args))
   # Any step may be in single precision. How far stock moves with its inputs shows what that costs.
   rng = np.random.default_rng(seed)
   nudged = [

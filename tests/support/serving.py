@@ -23,17 +23,20 @@ def lower(f, *args):
   return jax.jit(lambda *args: f(*args)).lower(*args)
 
 
-def run_kernel(op, f, *args):
-  """`f(*args)` as NumPy arrays, having checked that it calls the kernel for `op` and no LAPACK.
-
-  The call may come from a region.
-  """
+def assert_calls_kernel(op, f, *args):
+  """The call may come from a region. Returns the lowered program."""
   lowered = lower(f, *args)
-  text = lowered.as_text()
-  served = served_ops(text)
+  served = served_ops(lowered.as_text())
   if "region" in served and op not in served:
     served = {call.op for call in jax_linalg.explain(f, *args) if call.region is not None}
   assert op in served
+  return lowered
+
+
+def run_kernel(op, f, *args):
+  """`f(*args)` as NumPy arrays, having checked that it calls the kernel for `op` and no LAPACK."""
+  lowered = assert_calls_kernel(op, f, *args)
+  text = lowered.as_text()
   if "@lapack_" in text:  # Only the emulated GPU may turn a call away, and only for want of room.
     reasons = {call.reason for call in jax_linalg.explain(f, *args)}
     assert reasons == {None, "too large for shared memory"}

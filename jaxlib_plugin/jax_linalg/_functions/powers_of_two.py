@@ -35,7 +35,14 @@ def product(x: Array) -> Array:
   logarithms = jnp.log2(abs(lax.stop_gradient(x)))
   logarithms = jnp.where(jnp.isfinite(logarithms), logarithms, 0)
   # Rounding the running sum, and not each term, keeps every run of factors near one.
-  totals = jnp.round(logarithms.cumsum(-1)).astype(jnp.int32)
+  totals = jnp.round(_running_sum(logarithms)).astype(jnp.int32)
   exponents = jnp.diff(totals, prepend=jnp.zeros_like(totals[..., :1]))
   fraction = times_two_to_the(x, -exponents).prod(-1)
   return times_two_to_the(fraction, exponents.sum(-1, dtype=jnp.int32))
+
+
+def _running_sum(x: Array) -> Array:
+  if isinstance(x.shape[-1], int):
+    return x.cumsum(-1)
+  # XLA cannot compile an exported `cumsum` of symbolic length that `disabled()` has marked.
+  return (x[..., None, :] * jnp.tri(x.shape[-1], dtype=x.dtype)).sum(-1)

@@ -15,7 +15,8 @@ from jax_linalg._regions.rules.products import product_sizes
 from jax_linalg._regions.rules.rule import aligned
 from jax_linalg._regions.symbols import part_count, part_dtype
 from jax_linalg._regions.translation import Stretch
-from jax_linalg._routing import machines
+from jax_linalg._routing import machines, table_files
+from jax_linalg.ops.machine import Machine
 
 _CALL = 500  # Of a kernel, a region or XLA's library of products.
 _TRANSFER = 0.8  # For each number that is interleaved, into a region or a kernel or out of it.
@@ -49,10 +50,19 @@ class Estimate:
 
 
 def estimate(stretch: Stretch) -> Estimate:
+  return _estimate_for(machines.machine_of(platforms.loaded["cpu"]), stretch)
+
+
+def nominal_pack_cycles(stretch: Stretch) -> float:
+  """It is written into the program, which must be alike on every machine that shares a cache."""
+  return _estimate_for(table_files.shipped("cpu").machine, stretch).pack_cycles
+
+
+def _estimate_for(machine: Machine, stretch: Stretch) -> Estimate:
   batch, nodes = stretch.batch, [inner for node in stretch.nodes for inner in node.walk()]
   values = (value for node in nodes for value in node.outputs if not batch.is_shared(value))
-  model = _Model(batch)
-  lanes = model.machine.lanes(max([4, *(part_dtype(value.dtype).itemsize for value in values)]))
+  model = _Model(batch, machine)
+  lanes = machine.lanes(max([4, *(part_dtype(value.dtype).itemsize for value in values)]))
   packs = math.ceil(batch.count / lanes)
 
   def total(cost_of: Callable[[Node], float]) -> float:
@@ -96,8 +106,8 @@ def _largest(node: Node, size_of: Callable[[Value], int]) -> int:
 class _Model:
   """Each method gives the cycles of a node. For one with bodies, that is each pass without them."""
 
-  def __init__(self, batch: Batch) -> None:
-    self.machine = machines.machine_of(platforms.loaded["cpu"])
+  def __init__(self, batch: Batch, machine: Machine) -> None:
+    self.machine = machine
     self._batch = batch
     self._axes = batch.axes
 

@@ -77,7 +77,7 @@ class _Finder:
       try:
         for stretch in stretches.values():
           if (key := (*stretch.nodes, *stretch.outputs)) not in programs:
-            programs[key] = encode(stretch, cost.estimate(stretch).pack_cycles)
+            programs[key] = encode(stretch, cost.nominal_pack_cycles(stretch))
         break
       except TooLarge:
         if cut := _middle(stretch, cuts):
