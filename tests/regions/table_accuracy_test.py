@@ -1,12 +1,12 @@
 """Each primitive that a region admits means there what it means to XLA."""
 
+import ctypes
 import functools
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-import scipy.special
 from jax import lax
 
 from jax_linalg._regions.rules import RULES
@@ -112,11 +112,23 @@ def test_conversions(dtype):
 
 
 def test_constants_fold_as_they_would_run():
-  def f(x):
-    a, b = all_pairs("int32")
-    return x + lax.div(a, b), x + lax.convert_element_type(special_values("float32"), "int32")
+  def f(x, a, b, reals):
+    # JAX would convert a bare constant itself, by NumPy's rules.
+    return x + lax.div(a, b), x + lax.convert_element_type(lax.neg(reals), "int32")
 
-  assert_as_xla({"constants": f}, np.arange(3, dtype=np.int32))
+  x, constants = np.arange(3, dtype=np.int32), (*all_pairs("int32"), special_values("float32"))
+  ours = run_in_one_region(after_a_factorisation(lambda x: f(x, *constants)), x)
+  # As arguments, since JAX 0.10 crashes when it folds such a division.
+  expected = run_stock(jax.vmap(f, (0, None, None, None)), x, *constants)
+  for folded, run in zip(ours, expected, strict=True):
+    assert_same(folded, run, "constants")
+
+
+def in_extended_precision(name):
+  """SciPy's `erfc` is only as accurate as XLA's, whose method it shares."""
+  f = getattr(ctypes.CDLL("libm.so.6"), f"{name}l")
+  f.argtypes, f.restype = [ctypes.c_longdouble], ctypes.c_longdouble
+  return lambda x: np.array([f(own) for own in x.astype(float).tolist()])
 
 
 # For each function: a reference in higher precision, and the range of its arguments.
@@ -142,8 +154,8 @@ FUNCTIONS = {
   "asinh": (np.arcsinh, -1e38, 1e38),
   "acosh": (np.arccosh, 1, 1e38),
   "atanh": (np.arctanh, -1, 1),
-  "erf": (lambda x: scipy.special.erf(x.astype(float)), -5, 5),
-  "erfc": (lambda x: scipy.special.erfc(x.astype(float)), -5, 8),
+  "erf": (in_extended_precision("erf"), -5, 5),
+  "erfc": (in_extended_precision("erfc"), -5, 8),
 }
 if not hasattr(lax, "log2"):
   del FUNCTIONS["log2"]
