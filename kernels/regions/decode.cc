@@ -13,6 +13,7 @@ namespace jax_linalg::regions {
 namespace {
 
 constexpr int kDeepestNesting = 64;
+constexpr int kLongestShortPack = 1024;  // In bytes.
 constexpr int kLongestName = 64, kHighestRank = 3;
 constexpr int64_t kLargestBatch = int64_t{1} << 40;
 
@@ -56,8 +57,18 @@ class Reader {
   const Word *next_, *end_;
 };
 
+const Interpreter& InterpreterFor([[maybe_unused]] cpu::Isa isa) {
+#if defined(__x86_64__)
+  if (isa == cpu::Isa::kAvx512) return avx512::kInterpreter;
+  if (isa == cpu::Isa::kAvx2) return avx2::kInterpreter;
+#endif
+  return baseline::kInterpreter;
+}
+
 const cpu::CompiledOp& KernelNamed(const std::string& name, cpu::Isa isa) {
-  for (const cpu::OpTable table : cpu::AllTables(isa)) {
+  std::vector<cpu::OpTable> tables = cpu::AllTables(isa);
+  tables.push_back(*InterpreterFor(isa).own_kernels);
+  for (const cpu::OpTable table : tables) {
     for (const cpu::CompiledOp& kernel : std::span(table.ops, table.size)) {
       // A kernel without values has no packs, and works where its operands lie.
       const bool has_packs = kernel.signature->inputs[0].holds == Holds::kValues;
@@ -116,7 +127,7 @@ size_t ReadKernel(Reader& reader, cpu::Isa isa, DecodedProgram& decoded) {
   return bound.typed.plan(call).scratch_bytes;
 }
 
-BufferType ReadBuffer(Reader& reader, const Program& program, bool is_result) {
+BufferType ReadBuffer(Reader& reader, const Program& program, int lanes, bool is_result) {
   BufferType buffer = {};
   buffer.number_bytes = reader.Any();
   const int bytes = buffer.number_bytes;
@@ -125,6 +136,9 @@ BufferType ReadBuffer(Reader& reader, const Program& program, bool is_result) {
   buffer.holds_sums = reader.Flag();
   for (int axis = 0; axis < program.axis_count; ++axis)
     buffer.strides[axis] = reader.Count(buffer.holds_sums ? 0 : INT_MAX);
+  const int64_t stride = program.axis_count > 0 ? buffer.strides[program.axis_count - 1] : 0;
+  const int64_t pack_bytes = stride * bytes * lanes;
+  buffer.short_pack_bytes = pack_bytes <= kLongestShortPack ? static_cast<int>(pack_bytes) : 0;
   if (buffer.holds_sums) {
     Require(is_result && bytes > 1 && program.group_size > 0, "a buffer cannot hold sums");
     const int64_t groups = (program.batch + program.group_size - 1) / program.group_size;
@@ -327,18 +341,18 @@ void UseOnBuffers(BoundKernel& kernel, DecodedProgram& decoded) {
   decoded.program.only_kernel = &kernel;
 }
 
-const Interpreter& InterpreterFor([[maybe_unused]] cpu::Isa isa) {
-#if defined(__x86_64__)
-  if (isa == cpu::Isa::kAvx512) return avx512::kInterpreter;
-  if (isa == cpu::Isa::kAvx2) return avx2::kInterpreter;
-#endif
-  return baseline::kInterpreter;
+// AVX2 gives the bits of AVX-512. Where its vectors hold the whole batch, it divides sooner and
+// needs half of the cache.
+cpu::Isa NarrowestFor(const Program& program, cpu::Isa isa) {
+  const int64_t bytes = program.batch * (program.is_wide ? 8 : 4);
+  const bool fits = bytes <= cpu::VectorBytes(cpu::Isa::kAvx2);
+  return isa == cpu::Isa::kAvx512 && fits ? cpu::Isa::kAvx2 : isa;
 }
 
 }  // namespace
 
 DecodedProgram::DecodedProgram(std::span<const Word> given, cpu::Isa isa)
-    : words(given.begin(), given.end()), interpreter(&InterpreterFor(isa)) {
+    : words(given.begin(), given.end()) {
   Reader reader(words.data(), words.data() + words.size());
   if (const Word version = reader.Any(); version != kFormatVersion) {
     throw MalformedProgram("this jax-linalg cannot run a program of version " +
@@ -356,10 +370,13 @@ DecodedProgram::DecodedProgram(std::span<const Word> given, cpu::Isa isa)
     program.axis_sizes[axis] = reader.Within(1, kLargestBatch / program.batch);
     program.batch *= program.axis_sizes[axis];
   }
+  isa = NarrowestFor(program, isa);
+  interpreter = &InterpreterFor(isa);
+  const int vector_bytes = cpu::VectorBytes(isa), lanes = vector_bytes / (program.is_wide ? 8 : 4);
 
   operand_count = reader.Count();
   for (int i = 0, count = reader.Within(operand_count, INT_MAX); i < count; ++i)
-    buffers.push_back(ReadBuffer(reader, program, i >= operand_count));
+    buffers.push_back(ReadBuffer(reader, program, lanes, i >= operand_count));
   size_t kernel_bytes = 0;
   for (int left = reader.Count(); left > 0; --left)
     kernel_bytes = std::max(kernel_bytes, ReadKernel(reader, isa, *this));
@@ -379,7 +396,6 @@ DecodedProgram::DecodedProgram(std::span<const Word> given, cpu::Isa isa)
   CodeChecker(*this).Check(reader, /*last_step=*/0, /*passes=*/1, /*depth=*/0);
 
   // A thread must take whole groups, so the job is told that those are its packs.
-  const int vector_bytes = cpu::VectorBytes(isa), lanes = vector_bytes / (program.is_wide ? 8 : 4);
   plan.lanes = std::max(program.group_size, lanes);
   plan.scratch_bytes = static_cast<size_t>(program.cell_count) * vector_bytes + kernel_bytes;
   plan.pack_cycles = pack_cycles * plan.lanes / lanes;

@@ -36,7 +36,7 @@ inline constexpr int kMostLanes = 16;
 
 // A word names a cell by its index times kCellStep. `to` is the first of the adjacent cells that an
 // instruction writes. `step` is that of the enclosing loop, or zero. A *position* is offset +
-// stride × the int32 in an index cell.
+// stride × the int32 in an index cell. A map gives its results one after another.
 enum class Opcode : Word {
   kMap,            // function, n, to, (a cell for each operand)…
   kStridedMap,     // function, n, to, (first cell, distance to the next) for each operand

@@ -13,7 +13,8 @@ struct BufferType {
   Word size;
   bool holds_sums;
   Word strides[kMostBatchAxes];
-  Word row_size;  // Of one group's sums.
+  Word row_size;         // Of one group's sums.
+  int short_pack_bytes;  // From one pack to the next, or zero if that is far.
 };
 
 // A kernel that is ready to be called on cells.
@@ -56,6 +57,7 @@ struct Interpreter {
   cpu::RangeFunction run;
   // Applies a function to one example's operands, which are as in a wide program.
   uint64_t (*evaluate)(Word function, const uint64_t* operands);
+  const cpu::OpTable* own_kernels;
 };
 
 }  // namespace jax_linalg::regions
@@ -63,11 +65,14 @@ struct Interpreter {
 namespace jax_linalg {
 namespace baseline {
 extern const regions::Interpreter kInterpreter;
-}
+extern const cpu::OpTable kRegionKernels;
+}  // namespace baseline
 namespace avx2 {
 extern const regions::Interpreter kInterpreter;
-}
+extern const cpu::OpTable kRegionKernels;
+}  // namespace avx2
 namespace avx512 {
 extern const regions::Interpreter kInterpreter;
-}
+extern const cpu::OpTable kRegionKernels;
+}  // namespace avx512
 }  // namespace jax_linalg

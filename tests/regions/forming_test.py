@@ -22,7 +22,7 @@ from hlo import collectives
 from jax_linalg import disabled
 from jax_linalg._plugin import failure
 from jax_linalg._regions import finding, interpreter
-from regions import count_regions, forcing_regions, operations_outside, run_in_one_region
+from regions import count_regions, forcing_regions, operations_outside, run_in_one_region, words_of_region
 from serving import DTYPES, lower, run_stock, served_ops
 
 
@@ -99,6 +99,34 @@ def test_each_op_gives_the_bits_of_its_kernel(dtype):
     alone = lower(ops, a)
   assert "region" not in served_ops(alone.as_text())
   assert_same_bits(run_in_one_region(ops, a), jax.tree.map(np.asarray, alone.compile()(a)))
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("n", [2, 4, 9])
+def test_a_symmetrised_cholesky_is_one_kernel_with_the_same_bits(n, dtype):
+  a = definite(19, n, dtype=dtype) + np.tri(n, k=-1, dtype=dtype) / 9
+  a[5, -1, -1] = -1
+
+  def without_tril(a):
+    return lax.linalg.cholesky_p.bind((a.real + a.real.mT) / 2)
+
+  for f in jnp.linalg.cholesky, without_tril:
+    with pytest.MonkeyPatch.context() as patch:
+      patch.setenv("JAX_LINALG_FORCE", "cholesky")
+      expected = np.asarray(lower(f, a).compile()(a))
+    np.testing.assert_array_equal(run_in_one_region(f, a), expected)
+    with forcing_regions():
+      assert str(list(b"symmetrised_cholesky"))[1:-1] in words_of_region(lower(f, a).as_text())
+
+
+@pytest.mark.parametrize(
+  "f",
+  [lambda a: (a + a.mT) / 3, lambda a: (a + (2 * a).mT) / 2, lambda a: (a + a[:, ::-1]) / 2],
+)
+def test_other_means_are_not_taken_for_the_hermitian_part(f):
+  a = A[:4] + np.tri(4, k=-1) / 9 + 9 * np.eye(4)
+  with forcing_regions():
+    assert regions_of(lambda a: jnp.nan_to_num(lax.linalg.cholesky(f(a), symmetrize_input=False)), a)
 
 
 def filtered(p, a, steps=5):

@@ -365,4 +365,5 @@ def test_every_entry_of_the_table_is_tested_here():
     "remat2",
     "stage",
   }
-  assert RULES.keys() == set(tested.split()) | made_by_transformations
+  in_expanding_test = {"iota_2x32_shape", "random_unwrap", "random_wrap", "threefry2x32"}
+  assert RULES.keys() == set(tested.split()) | made_by_transformations | in_expanding_test

@@ -176,6 +176,13 @@ def indexing(d, x):
   return d.pick(options)()
 
 
+@step(1)
+def noise(d, x):
+  keys = jax.random.split(jax.random.key(d.size()), len(x))
+  keys = jax.vmap(jax.random.fold_in)(keys, d.integers(x.reshape(len(x), -1)[:, 0], 2) + 1)
+  return x + jax.vmap(lambda key: jax.random.uniform(key, x.shape[1:], x.real.dtype))(keys)
+
+
 @step(6)
 def product(d, x):
   rows, depth, columns = d.size(), d.size(), d.size()
@@ -238,6 +245,20 @@ def control(d, x):
 
     return jax.vmap(one)(x, d.integers(x.reshape(len(x), -1)[:, 0], 2))
 
+  def masked_until_all_are_done():
+    """As libraries write such a loop, but now and then with a gap in its mask."""
+    counts, gap = d.integers(x.reshape(len(x), -1)[:, 0], 2), d.pick([None] * 4 + [0, 1, 2])
+
+    def once(state):
+      flag, count, y = state
+      masked = jnp.where(at_least(flag, x.ndim), update(y), y / 2 if gap == 0 else y)
+      wants = count + 1 < counts
+      return flag & (wants | (gap == 1)), jnp.where(flag, count + 1, count), masked
+
+    start = jnp.zeros_like(counts)
+    first = (start < counts) | (gap == 2)
+    return lax.while_loop(lambda state: jnp.any(state[1] < counts), once, (first, start, x))[2]
+
   options = [
     scan,
     scan,
@@ -248,7 +269,7 @@ def control(d, x):
     lambda: jax.jit(update)(jax.jit(update)(x)),
   ]
   if d.may_use_while:
-    options += [each_until_done] * 2
+    options += [each_until_done, masked_until_all_are_done] * 2
   return d.pick(options)()
 
 

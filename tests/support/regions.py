@@ -19,6 +19,13 @@ def count_regions(text):
   return len(re.findall(r"custom_call @jax_linalg_region\b", text))
 
 
+def words_of_region(text):
+  """Those of the first one's program, as a list in print."""
+  (words,) = re.findall(r"program = dense<(.*?)>", text)[:1]
+  is_hex = words.startswith('"0x')
+  return str(np.frombuffer(bytes.fromhex(words[3:-1]), np.int32).tolist()) if is_hex else words
+
+
 def operations_outside(text):
   """What a StableHLO text does besides calling regions."""
   names = re.findall(r"= \"?(?:stablehlo|chlo)\.(custom_call @\w+|\w+)", text)

@@ -3,6 +3,7 @@
 The region pass reads and rewrites these graphs, and so needs to know nothing of jaxprs.
 """
 
+import contextlib
 import dataclasses
 import functools
 import math
@@ -12,12 +13,17 @@ from typing import Any
 
 import numpy as np
 from jax._src import core, sharding_impls
+from jax._src.source_info_util import Transform
 
+from jax_linalg._jax import expansions
 from jax_linalg._jax.jaxprs import Equation, Primitive
 from jax_linalg._jax.versions import open_jaxpr
 
 # Larger constants are treated as any other operand.
 _LARGEST_KNOWN_CONSTANT = 4096
+
+# What stands for the dtype of JAX's default random keys.
+KEY = np.dtype([("high", np.uint32), ("low", np.uint32)])
 
 # For each primitive that only calls a jaxpr, the parameter that holds it.
 _CALLS = {
@@ -29,6 +35,7 @@ _CALLS = {
   "custom_vjp_call": "call_jaxpr",
   "custom_vmap_call": "call",
 }
+LOOPS = ("scan", "while")
 # The parameters that hold the bodies of a node, which may be rewritten.
 _BODIES = {
   "scan": ("jaxpr",),
@@ -46,14 +53,8 @@ class Value:
     aval = atom.aval
     self.atom = atom
     self._data = atom.val if isinstance(atom, core.Literal) else data
-    is_plain = (
-      type(aval) is core.ShapedArray
-      and isinstance(aval.dtype, np.dtype)
-      and aval.memory_space == core.MemorySpace.Device
-      and core.is_constant_shape(aval.shape)
-    )
-    self.dtype: Any = aval.dtype if is_plain else None
-    self.shape: tuple[int, ...] = tuple(map(int, aval.shape)) if is_plain else ()
+    self.dtype: Any = _plain_dtype(aval)
+    self.shape: tuple[int, ...] = () if self.dtype is None else tuple(map(int, aval.shape))
     self.size = math.prod(self.shape)
 
   @property
@@ -67,10 +68,21 @@ class Value:
 
   @property
   def is_known(self) -> bool:
-    return self.is_constant and self.size <= _LARGEST_KNOWN_CONSTANT
+    is_numeric = self.dtype is not None and self.dtype is not KEY
+    return self.is_constant and is_numeric and self.size <= _LARGEST_KNOWN_CONSTANT
 
   def known(self) -> np.ndarray:
     return np.asarray(self._data).astype(self.dtype)
+
+
+def _plain_dtype(aval: Any) -> np.dtype | None:
+  if type(aval) is not core.ShapedArray or aval.memory_space != core.MemorySpace.Device:
+    return None
+  if not core.is_constant_shape(aval.shape):
+    return None
+  if isinstance(aval.dtype, np.dtype):
+    return aval.dtype
+  return KEY if expansions.is_threefry_key(aval.dtype) else None
 
 
 @dataclasses.dataclass(eq=False)
@@ -101,6 +113,15 @@ class Node:
     return bool(self.equation.effects)
 
   @property
+  def is_in_loop(self) -> bool:
+    return any(caller.primitive.name in LOOPS for caller in self.callers)
+
+  @property
+  def is_in_backward_pass(self) -> bool:
+    stacks = (equation.source_info.name_stack.stack for equation in self.chain)
+    return any(type(own) is Transform and own.name == "transpose" for s in stacks for own in s)
+
+  @property
   def is_placed(self) -> bool:
     """Whether `compute_on` says where it runs."""
     return _is_placed(self.equation)
@@ -129,19 +150,9 @@ class Graph:
   is_rewritten: bool = False
 
 
-def read_graph(
-  jaxpr: Any,
-  platform: str,
-  *,
-  is_whole: bool,
-  marks: Mapping[str, Any] | None = None,
-  callers: tuple[Equation, ...] = (),
-) -> Graph:
+def read_graph(jaxpr: Any, platform: str, *, is_whole: bool) -> Graph:
   """Calls are inlined only where each device has the whole of every array."""
-  reader = _Reader(platform, is_whole)
-  inputs = [Value(variable) for variable in open_jaxpr(jaxpr).invars]
-  outputs = reader.read(jaxpr, inputs, marks or {}, callers, inlined_calls=0)
-  return Graph(inputs, outputs, live_nodes(reader.nodes, outputs), jaxpr)
+  return _Reader(platform, is_whole, {}).read_graph(jaxpr, {}, ())
 
 
 def write_graph(graph: Graph) -> Any:
@@ -180,20 +191,25 @@ def is_manual(node: Node) -> bool:
   return all(size == 1 or axis in manual for axis, size in mesh.shape.items())
 
 
-def holds_equation(jaxpr: Any, tests: Mapping[str, Callable[[Equation], bool]]) -> bool:
-  """Whether some equation passes the test for its primitive. It is much quicker than reading."""
-  pending, seen = [open_jaxpr(jaxpr)], set()
+def holds_equation(jaxpr: Any, tests: Mapping[str, Callable[[Equation, bool], bool]]) -> bool:
+  """Whether some equation passes the test for its primitive. It is much quicker than reading.
+
+  A test is also told whether the equation lies in a loop.
+  """
+  pending, seen = [(open_jaxpr(jaxpr), False)], set()
   names = {*tests, *_BODIES, "custom_linear_solve"}
   while pending:
-    for equation in [own for own in pending.pop().eqns if own.primitive.name in names]:
+    outer, is_in_loop = pending.pop()
+    for equation in [own for own in outer.eqns if own.primitive.name in names]:
       if test := tests.get(equation.primitive.name):
-        if test(equation):
+        if test(equation, is_in_loop):
           return True
         continue
+      repeats = is_in_loop or equation.primitive.name in LOOPS
       for inner in core.jaxprs_in_params(equation.params):
-        if id(inner) not in seen:
-          seen.add(id(inner))
-          pending.append(inner)
+        if (id(inner), repeats) not in seen:
+          seen.add((id(inner), repeats))
+          pending.append((inner, repeats))
   return False
 
 
@@ -216,10 +232,20 @@ def _is_placed(equation: Equation) -> bool:
 
 
 class _Reader:
-  def __init__(self, platform: str, is_whole: bool) -> None:
+  """It reads one graph. `expanded` keeps the expansions of equations for those of all bodies."""
+
+  def __init__(self, platform: str, is_whole: bool, expanded: dict[Any, Any]) -> None:
     self.nodes: list[Node] = []
     self._platform = platform
     self._is_whole = is_whole
+    self._expanded = expanded
+
+  def read_graph(
+    self, jaxpr: Any, marks: Mapping[str, Any], callers: tuple[Equation, ...]
+  ) -> Graph:
+    inputs = [Value(variable) for variable in open_jaxpr(jaxpr).invars]
+    outputs = self.read(jaxpr, inputs, marks, callers, inlined_calls=0)
+    return Graph(inputs, outputs, live_nodes(self.nodes, outputs), jaxpr)
 
   def read(
     self,
@@ -253,13 +279,11 @@ class _Reader:
     return [value_of(atom) for atom in inner.outvars]
 
   def _read_bodies(self, node: Node) -> list[Graph]:
-    read = functools.partial(
-      read_graph,
-      platform=self._platform,
-      is_whole=self._is_whole or (node.name == "shard_map" and is_manual(node)),
-      marks=node.marks,
-      callers=node.chain,
-    )
+    def read(jaxpr: Any) -> Graph:
+      is_whole = self._is_whole or (node.name == "shard_map" and is_manual(node))
+      reader = _Reader(self._platform, is_whole, self._expanded)
+      return reader.read_graph(jaxpr, node.marks, node.chain)
+
     held = (node.params[parameter] for parameter in _BODIES.get(node.name, ()))
     return [read(jaxpr) for one in held for jaxpr in (one if type(one) is tuple else [one])]
 
@@ -279,7 +303,7 @@ class _Reader:
     elif name == "cond" and (owners := params.get("branches_platforms")):
       index = next((i for i, own in enumerate(owners) if own and self._platform in own), -1)
       jaxpr, inputs = params["branches"][index], inputs[1:]
-    else:
+    elif (jaxpr := self._expansion_of(name, equation)) is None:
       return None
     if any(np.size(data) > _LARGEST_KNOWN_CONSTANT for data in getattr(jaxpr, "consts", ())):
       return None  # It would become a literal, which is compiled into the executable.
@@ -288,6 +312,23 @@ class _Reader:
       if not all(metadata.items() <= own.items() for own in inner):
         return None
     return jaxpr, inputs
+
+  def _expansion_of(self, name: str, equation: Equation) -> Any:
+    """The jaxpr through which another library's primitive, or one on keys, would be lowered."""
+    if equation.primitive in _jaxs_primitives():
+      function = expansions.function_on_keys(name, equation)
+    else:
+      function = expansions.lowered_function(equation.primitive, self._platform)
+    if function is None:
+      return None
+    types = tuple(atom.aval for atom in equation.invars)
+    key = (equation.primitive, types, equation.ctx, *equation.params.items())
+    if key not in self._expanded:
+      self._expanded[key] = None
+      # It is another's code. If it is at fault, it raises again when JAX lowers the equation.
+      with contextlib.suppress(Exception):
+        self._expanded[key] = expansions.traced(function, equation)
+    return self._expanded[key]
 
 
 def _asks_more_than_a_call(name: str, params: Mapping[str, Any]) -> bool:

@@ -15,7 +15,7 @@ from jax_linalg._routing import force
 AxisClass = int
 
 # A shorter axis is as likely to be that of a vector, and costs little within an example.
-_LONGEST_LEFT_APART = 32
+LONGEST_VECTOR = 32
 
 
 def reason_never_joins(node: Node, rule: Rule | None) -> str | None:
@@ -43,6 +43,7 @@ class Axes:
     self.reasons: dict[Node, str] = {}  # For the nodes that have neither.
     self.constants: set[Value] = set()  # Those that are known before the program runs.
     self.constant_nodes: set[Node] = set()
+    self.local_votes: set[Node] = set()  # Each `any` for which one pack's examples will do.
     self.sizes: list[int] = []
     self._parents: list[AxisClass] = []
     self._first_axis: dict[Value, AxisClass] = {}
@@ -92,7 +93,7 @@ class Axes:
       for value in (*loop.inputs, *loop.outputs)
     ]
     by_size: dict[int, set[AxisClass]] = collections.defaultdict(set)
-    for one in (one for own in arrays for one in own if self.sizes[one] > _LONGEST_LEFT_APART):
+    for one in (one for own in arrays for one in own if self.sizes[one] > LONGEST_VECTOR):
       by_size[self.sizes[one]].add(one)
     for classes in by_size.values():
       if all(sum(one in classes for one in own) < 2 for own in arrays):

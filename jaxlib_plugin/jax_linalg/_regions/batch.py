@@ -5,11 +5,12 @@ from collections.abc import Hashable, Sequence
 
 from jax_linalg._jax.graphs import Node, Value
 from jax_linalg._regions.axes import Axes, AxisClass
-from jax_linalg._regions.rules import Kind, Rule, control
+from jax_linalg._regions.rules import Kind, Rule, control, kernels
 
 # The entries that one example may have of an array that is computed, and of one that only passes.
 _LARGEST_COMPUTED = 1 << 14
 _LARGEST_PASSING = 1 << 22
+_LARGEST_ALONE = 48 * 48  # Without a batch, each entry wastes the other lanes of its vector.
 _LARGEST_ARRAY = 1 << 30  # An instruction's offsets are 32-bit, and count real numbers.
 READS_IN_PART = ("gather", "dynamic_slice")
 # These may copy their operand once for each update.
@@ -20,7 +21,7 @@ Objection = tuple[Node, str]  # The node at fault, which may lie in a body, and 
 
 
 class Batch:
-  """One example for each combination of indices along `classes`.
+  """One example for each combination of indices along `classes`, and so one if there are none.
 
   A sum over the batch is held as each example's share of it. Within a loop, such a *partial sum*
   may pass through whatever is linear in it. The shares are added when it leaves the region.
@@ -50,22 +51,27 @@ class Batch:
     own = self.axes.of(value)
     return all(one in own for one in self.classes)
 
+  def is_too_long_to_hold(self, value: Value) -> bool:
+    """An outermost `scan` may still take or give such a *series*, step by step."""
+    return self.size_of(value) > (_LARGEST_PASSING if self.classes else _LARGEST_ALONE)
+
   def objection(self, node: Node) -> Objection | None:
     """Why a region of this batch cannot hold the node, with its bodies."""
     if node not in self._objections:
-      self._objections[node] = self._check(node, self._partial_sums.setdefault(node, set()))
+      sums = self._partial_sums.setdefault(node, set())
+      self._objections[node] = self._check(node, sums, control.scanned_values(node))
     return self._objections[node]
 
   def partial_sums(self, node: Node) -> set[Value]:
     """Those among the results of a node without objection, and within its bodies."""
     return self._partial_sums[node]
 
-  def _check(self, node: Node, sums: set[Value]) -> Objection | None:
-    if reason := self.axes.reasons.get(node) or self._reason_too_large(node):
+  def _check(self, node: Node, sums: set[Value], series: Sequence[Value] = ()) -> Objection | None:
+    if reason := self.axes.reasons.get(node) or self._reason_too_large(node, series):
       return node, reason
     if node.bodies:
       return self._check_bodies(node, sums)
-    summed = self._summed_classes(node)
+    summed = [] if node in self.axes.local_votes else self._summed_classes(node)
     if summed is None or 0 < len(summed) < len(self.classes):
       return node, "it mixes the examples of the batch"
     partial = [i for i, value in enumerate(node.inputs) if value in sums]
@@ -111,15 +117,24 @@ class Batch:
             return None
     return [one for one in label_of if one not in self.axes.of(node.outputs[0])]
 
-  def _reason_too_large(self, node: Node) -> str | None:
+  def _reason_too_large(self, node: Node, series: Sequence[Value]) -> str | None:
+    kind = self.axes.rules[node].kind
+    if kind is Kind.CALLS_KERNEL and (reason := kernels.reason_too_large(node, self.shape_of)):
+      return reason
     if node.name in _SCATTERS_ONE_BY_ONE:
       operand, _, updates = map(self.size_of, node.inputs)
       if operand * updates > _MOST_COPIED_BY_SCATTER:
         return "one example's share of it is too large"
-    computes = self.axes.rules[node].kind not in (Kind.RENAMES, Kind.CONTROLS)
-    passing = node.inputs[:1] if node.name in READS_IN_PART else ()
+    computes = kind not in (Kind.RENAMES, Kind.CONTROLS)
     for value in (*node.inputs, *node.outputs):
-      limit = _LARGEST_COMPUTED if computes and value not in passing else _LARGEST_PASSING
+      if value in series:
+        limit = _LARGEST_ARRAY
+      elif value in node.inputs[:1] and node.name in READS_IN_PART:
+        limit = _LARGEST_PASSING
+      elif not self.classes:
+        limit = _LARGEST_PASSING if node.bodies and value in node.inputs else _LARGEST_ALONE
+      else:
+        limit = _LARGEST_COMPUTED if computes else _LARGEST_PASSING
       if value.size >= _LARGEST_ARRAY or (value.size > limit and self.size_of(value) > limit):
         return "one example's share of it is too large"
     return None
@@ -127,7 +142,15 @@ class Batch:
 
 def linear_operands(rule: Rule, node: Node, wanted: Sequence[int]) -> range | None:
   """The set of operands in which the node is linear that includes the wanted ones."""
-  if node.name == "div" and not (node.inputs[1].is_known and node.inputs[1].known().all()):
-    return None  # Shares that are divided by zero add up to NaN, where their sum gives infinity.
+  # Shares that are divided by zero add up to NaN, where their sum gives infinity. Only a gradient
+  # is as useless either way.
+  if _may_divide_by_zero(rule, node) and not node.is_in_backward_pass:
+    return None
   sets = (range(len(node.inputs))[own] for own in rule.linear_in)
   return next((own for own in sets if all(i in own for i in wanted)), None)
+
+
+def _may_divide_by_zero(rule: Rule, node: Node) -> bool:
+  if node.name == "div":
+    return not (node.inputs[1].is_known and node.inputs[1].known().all())
+  return rule.kind is Kind.CALLS_KERNEL

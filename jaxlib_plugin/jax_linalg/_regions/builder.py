@@ -67,6 +67,13 @@ class Builder:
       self._loads.append(load)
     return load.results.reshape(offsets.shape)
 
+  def load_step(self, buffer: Buffer, offsets: np.ndarray, stride: int) -> Cells:
+    """Likewise in a loop, each of whose steps moves the offsets by the stride."""
+    load = Load(len(self.buffers), offsets.ravel(), self.new_cells(offsets.size), stride)
+    self.buffers.append(buffer)
+    self.emit(load)
+    return load.results.reshape(offsets.shape)
+
   def origin(self, cells: Cells) -> tuple[int, np.ndarray] | None:
     """The buffer that these cells were loaded from and their offsets, if there is one."""
     least, most = cells.min(), cells.max()

@@ -3,13 +3,13 @@
 The numbers are rounded from `build/run bench regions`, and lean towards leaving a program alone.
 """
 
-import dataclasses
 import math
+import statistics
 from collections.abc import Callable
 
-from jax_linalg._jax.graphs import Node, Value
+from jax_linalg._jax.graphs import LOOPS, Node, Value
 from jax_linalg._plugin import platforms
-from jax_linalg._regions.batch import READS_IN_PART, Batch
+from jax_linalg._regions.batch import READS_IN_PART
 from jax_linalg._regions.rules import Kind, kernels
 from jax_linalg._regions.rules.products import product_sizes
 from jax_linalg._regions.rules.rule import aligned
@@ -25,6 +25,7 @@ _BYTE_OF_MEMORY = 0.5  # For each time that a larger array is read or written.
 
 # In a region, for a pack:
 _INSTRUCTION = 10
+_STREAMS_FORESEEN, _FURTHER_STREAM = 4, 60  # Operands and results, beyond the first few.
 _MULTIPLY_ADD = 0.8
 _ARRAYS_IN_USE = 4  # They must all fit in a cache.
 _BEYOND_CACHE = 1.5  # For each number, and each level of cache that its array is too large for.
@@ -34,54 +35,52 @@ _NODE = 120  # Its share of the call of a fused loop.
 _SHORT_AXIS = 2.5  # For each number that is reduced, copied or broadcast along a short axis.
 _LOOKUP = 12  # For each index of a gather.
 _LIBRARY_PRODUCT = 400  # For each matrix.
+# Without a batch, little else counts than which nodes need a call of their own.
+_FUSED_NODE, _UNFUSED_NODE = 6, 300
 
 _STEPS_OF_A_WHILE = 8  # A guess.
-_SAFETY = 1.05
+_SAFETY, _SAFETY_WITHOUT_A_KERNEL = 1.05, 1.4  # With none, XLA may fuse more than is counted.
 # A stretch that calls no kernel needs this many examples, and an array of this many bytes. Below
 # that, XLA may compile a whole loop into one function.
 _FEWEST_WITHOUT_A_KERNEL, _SMALLEST_WITHOUT_A_KERNEL = 8, 1024
 _FREE_IN_XLA = ("broadcast_in_dim", "reshape", "squeeze", "stop_gradient", "real", "imag")
 
 
-@dataclasses.dataclass(frozen=True)
-class Estimate:
-  pack_cycles: float
-  saving: float  # For the whole batch. It is negative if the region would lose.
+def saving(stretch: Stretch) -> float:
+  """The cycles that a region saves for the whole batch, which are negative if it would lose."""
+  model = _model_of(stretch, machines.machine_of(platforms.loaded["cpu"]))
+  nodes = [inner for node in stretch.nodes for inner in node.walk()]
+  has_kernel = any(map(model.calls_kernel, nodes))
+  largest = max(value.size * value.dtype.itemsize for node in nodes for value in node.outputs)
+  may_form = has_kernel or (
+    stretch.batch.count >= _FEWEST_WITHOUT_A_KERNEL and largest >= _SMALLEST_WITHOUT_A_KERNEL
+  )
+  safety = _SAFETY if has_kernel else _SAFETY_WITHOUT_A_KERNEL
 
+  def saved_by(node: Node) -> float:
+    without = model.without_region(node) + model.memory_without_region(node)
+    # The kernels' own work is the same on both sides, unless their packs are filled differently.
+    in_region = safety * model.in_region(node) + model.kernel_work_in_region(node)
+    return may_form * without - model.packs * in_region
 
-def estimate(stretch: Stretch) -> Estimate:
-  return _estimate_for(machines.machine_of(platforms.loaded["cpu"]), stretch)
+  # A `cond` may always take the branch that gains least.
+  saved = sum(_with_bodies(node, saved_by, min) for node in stretch.nodes)
+  return saved - safety * (_CALL + model.packs * model.transfers())
 
 
 def nominal_pack_cycles(stretch: Stretch) -> float:
   """It is written into the program, which must be alike on every machine that shares a cache."""
-  return _estimate_for(table_files.shipped("cpu").machine, stretch).pack_cycles
+  model = _model_of(stretch, table_files.shipped("cpu").machine)
+
+  def cycles_of(node: Node) -> float:
+    return model.in_region(node) + model.kernel_work_in_region(node)
+
+  inside = (_with_bodies(node, cycles_of, statistics.fmean) for node in stretch.nodes)
+  return model.transfers() + sum(inside)
 
 
-def _estimate_for(machine: Machine, stretch: Stretch) -> Estimate:
-  batch, nodes = stretch.batch, [inner for node in stretch.nodes for inner in node.walk()]
-  values = (value for node in nodes for value in node.outputs if not batch.is_shared(value))
-  model = _Model(batch, machine)
-  lanes = machine.lanes(max([4, *(part_dtype(value.dtype).itemsize for value in values)]))
-  packs = math.ceil(batch.count / lanes)
-
-  def total(cost_of: Callable[[Node], float]) -> float:
-    return sum(_with_bodies(node, cost_of) for node in stretch.nodes)
-
-  crossing = (*stretch.inputs, *stretch.outputs)
-  numbers = sum(batch.size_of(v) * part_count(v.dtype) for v in crossing if not batch.is_shared(v))
-  overhead = numbers * lanes * _TRANSFER + len(crossing) * _INSTRUCTION + total(model.in_region)
-  overhead += sum(map(_through_memory, crossing)) / packs
-  kernel_work = total(model.kernel_work_in_region)
-  # The kernels' own work is the same on both sides, unless their packs are filled differently.
-  with_region = _SAFETY * (_CALL + packs * overhead) + packs * kernel_work
-  has_kernel = any(batch.axes.rules[node].kind is Kind.CALLS_KERNEL for node in nodes)
-  largest = max(value.size * value.dtype.itemsize for node in nodes for value in node.outputs)
-  may_form = has_kernel or (
-    batch.count >= _FEWEST_WITHOUT_A_KERNEL and largest >= _SMALLEST_WITHOUT_A_KERNEL
-  )
-  without = total(model.without_region) + total(model.memory_without_region)
-  return Estimate(overhead + kernel_work, may_form * without - with_region)
+def _model_of(stretch: Stretch, machine: Machine) -> "_Model":
+  return (_Model if stretch.batch.classes else _ModelOfOneExample)(stretch, machine)
 
 
 def _through_memory(value: Value) -> float:
@@ -89,12 +88,18 @@ def _through_memory(value: Value) -> float:
   return float(_BYTE_OF_MEMORY * size * (size > _LARGEST_CACHED_BYTES))
 
 
-def _with_bodies(node: Node, cost_of: Callable[[Node], float]) -> float:
+def _with_bodies(
+  node: Node, cost_of: Callable[[Node], float], of_branches: Callable[[list[float]], float]
+) -> float:
   if not node.bodies:
     return cost_of(node)
-  passes = {"cond": 1 / len(node.bodies), "while": _STEPS_OF_A_WHILE}.get(node.name)
-  inside = sum(_with_bodies(inner, cost_of) for body in node.bodies for inner in body.nodes)
-  return (passes or node.params.get("length", 1)) * (inside + cost_of(node))
+  bodies = [
+    sum(_with_bodies(inner, cost_of, of_branches) for inner in body.nodes) for body in node.bodies
+  ]
+  if node.name == "cond":
+    return of_branches(bodies) + cost_of(node) / len(bodies)
+  passes: int = _STEPS_OF_A_WHILE if node.name == "while" else node.params.get("length", 1)
+  return passes * (sum(bodies) + cost_of(node))
 
 
 def _largest(node: Node, size_of: Callable[[Value], int]) -> int:
@@ -106,10 +111,27 @@ def _largest(node: Node, size_of: Callable[[Value], int]) -> int:
 class _Model:
   """Each method gives the cycles of a node. For one with bodies, that is each pass without them."""
 
-  def __init__(self, batch: Batch, machine: Machine) -> None:
+  def __init__(self, stretch: Stretch, machine: Machine) -> None:
     self.machine = machine
-    self._batch = batch
-    self._axes = batch.axes
+    self._batch = stretch.batch
+    self._axes = stretch.batch.axes
+    self._crossing = (*stretch.inputs, *stretch.outputs)
+    values = (value for outer in stretch.nodes for node in outer.walk() for value in node.outputs)
+    widths = (part_dtype(v.dtype).itemsize for v in values if not self._batch.is_shared(v))
+    self._lanes = machine.lanes(max([4, *widths]))
+    self.packs = math.ceil(self._batch.count / self._lanes)
+
+  def transfers(self) -> float:
+    """Of a pack's operands and results."""
+    batch, crossing = self._batch, self._crossing
+    own = (value for value in crossing if not batch.is_shared(value))
+    numbers = sum(batch.size_of(value) * part_count(value.dtype) for value in own)
+    cycles = numbers * self._lanes * _TRANSFER + len(crossing) * _INSTRUCTION
+    cycles += max(len(crossing) - _STREAMS_FORESEEN, 0) * _FURTHER_STREAM
+    return cycles + sum(map(_through_memory, crossing)) / self.packs
+
+  def calls_kernel(self, node: Node) -> bool:
+    return self._axes.rules[node].kind is Kind.CALLS_KERNEL
 
   def in_region(self, node: Node) -> float:
     batch, rule = self._batch, self._axes.rules[node]
@@ -132,8 +154,10 @@ class _Model:
     return _INSTRUCTION + numbers * (rule.cycles + self._spill(numbers))
 
   def kernel_work_in_region(self, node: Node) -> float:
-    calls_kernel = self._axes.rules[node].kind is Kind.CALLS_KERNEL
-    return self._matrices(node) * kernels.work_of(node) if calls_kernel else 0
+    if not self.calls_kernel(node):
+      return 0
+    problem = kernels.problem_of_example(node, self._batch.shape_of)
+    return self._matrices(node) * kernels.work_of(node, problem)
 
   def without_region(self, node: Node) -> float:
     rule = self._axes.rules[node]
@@ -147,7 +171,7 @@ class _Model:
     if rule.kind is Kind.CALLS_KERNEL:
       problem = kernels.problem_of(node)
       packs = math.ceil(problem.batch / self.machine.lanes(problem.scalar_bytes))
-      return _CALL + packs * kernels.work_of(node) + moved * _TRANSFER
+      return _CALL + packs * kernels.work_of(node, problem) + moved * _TRANSFER
     numbers = _largest(node, lambda value: value.size)
     if rule.kind is Kind.COMPUTES and rule.labels is aligned:
       # XLA fills its vectors too, unless an operand is broadcast.
@@ -183,3 +207,33 @@ class _Model:
     machine = self.machine
     in_use = _ARRAYS_IN_USE * numbers * machine.vector_bytes
     return _BEYOND_CACHE * ((in_use > machine.l1_bytes) + 2 * (in_use > machine.l2_bytes))
+
+
+class _ModelOfOneExample(_Model):
+  """XLA's vectors run along the axes of the example, where a region's have one useful lane."""
+
+  def __init__(self, stretch: Stretch, machine: Machine) -> None:
+    super().__init__(stretch, machine)
+    loops = (node for outer in stretch.nodes for node in outer.walk() if node.name in LOOPS)
+    plain = (loop for loop in loops if not any(map(self.calls_kernel, loop.walk())))
+    self._in_one_function = {node for loop in plain for node in loop.walk()}
+
+  def without_region(self, node: Node) -> float:
+    rule = self._axes.rules[node]
+    if node in self._axes.constant_nodes or node.name in _FREE_IN_XLA:
+      return 0
+    if rule.kind is Kind.CALLS_KERNEL:
+      return super().without_region(node)
+    if rule.kind is Kind.MULTIPLIES:
+      shapes = (value.shape for value in node.inputs)
+      work = math.prod(product_sizes(node.params["dimension_numbers"], *shapes))
+    elif rule.kind is Kind.CONTROLS:
+      return _NODE if node not in self._in_one_function else 0
+    elif node.name.startswith(("scatter", "dynamic_update_slice")):  # In place.
+      work = max(value.size for value in node.inputs[1:])
+    else:
+      work = _largest(node, lambda value: value.size)
+    lanes = self.machine.lanes(max(part_dtype(node.outputs[0].dtype).itemsize, 4))
+    is_fused = rule.kind is Kind.RENAMES or rule.labels is aligned or node in self._in_one_function
+    vectors = math.ceil(work / lanes)
+    return (_FUSED_NODE if is_fused else _UNFUSED_NODE) + vectors * min(rule.cycles, _NODE)

@@ -91,7 +91,10 @@ def _lone_kernel(
     return None
 
   read = [buffer_of(cells, Load) for cells in kernel.operands]
-  written = [buffer_of(cells, Store) for cells in kernel.outputs]
+  outputs = kernel.outputs
+  if kernel.call.gives_lower_triangle:  # The zeros are stored from the constant, which is cell 0.
+    outputs = [cells * np.tri(cells.shape[1], dtype=int)[..., None] for cells in outputs]
+  written = [buffer_of(cells, Store) for cells in outputs]
   if None in read or written != list(range(operand_count, len(buffers))):
     return None
   return kernel.call, [i for i in read if i is not None]

@@ -9,9 +9,11 @@ from jax_linalg._regions.axes import Axes, AxisClass
 from jax_linalg._regions.batch import Batch
 from jax_linalg._regions.builder import TooLarge
 from jax_linalg._regions.encoding import Program, encode
+from jax_linalg._regions.masked_loops import find_local_votes
 from jax_linalg._regions.region import Ending, region_node
 from jax_linalg._regions.rules import Kind
-from jax_linalg._regions.stretches import Stages, in_order, seeds_in
+from jax_linalg._regions.seeds import seeds_in
+from jax_linalg._regions.stretches import Stages, in_order
 from jax_linalg._regions.translation import Stretch
 from jax_linalg._routing import force
 
@@ -20,7 +22,9 @@ Classes = tuple[AxisClass, ...]
 
 def form_regions(graph: Graph, is_whole: bool) -> None:
   """Rewrites a graph. Regions form only where each device has the whole of every array."""
-  _Finder(Axes(graph)).rewrite(graph, is_whole)
+  axes = Axes(graph)
+  find_local_votes(graph, axes)
+  _Finder(axes).rewrite(graph, is_whole)
 
 
 class _Finder:
@@ -47,8 +51,9 @@ class _Finder:
   def _next_choices(self, graph: Graph, tried: set[Classes]) -> list[Classes]:
     """The batches that could serve the largest seed. Lanes span nested batches, or one of them."""
     seeds = [seed for node in graph.nodes for seed in seeds_in(node, self._axes)]
-    for _, classes in sorted(seeds, key=lambda seed: -seed[0].inputs[0].size):
-      if choices := [choice for choice in self._subsets(classes) if choice not in tried]:
+    for seed in sorted(seeds, key=lambda seed: (not seed.classes, -seed.size)):
+      own = self._subsets(seed.classes) if seed.classes else [(), *zip(seed.beside)]
+      if choices := [choice for choice in own if choice not in tried]:
         return choices
     return []
 
@@ -63,7 +68,7 @@ class _Finder:
 
   def _saving(self, graph: Graph, batch: Batch) -> float:
     stretches, _ = Stages(batch, graph).split(())
-    savings = (cost.estimate(stretch).saving for stretch in stretches.values())
+    savings = map(cost.saving, stretches.values())
     total = sum(max(saving, 0) for saving in savings)
     return total + sum(len(own.nodes) for own in stretches.values()) * self._is_forced
 
@@ -100,7 +105,7 @@ class _Finder:
       losing = {
         stage
         for stage, stretch in stretches.items()
-        if not (self._is_forced or cost.estimate(stretch).saving > 0)
+        if not (self._is_forced or cost.saving(stretch) > 0)
       }
       if not losing:
         return stretches, outside

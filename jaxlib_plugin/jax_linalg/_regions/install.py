@@ -9,6 +9,7 @@ from jax_linalg import _jax
 from jax_linalg._jax import graphs, programs
 from jax_linalg._plugin import failure, switches, trimming
 from jax_linalg._regions import finding, interpreter, region
+from jax_linalg._regions.rules.kernels import ALWAYS_SMALL
 from jax_linalg._regions.rules.products import is_small_and_batched
 from jax_linalg.ops import BY_PRIMITIVE
 
@@ -35,21 +36,23 @@ def _is_on(equation: _jax.Equation) -> bool:
   return not switches.reason_off("region", _jax.marks_of(equation))
 
 
-def _has_a_batch(equation: Any, core_rank: int = 2) -> bool:
-  return math.prod(equation.invars[0].aval.shape[:-core_rank]) != 1 and _is_on(equation)
+def _is_repeated(equation: Any, is_in_loop: bool, core_rank: int = 2) -> bool:
+  shape = equation.invars[0].aval.shape
+  has_batch = math.prod(shape[:-core_rank]) != 1
+  return (has_batch or (is_in_loop and math.prod(shape) <= ALWAYS_SMALL)) and _is_on(equation)
 
 
-def _is_small_product(equation: Any) -> bool:
+def _is_small_product(equation: Any, is_in_loop: bool) -> bool:
   shapes = (operand.aval.shape for operand in equation.invars)
   return is_small_and_batched(equation.params["dimension_numbers"], *shapes) and _is_on(equation)
 
 
 # A quick look for what a region could start from, so that other programs pay next to nothing.
-_SEED_TESTS: dict[str, Callable[[_jax.Equation], bool]] = {
+_SEED_TESTS: dict[str, Callable[[_jax.Equation, bool], bool]] = {
   **{
-    name: functools.partial(_has_a_batch, core_rank=op.core_rank)
+    name: functools.partial(_is_repeated, core_rank=op.core_rank)
     for name, op in BY_PRIMITIVE.items()
   },
-  trimming.trimmed_p.name: _has_a_batch,
+  trimming.trimmed_p.name: _is_repeated,
   "dot_general": _is_small_product,
 }

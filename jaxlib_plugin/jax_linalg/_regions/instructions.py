@@ -64,6 +64,7 @@ class KernelCall:
   flags: tuple[tuple[str, bool], ...]
   operands: tuple[tuple[np.dtype, tuple[int, ...]], ...]
   results: tuple[tuple[np.dtype, tuple[int, ...]], ...]
+  gives_lower_triangle: bool = False  # Whether its result is always zero above the diagonal.
 
 
 @dataclasses.dataclass(eq=False)

@@ -15,6 +15,7 @@ OPCODES: dict[str, int] = {name: code for code, name in enumerate(MODULE.opcodes
 _FUNCTIONS: dict[tuple[str, str], int] = MODULE.functions
 _TYPES: list[str] = MODULE.types
 _DTYPES: list[str] = MODULE.dtypes
+_ON_BITS = ("select", "and", "or", "xor", "not")  # One function serves every type.
 
 
 def _type_name(dtype: np.dtype) -> str:
@@ -32,7 +33,7 @@ def dtype_code(dtype: np.dtype) -> int:
 
 
 def function_code(operation: str, dtype: np.dtype) -> int:
-  return _FUNCTIONS[operation, _type_name(dtype)]
+  return _FUNCTIONS[operation, "uint32" if operation in _ON_BITS else _type_name(dtype)]
 
 
 def evaluate(operation: str, dtype: np.dtype, operands: np.ndarray) -> np.ndarray:

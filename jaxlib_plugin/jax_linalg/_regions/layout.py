@@ -41,12 +41,22 @@ from jax_linalg._regions.symbols import INT32
 Places = np.ndarray
 
 _LONGEST_STRIDE = 1 << 24  # Places that are further apart lie in different blocks.
+_LONGEST_MERGED_MAP = 8  # A longer one pays for its own dispatch.
+
+
+@dataclasses.dataclass
+class _ShortMap:
+  """One that later maps of its function may join, if their operands are ready before it."""
+
+  position: int  # In the code of its body.
+  block: int
 
 
 @dataclasses.dataclass
 class _Body:
   code: Code = dataclasses.field(default_factory=list)
   copies: dict[bytes, Places] = dataclasses.field(default_factory=dict)
+  short_maps: dict[int, _ShortMap] = dataclasses.field(default_factory=dict)
   is_loop: bool = False
 
 
@@ -60,6 +70,7 @@ class Layout:
     self.block_sizes = [0, 0]  # No block is number 0, and that of the constants grows.
     self.kernels: dict[KernelCall, int] = {}
     self._depths = [0, 0]  # For each block, the body in which it is written.
+    self._ready = [0, 0]  # And the first position there at which it may be read.
     self._places = np.zeros(cell_count, np.int64)
     self._places[self.constants] = (CONSTANTS << BLOCK_SHIFT) + np.arange(len(self.constants))
     self._bodies = [_Body()]
@@ -69,7 +80,11 @@ class Layout:
 
   def _write_all(self, instructions: Sequence[Instruction]) -> None:
     for instruction in instructions:
+      first_new = len(self.block_sizes)
       getattr(self, f"_write_{type(instruction).__name__.lower()}")(instruction)
+      for block in range(first_new, len(self.block_sizes)):
+        if self._depths[block] < len(self._bodies):
+          self._ready[block] = len(self._bodies[self._depths[block]].code)
 
   def _emit(self, opcode: str, *words: Any, depth: int = -1) -> None:
     self._bodies[depth].code.append(_join(interpreter.OPCODES[opcode], *words))
@@ -77,6 +92,7 @@ class Layout:
   def _new_block(self, size: int, depth: int = -1) -> Places:
     self.block_sizes.append(size)
     self._depths.append(depth % len(self._bodies))
+    self._ready.append(0)
     return (len(self.block_sizes) - 1 << BLOCK_SHIFT) + np.arange(size)
 
   def _define(self, results: Cells, depth: int = -1) -> Places:
@@ -100,6 +116,7 @@ class Layout:
     body = self._bodies.pop()
     head = _join(interpreter.OPCODES[opcode], *words)
     self._bodies[-1].code.append(Nested(head, body.code, body.is_loop))
+    self._bodies[-1].short_maps.clear()
 
   def _map(self, operation: str, dtype: np.dtype, operands: Places, to: Places, depth: int) -> None:
     head = interpreter.function_code(operation, dtype), len(to), to[0]
@@ -134,7 +151,27 @@ class Layout:
   def _write_map(self, own: Map) -> None:
     operands = self._places[own.operands]
     depth = self._outermost(operands)
-    self._map(own.operation, own.dtype, operands, self._define(own.results, depth), depth)
+    if len(own.results) > _LONGEST_MERGED_MAP:
+      self._map(own.operation, own.dtype, operands, self._define(own.results, depth), depth)
+      return
+    body, function = self._bodies[depth], interpreter.function_code(own.operation, own.dtype)
+    earlier = body.short_maps.get(function)
+    if earlier and all(  # A map goes in order, and so may read its own results.
+      block == earlier.block or self._depths[block] < depth or self._ready[block] <= earlier.position
+      for block in set((operands >> BLOCK_SHIFT).ravel().tolist())
+    ):
+      self._join_map(body.code, earlier, operands, own.results)
+    else:
+      body.short_maps[function] = _ShortMap(len(body.code), len(self.block_sizes))
+      first = self._define(own.results, depth)[0]
+      self._emit("map", function, len(own.results), first, operands.T, depth=depth)
+
+  def _join_map(self, code: Code, earlier: _ShortMap, operands: Places, results: Cells) -> None:
+    size = self.block_sizes[earlier.block]
+    self._places[results] = (earlier.block << BLOCK_SHIFT) + size + np.arange(len(results))
+    self.block_sizes[earlier.block] += len(results)
+    words = code[earlier.position] = _join(code[earlier.position], operands.T)
+    words[2] += len(results)  # After the opcode and the function.
 
   def _write_sum(self, own: Sum) -> None:
     terms = self._places[own.terms]
@@ -220,15 +257,18 @@ class Layout:
 
   def _write_breakunless(self, own: BreakUnless) -> None:
     self._emit("break_unless", self._places[own.condition])
+    self._bodies[-1].short_maps.clear()
 
   def _write_loop(self, own: Loop) -> None:
-    state = self._define(own.results)
+    changes = (own.updated != own.results) & (own.updated != own.initial)
+    self._places[own.results[~changes]] = self._places[own.initial[~changes]]
+    state = self._define(own.results[changes])
     block = len(self.block_sizes) - 1
-    self._copy(self._places[own.initial], state)
+    self._copy(self._places[own.initial[changes]], state)
     with self._nested("loop", -1 if own.length is None else own.length, own.reverse):
       self._depths[block] += 1
       self._write_all(own.body)
-      updated = self._places[own.updated]
+      updated = self._places[own.updated[changes]]
       if ((updated >> BLOCK_SHIFT == block) & (updated < state)).any():  # It would be overwritten.
         held = self._new_block(len(state))
         self._copy(updated, held)

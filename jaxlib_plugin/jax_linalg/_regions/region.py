@@ -46,7 +46,7 @@ def _lower(ctx: _jax.Context, *operands: Any, region: Region) -> Sequence[Any]:
     _report(ctx, region)
   sums = stretch.partial_sums
   types = [
-    _jax.Aval((stretch.group_count,) * (value in sums) + value.shape, value.dtype)
+    _jax.Aval((stretch.group_count,) * (value in sums) + value.shape, value.atom.aval.dtype)
     for value in stretch.outputs
   ]
   call = jax.ffi.ffi_lowering(TARGET)
@@ -60,7 +60,9 @@ def _lower(ctx: _jax.Context, *operands: Any, region: Region) -> Sequence[Any]:
 def _report(ctx: _jax.Context, region: Region) -> None:
   """Tells `explain` what the region holds, and what ends it."""
   held = [node.chain for outer in region.stretch.nodes for node in outer.walk()]
-  summary = f"{len(held)} equations for each of {region.stretch.batch.count} examples"
+  count = region.stretch.batch.count
+  examples = "one example" if count == 1 else f"each of {count} examples"
+  summary = f"{len(held)} equations for {examples}"
   endings = {own.node.equation: own for own in region.endings}.values()
   remarks = [(f"ends at {own.node.name}: {own.reason}", own.node.chain) for own in endings]
   recorder.note_region(ctx, TARGET, summary, held, remarks)

@@ -1,39 +1,21 @@
 """Cuts a list of nodes into the stretches that keep the examples of one batch apart.
 
-A stretch starts at *seeds*, the small batched factorisations and products. It takes in what follows
-from them, and then what only it needs. It must not both feed a node outside and depend on it, so
-each value has a *stage*: how often the paths to it have left a stretch. Each stage has one.
+A stretch starts at seeds. It takes in what follows from them, and then what only it needs. It must
+not both feed a node outside and depend on it, so each value has a *stage*: how often the paths to it
+have left a stretch. Each stage has one.
 """
 
 import collections
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 
-from jax_linalg._jax.graphs import Graph, Node, Value
-from jax_linalg._regions.axes import Axes, AxisClass
+from jax_linalg._jax.graphs import LOOPS, Graph, Node, Value
 from jax_linalg._regions.batch import Batch
-from jax_linalg._regions.rules import Kind, kernels
-from jax_linalg._regions.rules.products import is_small_and_batched
+from jax_linalg._regions.rules import Kind, control
+from jax_linalg._regions.seeds import seeds_in
 from jax_linalg._regions.translation import Stretch
 
 _OUTSIDE = -1
-
-
-def seeds_in(outer: Node, axes: Axes) -> Iterator[tuple[Node, tuple[AxisClass, ...]]]:
-  """The seeds among a node and its bodies, each with the classes of its batch axes."""
-  for node in outer.walk():
-    rule, first = axes.rules.get(node), node.inputs[:1]
-    if rule and rule.kind is Kind.CALLS_KERNEL:
-      batch_axes: Sequence[int] = range(len(kernels.problem_of(node).batch_shape))
-    elif rule and rule.kind is Kind.MULTIPLIES:
-      numbers = node.params["dimension_numbers"]
-      is_seed = is_small_and_batched(numbers, *(value.shape for value in node.inputs))
-      batch_axes = numbers[1][0] if is_seed else ()
-    else:
-      continue
-    own = axes.of(first[0])
-    if classes := tuple(dict.fromkeys(c for axis in batch_axes if (c := own[axis]) is not None)):
-      yield node, classes
 
 
 class Stages:
@@ -93,7 +75,7 @@ class Stages:
       return {_OUTSIDE} if node.has_effects else set()
     axes, is_member = self._batch.axes, node in self._members
     is_constant = node in axes.constant_nodes and not self._batch.objection(node)
-    if node in self._cuts or ((is_member or is_constant) and self._gives_sums(node)):
+    if node in self._cuts or ((is_member or is_constant) and self._leaving(node)):
       return {_OUTSIDE if own is None else own}
     is_free = is_constant or (is_member and axes.rules[node].kind is Kind.RENAMES)
     if own is not None:
@@ -105,14 +87,19 @@ class Stages:
     batch = self._batch
     if not any(map(batch.spans, (*node.outputs, *node.inputs))) or batch.objection(node):
       return False
-    return bool(node.bodies) or self._gives_sums(node) or all(map(batch.spans, node.outputs))
+    if node.name == "cond" and not all(body.nodes for body in node.bodies):
+      return False  # XLA passes operands through such a branch for nothing.
+    if not batch.classes and node.name in LOOPS:
+      return self._is_seed(node)  # XLA may compile any other into one function.
+    return bool(node.bodies) or bool(self._leaving(node)) or all(map(batch.spans, node.outputs))
 
-  def _gives_sums(self, node: Node) -> bool:
-    return not self._batch.partial_sums(node).isdisjoint(node.outputs)
+  def _leaving(self, node: Node) -> set[Value]:
+    """The results that no node of the same stretch can read: sums over the batch, and series."""
+    series = filter(self._batch.is_too_long_to_hold, control.scanned_values(node))
+    return self._batch.partial_sums(node).union(series).intersection(node.outputs)
 
   def _is_seed(self, node: Node) -> bool:
-    wanted = set(self._batch.classes)
-    return any(wanted <= set(classes) for _, classes in seeds_in(node, self._batch.axes))
+    return any(seed.serves(self._batch.classes) for seed in seeds_in(node, self._batch.axes))
 
   def _find_stages(self) -> None:
     # For a value, the first stage whose stretch may read it, and that of the stretch it comes from.
@@ -127,8 +114,9 @@ class Stages:
       if node in self._members and (self._is_seed(node) or (follows and stage >= floor)):
         stage = self._stage_of[node] = max(stage, floor)
         latest = max(latest, stage)
+        leaving = self._leaving(node)
         for value in node.outputs:
-          if value in self._batch.partial_sums(node):
+          if value in leaving:
             earliest[value] = stage + 1
           else:
             earliest[value] = source[value] = stage

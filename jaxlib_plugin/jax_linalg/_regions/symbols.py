@@ -5,13 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from jax_linalg._jax.graphs import KEY
 from jax_linalg._regions.builder import Builder
 from jax_linalg._regions.instructions import FIRST_VARIABLE, Cells
 
-BOOL, INT32 = np.dtype(bool), np.dtype(np.int32)
+BOOL, INT32, UINT32 = np.dtype(bool), np.dtype(np.int32), np.dtype(np.uint32)
 
 # A complex entry holds the cell of its imaginary part above that of its real part. Since cell 0 is
-# zero, a real entry is also the complex entry of the same value.
+# zero, a real entry is also the complex entry of the same value. A random key holds its two
+# words likewise.
 _IMAGINARY_SHIFT = 32
 _REAL_MASK = (1 << _IMAGINARY_SHIFT) - 1
 
@@ -35,12 +37,12 @@ class Symbols:
   @classmethod
   def of_parts(cls, builder: Builder, cells: Cells, dtype: np.dtype) -> "Symbols":
     """The reverse of `parts`."""
-    imaginary = cells[..., 1] << _IMAGINARY_SHIFT if dtype.kind == "c" else 0
+    imaginary = cells[..., 1] << _IMAGINARY_SHIFT if part_count(dtype) == 2 else 0
     return cls(builder, cells[..., 0] | imaginary, dtype)
 
   def parts(self) -> Cells:
     """The cells, with one more axis for the one or two parts of each entry."""
-    if self.is_complex:
+    if part_count(self.dtype) == 2:
       return np.stack([self.real.entries, self.imag.entries], -1)
     return self.entries[..., None]
 
@@ -98,7 +100,7 @@ class Symbols:
   def partwise(self, f: Callable[..., "Symbols"], *others: Any) -> "Symbols":
     """f of the real parts and of the imaginary parts, in one instruction."""
     operands = [self.alike(x) for x in (self, *others)]
-    if not self.is_complex:
+    if part_count(self.dtype) == 1:
       return f(*operands)
     result = f(*(Symbols(self.builder, x.parts(), part_dtype(self.dtype)) for x in operands))
     return Symbols.of_parts(self.builder, result.entries, self.dtype)
@@ -185,11 +187,13 @@ class Symbols:
 
 
 def part_dtype(dtype: np.dtype) -> np.dtype:
+  if dtype is KEY:
+    return UINT32
   return np.dtype(f"f{dtype.itemsize // 2}") if dtype.kind == "c" else dtype
 
 
 def part_count(dtype: np.dtype) -> int:
-  return 2 if dtype.kind == "c" else 1
+  return 2 if dtype.kind == "c" or dtype is KEY else 1
 
 
 def complex_of(real: Symbols, imag: Symbols) -> Symbols:
@@ -198,7 +202,7 @@ def complex_of(real: Symbols, imag: Symbols) -> Symbols:
 
 
 def where(mask: Symbols, if_true: Symbols, if_false: Any) -> Symbols:
-  masks = mask.entries[..., None] if if_true.is_complex else mask.entries
+  masks = mask.entries[..., None] if part_count(if_true.dtype) == 2 else mask.entries
 
   def select(x: Symbols, y: Symbols) -> Symbols:
     return x.with_entries(x.builder.apply("select", x.dtype, masks, x.entries, y.entries))

@@ -9,8 +9,8 @@ import numpy as np
 from jax_linalg._jax.graphs import Graph, Node, Value
 from jax_linalg._regions.batch import Batch, linear_operands
 from jax_linalg._regions.builder import Builder
-from jax_linalg._regions.instructions import Buffer, Loop, MarkFirst, Put, Store
-from jax_linalg._regions.rules.control import is_worth_streaming
+from jax_linalg._regions.instructions import Buffer, Instruction, Loop, MarkFirst, Put, Store
+from jax_linalg._regions.rules.control import is_worth_streaming, scanned_values
 from jax_linalg._regions.rules.rule import Use
 from jax_linalg._regions.symbols import BOOL, Symbols, part_count, part_dtype, where
 
@@ -40,6 +40,11 @@ class Stretch:
     return {value for node in self.nodes for value in self.batch.partial_sums(node)}
 
   @property
+  def series(self) -> set[Value]:
+    scanned = (value for node in self.nodes for value in scanned_values(node))
+    return set(filter(self.batch.is_too_long_to_hold, scanned))
+
+  @property
   def group_size(self) -> int:
     packs = math.ceil(self.batch.count / _WANTED_GROUPS / _SMALLEST_GROUP)
     return min(packs * _SMALLEST_GROUP, _LARGEST_GROUP)
@@ -51,7 +56,7 @@ class Stretch:
 
 def translate(stretch: Stretch) -> tuple[Builder, list[Value]]:
   """The instructions, and the operands in the order of their buffers. The results follow those."""
-  translator = _Translator(stretch)
+  translator = Translator(stretch)
   for node in stretch.nodes:
     translator.translate(node)
   results = [translator.read(value) for value in stretch.outputs]
@@ -60,7 +65,7 @@ def translate(stretch: Stretch) -> tuple[Builder, list[Value]]:
   return translator.builder, translator.operands
 
 
-class _Translator:
+class Translator:
   """See `rules.rule.Translation`."""
 
   def __init__(self, stretch: Stretch) -> None:
@@ -71,13 +76,19 @@ class _Translator:
     self._batch = stretch.batch
     self._groups = stretch.group_count
     self._partial_sums = stretch.partial_sums
+    self._series = stretch.series
     self._symbols: dict[Value, Symbols] = {}
+    self._producers: dict[Value, Node] = {}
+    self._storing_bodies: dict[Value, tuple[Symbols, list[Instruction]]] = {}
+    self.producer_of = self._producers.get
     self._is_first = Symbols(self.builder, self.builder.new_cells(), BOOL)
     self.builder.emit(MarkFirst(self._is_first.entries.reshape(1)))
 
   def translate(self, node: Node) -> None:
     rule = self._batch.axes.rules[node]
-    operands = [self.read(value) for value in node.inputs]
+    series = self._series.intersection(scanned_values(node))
+    operands = [self._zeros(value) if value in series else self.read(value) for value in node.inputs]
+    self._producers.update(dict.fromkeys(node.outputs, node))
     partial = [i for i, value in enumerate(node.inputs) if value in self._partial_sums]
     if partial and not node.bodies:
       for i in linear_operands(rule, node, partial) or ():
@@ -91,8 +102,11 @@ class _Translator:
         assert x.dtype == value.dtype, f"{node.name} gave {x.dtype}, not {value.dtype}"
         self._symbols[value] = x.broadcast_to(self.shape_of(value))
 
+  def bind(self, values: Sequence[Value], arrays: Sequence[Symbols]) -> None:
+    self._symbols.update(zip(values, arrays, strict=True))
+
   def run(self, graph: Graph, operands: Sequence[Symbols]) -> list[Symbols]:
-    self._symbols.update(zip(graph.inputs, operands, strict=True))
+    self.bind(graph.inputs, operands)
     for node in graph.nodes:
       self.translate(node)
     return [self.read(value) for value in graph.outputs]
@@ -106,7 +120,7 @@ class _Translator:
   def read(self, value: Value) -> Symbols:
     if value not in self._symbols:
       if value.size == 0:
-        x = Symbols(self.builder, np.zeros(self.shape_of(value)), value.dtype)
+        x = self._zeros(value)
       elif value.is_known and self.is_shared(value):
         x = Symbols.of_constant(self.builder, value.known())
       else:
@@ -116,23 +130,44 @@ class _Translator:
       self._symbols[value] = x
     return self._symbols[value]
 
+  def is_series(self, value: Value) -> bool:
+    return value in self._series
+
+  def load_step(self, series: Value) -> Symbols:
+    self.operands.append(series)
+    buffer, offsets = self._in_memory(series, steps=1)
+    cells = self.builder.load_step(buffer, offsets[0], buffer.size // series.shape[0])
+    return Symbols.of_parts(self.builder, cells, series.dtype)
+
+  def store_steps(self, series: Value, step: Symbols, body: list[Instruction]) -> None:
+    self._storing_bodies[series] = step, body  # Results get their buffers after all operands.
+
   def store(self, value: Value, x: Symbols) -> None:
-    buffer, offsets = self._in_memory(value)
-    if value in self._partial_sums:
-      buffer = dataclasses.replace(buffer, size=buffer.size * self._groups, holds_sums=True)
-    store = Store(len(self.builder.buffers), offsets.ravel(), x.parts().ravel())
-    self.builder.buffers.append(buffer)
+    is_series, number = value in self._series, len(self.builder.buffers)
+    buffer, offsets = self._in_memory(value, steps=1 if is_series else None)
+    with_sums = dataclasses.replace(buffer, size=buffer.size * self._groups, holds_sums=True)
+    self.builder.buffers.append(with_sums if value in self._partial_sums else buffer)
+    if is_series:
+      step, body = self._storing_bodies[value]
+      stride = buffer.size // value.shape[0]
+      body.append(Store(number, offsets.ravel(), step.parts().ravel(), stride))
+      return
+    store = Store(number, offsets.ravel(), x.parts().ravel())
     for loop in self.builder.instructions:
       if isinstance(loop, Loop):
         for put in [instruction for instruction in loop.body if isinstance(instruction, Put)]:
           store = _stream_out(store, put, loop)
     self.builder.emit(store)
 
-  def _in_memory(self, value: Value) -> tuple[Buffer, np.ndarray]:
-    """The value's buffer, and where the first example's cells lie in it."""
+  def _zeros(self, value: Value) -> Symbols:
+    return Symbols(self.builder, 0, value.dtype).broadcast_to(self.shape_of(value))
+
+  def _in_memory(self, value: Value, steps: int | None = None) -> tuple[Buffer, np.ndarray]:
+    """The value's buffer, and where the first example's cells lie in it, for the first steps."""
+    shape = self.shape_of(value) if steps is None else (steps, *self.shape_of(value)[1:])
     parts = part_count(value.dtype)
     strides = [math.prod(value.shape[axis + 1 :]) * parts for axis in range(len(value.shape))]
-    grid = np.indices((*self.shape_of(value), parts), sparse=True)
+    grid = np.indices((*shape, parts), sparse=True)
     offsets = sum((index * stride for index, stride in zip(grid, strides, strict=False)), grid[-1])
     stride_of = dict(zip(self._batch.axes.of(value), strides, strict=True))
     between_examples = tuple(stride_of.get(one, 0) for one in self._batch.classes)

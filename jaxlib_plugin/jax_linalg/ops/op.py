@@ -64,6 +64,8 @@ class Op:
     refusal: what a user is told if a problem is beyond the kernel's limits.
     triangle_read: takes the flags, and gives "lower" or "upper" if the kernel reads only that
       triangle of its first operand.
+    axis_of_sides: takes the flags. If the result is linear in the last operand, it gives the axis
+      of both, counted from the end, along which right-hand sides lie that do not meet.
     free_choice: its limits, if it has several valid results.
 
     workload: tells which rows of the measured tables describe a step.
@@ -97,6 +99,7 @@ class Op:
   kernels: tuple[str, ...] = ()
   refusal: str = "too large"
   triangle_read: Callable[[Mapping[str, int]], str | None] = lambda flags: None
+  axis_of_sides: Callable[[Mapping[str, int]], int | None] = lambda flags: None
   free_choice: FreeChoice | None = None
 
   workload: Callable[[Problem, Machine], Workload] = workloads.of_matrix

@@ -40,6 +40,7 @@ TRIANGULAR_SOLVE = Op(
   "triangular_solve",
   _flags,
   triangle_read=triangle_in_flags,
+  axis_of_sides=lambda flags: -1 if flags["left_side"] else -2,
   workload=workloads.of_system,
   stock_is_plain_hlo=True,
   stock_passes_sharding=_stock_passes_sharding,

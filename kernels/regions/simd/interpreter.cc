@@ -23,10 +23,13 @@ class PackRun {
   [[gnu::noinline]] bool Execute(const Word* words, const Word* end, Step step) const {
     const Cells cells = cells_;
     while (words != end) {
-      switch (static_cast<Opcode>(*words++)) {
-        case Opcode::kMap:
-          words = Map</*kStrided=*/false>(words, cells);
-          break;
+      const auto opcode = static_cast<Opcode>(*words++);
+      // Most instructions are maps, which this spares one of two indirect jumps.
+      if (__builtin_expect_with_probability(opcode == Opcode::kMap, true, 0.9)) {
+        words = Map</*kStrided=*/false>(words, cells);
+        continue;
+      }
+      switch (opcode) {
         case Opcode::kStridedMap:
           words = Map</*kStrided=*/true>(words, cells);
           break;
@@ -80,6 +83,7 @@ class PackRun {
           words = after;
           break;
         }
+        case Opcode::kMap:
         case Opcode::kOnBuffers:  // The decoder allows it nowhere that gets here.
           return false;
       }
@@ -176,6 +180,6 @@ uint64_t EvaluateOne(Word function, const uint64_t* operands) {
 
 }  // namespace
 
-constinit const regions::Interpreter kInterpreter = {Run, EvaluateOne};
+constinit const regions::Interpreter kInterpreter = {Run, EvaluateOne, &kRegionKernels};
 
 }  // namespace jax_linalg::JL_ISA

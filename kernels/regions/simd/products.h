@@ -39,8 +39,20 @@ JL_INLINE void MultiplyInTiles(Matrix<Element> a, Matrix<Element> b, Matrix<Elem
   });
 }
 
-// kDepth is zero for any depth.
-template <class Element, int kDepth>
+// With every size constant there is no branch, and the sums of all entries overlap.
+template <int kRows, int kDepth, int kCols, class Element>
+JL_INLINE void MultiplyTiny(Matrix<Element> a, Matrix<Element> b, Element* c) {
+  JL_UNROLL for (int i = 0; i < kRows; ++i) {
+    auto sums = Tile<Element, 1, kCols>::Zero();
+    JL_UNROLL for (int k = 0; k < kDepth; ++k) {
+      sums.ForEachIndex([&](int, int j) { sums(0, j) = MulAdd(a(i, k), b(k, j), sums(0, j)); });
+    }
+    sums.ForEachIndex([&](int, int j) { c[i * kCols + j] = sums(0, j); });
+  }
+}
+
+// A size of zero stands for any.
+template <class Element, int kDepth, int kRows = 0, int kCols = 0>
 JL_ROUTINE const Word* MultiplyCells(const Word* words, Cells cells) {
   const int count = words[1], rows = words[2], depth = words[3], columns = words[4];
   const Stride a_down = words[6], a_across = words[7], b_down = words[8], b_across = words[9];
@@ -52,6 +64,8 @@ JL_ROUTINE const Word* MultiplyCells(const Word* words, Cells cells) {
     const Matrix<Element> c = {to, rows, columns, columns, 1};
     if constexpr (kDepth == 0)
       MultiplyInTiles(a, b, c);
+    else if constexpr (kRows > 0)
+      MultiplyTiny<kRows, kDepth, kCols>(a, b, to);
     else
       MultiplyShallow<kDepth>(a, b, c);
   }
@@ -70,8 +84,27 @@ inline constexpr const Instruction* kProductsByDtype[] = {
     kProductsByDepth<Pack<float>>, kProductsByDepth<Pack<double>>,
     kProductsByDepth<Complex<Pack<float>>>, kProductsByDepth<Complex<Pack<double>>>};
 
+inline constexpr int kTinySide = 4;
+
+// For real numbers. The digits of an index, in base kTinySide, are the three sizes less one.
+template <class T, class = std::make_integer_sequence<int, kTinySide * kTinySide * kTinySide>>
+struct TinyProducts;
+template <class T, int... kIndex>
+struct TinyProducts<T, std::integer_sequence<int, kIndex...>> {
+  static constexpr Instruction kEntries[] = {
+      MultiplyCells<Pack<T>, kIndex / kTinySide % kTinySide + 1, kIndex / kTinySide / kTinySide + 1,
+                    kIndex % kTinySide + 1>...};
+};
+
 JL_INLINE const Word* MultiplyMatrices(const Word* words, Cells cells) {
-  const int depth = words[3];
+  const auto dtype = static_cast<Dtype>(words[0]);
+  const int rows = words[2], depth = words[3], columns = words[4];
+  if (dtype <= Dtype::kF64 && Max(rows, Max(depth, columns)) <= kTinySide) {
+    const int index = ((rows - 1) * kTinySide + depth - 1) * kTinySide + columns - 1;
+    const Instruction* entries =
+        dtype == Dtype::kF32 ? TinyProducts<float>::kEntries : TinyProducts<double>::kEntries;
+    return entries[index](words, cells);
+  }
   return kProductsByDtype[words[0]][depth <= kDeepestShallow ? depth : 0](words, cells);
 }
 

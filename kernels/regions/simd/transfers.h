@@ -94,18 +94,20 @@ struct Runs {
   }
 };
 
+JL_INLINE bool AreEqual(Examples::PerSlot offsets) {
+  return !VectorAny<float>(offsets != offsets[0]);
+}
+
 // Where each slot's example lies in a buffer of T.
 template <class T>
 struct SlotAddresses {
   T* at[kSlots<T>];
-  bool are_equal = true, are_adjacent = true;
+  bool are_adjacent;
 
   JL_INLINE SlotAddresses(T* buffer, Examples::PerSlot offsets) {
     Examples::PerSlot counting;
     JL_UNROLL for (int i = 0; i < kSlots<int32_t>; ++i) counting[i] = i / (sizeof(T) / 4);
-    const Examples::PerSlot distances = offsets - offsets[0];
-    are_equal = !VectorAny<float>(distances != 0);
-    are_adjacent = !VectorAny<float>(distances != counting);
+    are_adjacent = AreEqual(offsets - counting);
     JL_UNROLL for (int slot = 0; slot < kSlots<T>; ++slot) {
       at[slot] = buffer + offsets[slot * (sizeof(T) / 4)];
     }
@@ -128,17 +130,22 @@ JL_INLINE void Prefetch(const SlotAddresses<T>& slots, Runs runs, int64_t ahead)
   });
 }
 
+// Gives every lane the same numbers.
+template <class T>
+JL_INLINE void LoadRepeated(const T* numbers, Runs runs, NativeVector<T>* to) {
+  runs.ForEachNumber([&](int64_t i) {
+    BitsOf<T> bits;
+    __builtin_memcpy(&bits, numbers + i, sizeof(T));
+    *to++ = (NativeVector<T>)(NativeVector<BitsOf<T>>{} + bits);
+  });
+}
+
 template <class T>
 JL_ROUTINE void LoadNumbers(const T* buffer, const Examples::PerSlot& offsets, Runs runs,
                             int64_t ahead, NativeVector<T>* to) {
+  if (AreEqual(offsets)) return LoadRepeated(buffer + offsets[0], runs, to);
   const SlotAddresses<const T> slots(buffer, offsets);
-  if (slots.are_equal) {
-    runs.ForEachNumber([&](int64_t i) {
-      BitsOf<T> bits;
-      __builtin_memcpy(&bits, slots.at[0] + i, sizeof(T));
-      *to++ = (NativeVector<T>)(NativeVector<BitsOf<T>>{} + bits);
-    });
-  } else if (slots.are_adjacent) {
+  if (slots.are_adjacent) {
     runs.ForEachNumber([&](int64_t i) { __builtin_memcpy(to++, slots.at[0] + i, sizeof(*to)); });
   } else {
     const Interleaver<const T, kSlots<T>> lanes(slots.at);
@@ -161,11 +168,20 @@ JL_ROUTINE inline void LoadTruths(const uint8_t* buffer, const Examples::PerSlot
   });
 }
 
+// Asks for the next pack's share of a buffer of short rows. A region may have many more of these
+// than the processor can follow, and they have often just been written by another core.
+JL_INLINE void PrefetchNextPack(const void* buffer, const regions::BufferType& type, Word offset) {
+  const uintptr_t own = reinterpret_cast<uintptr_t>(buffer) + int64_t{offset} * type.number_bytes;
+  for (int ahead = type.short_pack_bytes; ahead < 2 * type.short_pack_bytes; ahead += 64)
+    __builtin_prefetch(reinterpret_cast<const void*>(own + 64 + ahead));
+}
+
 JL_INLINE const Word* Load(const Word* words, Cells cells, const Examples& examples,
                            const regions::BufferType& type, const void* buffer, Step step) {
   const Examples::PerSlot offsets =
       examples.OffsetsIn(type) + static_cast<Word>(words[1] * step.index);
   const Runs runs(words + 3);
+  if (words[1] == 0) PrefetchNextPack(buffer, type, offsets[0]);
   if (type.number_bytes == 4) {
     LoadNumbers(static_cast<const float*>(buffer), offsets, runs, words[1] * step.to_next,
                 cells.At<NativeVector<float>>(words[2]));
@@ -184,8 +200,14 @@ JL_INLINE const Word* Load(const Word* words, Cells cells, const Examples& examp
 template <class T>
 JL_ROUTINE const Word* StoreNumbers(T* buffer, const Examples::PerSlot& offsets, Runs runs,
                                     int64_t ahead, Cells cells) {
-  const SlotAddresses<T> slots(buffer, offsets);
   const Word* table = runs.end;
+  if (AreEqual(offsets)) {  // The pack has one example.
+    T* numbers = buffer + offsets[0];
+    runs.ForEachNumber(
+        [&](int64_t i) { __builtin_memcpy(numbers + i, cells.At(*table++), sizeof(T)); });
+    return table;
+  }
+  const SlotAddresses<T> slots(buffer, offsets);
   if (slots.are_adjacent) {
     runs.ForEachNumber(
         [&](int64_t i) { __builtin_memcpy(slots.at[0] + i, cells.At(*table++), sizeof(Bits)); });
@@ -243,6 +265,7 @@ JL_INLINE const Word* StoreAs(const Word* words, Cells cells, const Examples& ex
   const Runs runs(words + 2);
   const Examples::PerSlot offsets = examples.OffsetsIn(type) + moved;
   const Examples::PerSlot may_write = examples.MayWrite(type);
+  if (words[1] == 0) PrefetchNextPack(buffer, type, offsets[0]);
   if constexpr (sizeof(T) > 1) {
     if (type.holds_sums) {
       T* row = buffer + examples.first() / examples.group_size() * type.row_size;

@@ -7,6 +7,7 @@ from jax_linalg._regions.rules import (  # noqa: F401 (importing them fills the 
   indexing,
   kernels,
   products,
+  random,
   reductions,
   shapes,
 )
@@ -16,4 +17,4 @@ __all__ = ["RULES", "Kind", "Rule", "rule_for"]
 
 
 def rule_for(node: Node) -> Rule | None:
-  return RULES.get(node.name) or (kernels.RULE if kernels.call_of(node) else None)
+  return RULES.get(node.name) or kernels.rule_for(node)

@@ -41,6 +41,15 @@ def flows(node: Node) -> Iterator[tuple[Value, Value]]:
       yield from zip(body.outputs, node.outputs, strict=True)
 
 
+def scanned_values(node: Node) -> list[Value]:
+  """The operands that a `scan` only takes step by step, and the results that it stacks."""
+  if node.name != "scan":
+    return []
+  constants, carried = scan_counts(node.params)
+  whole, scanned = node.inputs[: constants + carried], node.inputs[constants + carried :]
+  return [*(value for value in scanned if value not in whole), *node.outputs[carried:]]
+
+
 def _labels(node: Node) -> Labels:
   """Unlike those of other nodes, these only tie the axes within the bodies to those outside."""
   labels: list[Any] = []
@@ -57,6 +66,16 @@ def _labels(node: Node) -> Labels:
 
 def _flatten(arrays: Sequence[Symbols]) -> Cells:
   return np.concatenate([np.zeros(0, np.int64), *(x.parts().ravel() for x in arrays)])
+
+
+def _after_loop(
+  initial: Sequence[Symbols], state: Sequence[Symbols], updated: Sequence[Symbols]
+) -> list[Symbols]:
+  """An entry that no pass changes keeps its first cell."""
+  return [
+    own.with_entries(np.where(new.entries == own.entries, first.entries, own.entries))
+    for first, own, new in zip(initial, state, updated, strict=True)
+  ]
 
 
 def _new_like(use: Use, values: Sequence[Value]) -> list[Symbols]:
@@ -134,7 +153,7 @@ def _scan(
   linear: Any = None,
   _split_transpose: Any = None,
 ) -> list[Symbols]:
-  node, builder = use.node, use.builder
+  node, builder, within = use.node, use.builder, use.within
   (body,), (constants, carried) = node.bodies, scan_counts(node.params)
   given = _pass_all(use, operands, node.inputs, body.inputs)
   fixed, initial, scanned = (
@@ -147,15 +166,26 @@ def _scan(
   first_cell = builder.cell_count
   taken: dict[bytes, int] = {}
   put: dict[int, Cells] = {}
+
+  def take(value: Value, x: Symbols) -> Symbols:
+    return within.load_step(value) if within.is_series(value) else _take_step(x, taken)
+
+  def stack(value: Value, y: Symbols) -> Symbols:
+    if not within.is_series(value):
+      return _put_step(y, length, first_cell, put)
+    within.store_steps(value, y, builder.instructions)
+    return y[None]
+
   state = _new_like(use, carries)
   with builder.body() as instructions:
-    results = use.within.run(body, [*fixed, *state, *(_take_step(x, taken) for x in scanned)])
+    steps = map(take, node.inputs[constants + carried :], scanned)
+    results = within.run(body, [*fixed, *state, *steps])
     updated = _pass_all(use, results[:carried], body.outputs, carries)
-    stacked = [_put_step(y, length, first_cell, put) for y in results[carried:]]
+    stacked = list(map(stack, node.outputs[carried:], results[carried:]))
   builder.emit(
     Loop(length, reverse, _flatten(initial), instructions, _flatten(updated), _flatten(state))
   )
-  return [*state, *stacked]
+  return [*_after_loop(initial, state, updated), *stacked]
 
 
 @rule("while", _labels, kind=Kind.CONTROLS)
@@ -183,12 +213,14 @@ def _while(
       for i, old in enumerate(state):
         spread = goes_on.shape + (1,) * (len(old.shape) - len(goes_on.shape))
         updated[i] = where(goes_on.reshape(*spread), updated[i], old)
-  initial = _flatten(given[body_nconsts:])
-  builder.emit(Loop(None, False, initial, instructions, _flatten(updated), _flatten(state)))
-  return state
+  initial = given[body_nconsts:]
+  builder.emit(
+    Loop(None, False, _flatten(initial), instructions, _flatten(updated), _flatten(state))
+  )
+  return _after_loop(initial, state, updated)
 
 
-@rule("cond", _labels, kind=Kind.CONTROLS, dtype_kinds="i")
+@rule("cond", _labels, kind=Kind.CONTROLS, dtype_kinds="iV")
 def _cond(use: Use, index: Symbols, *operands: Symbols, branches: Any) -> list[Symbols]:
   """All examples have the same index. With one for each, `vmap` has made a `select_n` of it."""
   node, builder = use.node, use.builder

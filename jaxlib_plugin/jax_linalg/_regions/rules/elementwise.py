@@ -159,7 +159,7 @@ for _name in [
   _enter(_name, "f", _operation(_name), cycles=_SCALAR_FUNCTION_CYCLES)
 
 
-@rule("conj", aligned, linear_in=ALL_OPERANDS)
+@rule("conj", aligned, dtype_kinds="fc", linear_in=ALL_OPERANDS)
 def _conjugate(use: Use, x: Symbols, *, input_dtype: Any) -> Symbols:
   x = x.astype(use.dtype)
   return complex_of(x.real, -x.imag)
@@ -194,7 +194,7 @@ def _select(use: Use, which: Symbols, *cases: Symbols) -> Symbols:
   return result
 
 
-@rule("convert_element_type", aligned, linear_in=ALL_OPERANDS)
+@rule("convert_element_type", aligned, dtype_kinds="biufc", linear_in=ALL_OPERANDS)
 def _convert(use: Use, x: Symbols, *, new_dtype: Any) -> Symbols:
   return x.astype(use.dtype)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from jax_linalg._jax.graphs import Node
+from jax_linalg._jax.graphs import KEY, Node
 from jax_linalg._regions.instructions import Gather, Positions, Scatter
 from jax_linalg._regions.rules.rule import FIRST_OPERAND, Labels, Use, aligned, rule
 from jax_linalg._regions.symbols import BOOL, INT32, Symbols, part_count, part_dtype, where
@@ -199,9 +199,11 @@ def _cannot_index(node: Node) -> str | None:
   mode = node.params.get("mode")
   if mode is not None and mode.name not in ("CLIP", "FILL_OR_DROP", "PROMISE_IN_BOUNDS"):
     return f"its mode {mode.name} is not supported in regions"
+  if node.inputs[0].dtype is KEY and mode is not None and mode.name == "FILL_OR_DROP":
+    return "it may fill in random keys"
   if node.name == "scatter" and node.params["update_jaxpr"] is not None:
     return "it applies a function"
-  return "its operand is empty" if node.inputs[0].size == 0 else None
+  return "its operand is empty" if node.inputs[0].size == 0 < node.outputs[0].size else None
 
 
 _INDEXES: dict[str, Any] = {

@@ -1,23 +1,28 @@
 """The ops that have a kernel, which a region calls on its cells."""
 
+import dataclasses
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from jax_linalg._jax.graphs import Node
+from jax_linalg._jax.graphs import Node, Value
 from jax_linalg._plugin import platforms, trimming
 from jax_linalg._regions.instructions import Kernel, KernelCall
 from jax_linalg._regions.rules.reductions import sum_last_axis
 from jax_linalg._regions.rules.rule import Kind, Labels, Rule, Use, aligned, rule
+from jax_linalg._regions.rules.symmetrised import factor_of_hermitian_part
 from jax_linalg._regions.symbols import INT32, Symbols, concatenate, part_count, part_dtype, where
 from jax_linalg._routing import decision
 from jax_linalg._routing.needs import needs_of
-from jax_linalg.ops import Call, Problem, Unsupported
+from jax_linalg.ops import Call, Op, Problem, Unsupported
 
 # Up to this many entries, a pack costs little even if most of its lanes are idle.
-_ALWAYS_SMALL = 256
+ALWAYS_SMALL = 256
 _LARGEST = 48 * 48
+
+ShapeOf = Callable[[Value], tuple[int, ...]]
 
 
 def call_of(node: Node) -> Call | None:
@@ -34,34 +39,56 @@ def call_of(node: Node) -> Call | None:
 
 def problem_of(node: Node) -> Problem:
   """The one kernel call that gives the node's results. Raises `Unsupported` if there is none."""
-  if "problem" not in node.notes:
-    node.notes["problem"] = _find_problem(node)
-  problem: Problem = node.notes["problem"]
-  return problem
-
-
-def _find_problem(node: Node) -> Problem:
-  call, cpu = call_of(node), platforms.loaded["cpu"]
-  assert call is not None
-  route = decision.kernel_route(call, cpu)
-  problem, *others = route.steps
+  problem, *others = _route_of(node).steps
   if others:
     raise Unsupported("it takes several kernels")
-  entries = max(map(math.prod, (*problem.shapes, *problem.results)))
-  if entries > _LARGEST:
-    raise Unsupported("too large for a region")
-  if entries > _ALWAYS_SMALL and (reason := decision.why_stock_is_faster(call.op, route, cpu)):
-    raise Unsupported(reason)
   return problem
 
 
-def work_of(node: Node) -> float:
-  """Roughly how many multiply-adds one matrix takes."""
-  if "work" not in node.notes:
+def _op_of(node: Node) -> Op:
+  call = call_of(node)
+  assert call is not None
+  return call.op
+
+
+def _route_of(node: Node) -> decision.Route:
+  if "route" not in node.notes:
     call = call_of(node)
     assert call is not None
-    node.notes["work"] = needs_of(call.op, problem_of(node), platforms.loaded["cpu"]).work
-  work: float = node.notes["work"]
+    node.notes["route"] = decision.kernel_route(call, platforms.loaded["cpu"])
+  route: decision.Route = node.notes["route"]
+  return route
+
+
+def _sides_axis(node: Node) -> int | None:
+  """The axis along which the right-hand sides of a solve lie, counted from the end."""
+  return _op_of(node).axis_of_sides(problem_of(node).flags)
+
+
+def problem_of_example(node: Node, shape_of: ShapeOf) -> Problem:
+  """It has fewer right-hand sides than the node's, if those are the batch."""
+  problem, axis = problem_of(node), _sides_axis(node)
+  if axis is None or shape_of(node.inputs[-1])[axis] == node.inputs[-1].shape[axis]:
+    return problem
+  side = shape_of(node.inputs[-1])[-2:]
+  return dataclasses.replace(problem, shapes=[*problem.shapes[:-1], side], results=[side])
+
+
+def reason_too_large(node: Node, shape_of: ShapeOf) -> str | None:
+  problem = problem_of_example(node, shape_of)
+  entries = max(map(math.prod, (*problem.shapes, *problem.results)))
+  if entries > _LARGEST:
+    return "too large for a region"
+  if entries <= ALWAYS_SMALL:
+    return None
+  return decision.why_stock_is_faster(_op_of(node), _route_of(node), platforms.loaded["cpu"])
+
+
+def work_of(node: Node, problem: Problem) -> float:
+  """Roughly how many multiply-adds one matrix takes, in the node's problem or an example's."""
+  if (key := f"work of {problem.shapes}") not in node.notes:
+    node.notes[key] = needs_of(_op_of(node), problem, platforms.loaded["cpu"]).work
+  work: float = node.notes[key]
   return work
 
 
@@ -75,17 +102,23 @@ def _objection(node: Node) -> str | None:
 
 def _labels(node: Node) -> Labels:
   rank = max(len(value.shape) for value in (*node.inputs, *node.outputs))
-  return aligned(node, range(len(problem_of(node).batch_shape), rank))
+  labels = list(aligned(node, range(len(problem_of(node).batch_shape), rank)))
+  if (axis := _sides_axis(node)) is not None:  # Those of the last operand, and of the result.
+    for i, (value, own) in enumerate(labels[-2:], len(labels) - 2):
+      labels[i] = value, [rank if a == rank + axis else label for a, label in enumerate(own)]
+  return labels
 
 
 def _call_kernel(use: Use, *operands: Symbols, **params: Any) -> list[Symbols]:
-  builder, problem, call = use.builder, problem_of(use.node), call_of(use.node)
-  assert call is not None
+  if factor := factor_of_hermitian_part(use, operands[0]):
+    return [factor]
+  builder, problem = use.builder, problem_of_example(use.node, use.within.shape_of)
   batch_shape = operands[0].shape[: len(problem.batch_shape)]
   count = math.prod(batch_shape)
 
   first, *others = operands
-  if triangle := call.op.triangle_read(problem.flags):  # What makes the other one is dead code.
+  # What makes the other triangle becomes dead code.
+  if triangle := _op_of(use.node).triangle_read(problem.flags):
     first = first.with_entries((np.tril if triangle == "lower" else np.triu)(first.entries))
   results = tuple(zip(problem.result_dtypes, map(tuple, problem.results), strict=True))
   outputs = [builder.new_cells(count, *shape, part_count(dtype)) for dtype, shape in results]
@@ -110,14 +143,27 @@ def _call_kernel(use: Use, *operands: Symbols, **params: Any) -> list[Symbols]:
   return list(map(result, outputs, problem.result_dtypes))
 
 
-RULE = Rule(_call_kernel, _labels, Kind.CALLS_KERNEL, objection=_objection)
+_RULE = Rule(_call_kernel, _labels, Kind.CALLS_KERNEL, objection=_objection)
+_LINEAR_RULE = dataclasses.replace(_RULE, linear_in=(slice(-1, None),))
+
+
+def rule_for(node: Node) -> Rule | None:
+  if not call_of(node):
+    return None
+  return _RULE if _objection(node) or _sides_axis(node) is None else _LINEAR_RULE
 
 
 def _pivot_labels(node: Node) -> Labels:
   return aligned(node, [len(node.inputs[0].shape) - 1])
 
 
-@rule("lu_pivots_to_permutation", _pivot_labels, dtype_kinds="i", objection=_objection, cycles=50)
+def _has_many_pivots(node: Node) -> str | None:
+  return _objection(node) or reason_too_large(node, lambda value: value.shape)
+
+
+@rule(
+  "lu_pivots_to_permutation", _pivot_labels, dtype_kinds="i", objection=_has_many_pivots, cycles=50
+)
 def _pivots_to_permutation(use: Use, pivots: Symbols, *, permutation_size: int) -> Symbols:
   """A negative pivot counts from the end. Beyond either end, reads clamp and writes are dropped."""
   rows = pivots.constant(np.arange(permutation_size))

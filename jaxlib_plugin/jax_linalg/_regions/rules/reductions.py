@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from jax_linalg._jax.graphs import Node
-from jax_linalg._regions.instructions import FIRST_VARIABLE, Sum
+from jax_linalg._regions.instructions import FIRST_VARIABLE, Cells, Sum
 from jax_linalg._regions.rules.indexing import scatter_along_last_axis
 from jax_linalg._regions.rules.rule import ALL_OPERANDS, Labels, Use, aligned, rule
 from jax_linalg._regions.symbols import INT32, Symbols, concatenate, where
@@ -60,9 +60,14 @@ def sum_last_axis(x: Symbols) -> Symbols:
   is_constant = (rows < FIRST_VARIABLE).all(1)
   if is_constant.any():
     totals[is_constant] = sum_last_axis(x.with_entries(rows[is_constant])).entries
-  instruction = Sum(x.dtype, rows[~is_constant], x.builder.new_cells(int((~is_constant).sum())))
-  x.builder.emit(instruction)
-  totals[~is_constant] = instruction.results
+  terms = rows[~is_constant]
+
+  def add() -> Cells:
+    instruction = Sum(x.dtype, terms, x.builder.new_cells(len(terms)))
+    x.builder.emit(instruction)
+    return instruction.results
+
+  totals[~is_constant] = x.builder.once(("sum", x.dtype, terms.shape, terms.tobytes()), add)
   return x.with_entries(totals.reshape(x.shape[:-1]))
 
 
@@ -145,7 +150,7 @@ def _sort_labels(node: Node) -> Labels:
   return aligned(node, [node.params["dimension"]])
 
 
-@rule("sort", _sort_labels, objection=_cannot_sort, cycles=50)
+@rule("sort", _sort_labels, dtype_kinds="biufc", objection=_cannot_sort, cycles=50)
 def _sort(
   use: Use, *arrays: Symbols, dimension: int, is_stable: bool, num_keys: int
 ) -> list[Symbols]:

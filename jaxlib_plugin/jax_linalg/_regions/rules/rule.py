@@ -8,8 +8,9 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from jax_linalg._jax.graphs import Graph, Node, Value
+from jax_linalg._jax.graphs import KEY, Graph, Node, Value
 from jax_linalg._regions.builder import Builder
+from jax_linalg._regions.instructions import Instruction
 from jax_linalg._regions.symbols import Symbols
 
 # For each operand and result, a label for each axis. As in `einsum`, axes with one label run
@@ -40,6 +41,21 @@ class Translation(Protocol):
 
   def is_shared(self, value: Value) -> bool:
     """Whether all examples have the same."""
+
+  def read(self, value: Value) -> Symbols:
+    """One that the node or an earlier one of its graph reads."""
+
+  def producer_of(self, value: Value) -> Node | None:
+    """The node that computes it, if that is in the region."""
+
+  def is_series(self, value: Value) -> bool:
+    """Whether it is too long to hold, so that a `scan` loads or stores it step by step."""
+
+  def load_step(self, series: Value) -> Symbols:
+    """Its entries at the step of the loop that is being translated."""
+
+  def store_steps(self, series: Value, step: Symbols, body: list[Instruction]) -> None:
+    """Has the loop with this body store `step` in it."""
 
   def run(self, graph: Graph, operands: Sequence[Symbols]) -> list[Symbols]:
     """Translates a body."""
@@ -85,7 +101,8 @@ class Rule:
     translate: takes a `Use`, the operands and the parameters, and gives the results. A parameter
       that it does not name keeps the node out of regions.
     labels: says which axes the node treats as a batch.
-    dtype_kinds: NumPy's letters for the dtypes that the first operand may have.
+    dtype_kinds: NumPy's letters for the dtypes that the first operand may have. "V" admits random
+      keys anywhere, for a primitive that only moves entries.
     objection: gives a reason to keep a node out of regions, or None.
     linear_in: sets of operands, as slices. The result is linear in each set, given the others.
     cycles: roughly, for each entry of the largest operand or result, and a pack of examples.
@@ -95,7 +112,7 @@ class Rule:
   translate: Callable[..., Symbols | Sequence[Symbols]]
   labels: Callable[[Node], Labels]
   kind: Kind = Kind.COMPUTES
-  dtype_kinds: str = "biufc"
+  dtype_kinds: str = "biufcV"
   objection: Callable[[Node], str | None] = lambda node: None
   linear_in: Sequence[slice] = ()
   cycles: float = 1.5
@@ -119,7 +136,7 @@ class Rule:
     if named is not None and (unknown := self.arguments(node.params).keys() - named):
       return f"its parameter `{min(unknown)}` is not supported in regions"
     for value in (*node.inputs, *node.outputs):
-      if value.dtype is None or value.dtype not in DTYPES:
+      if value.dtype not in DTYPES and not (value.dtype is KEY and "V" in self.dtype_kinds):
         return f"{value.atom.aval.str_short()} is not supported in regions"
     if node.inputs and node.inputs[0].dtype.kind not in self.dtype_kinds:
       return f"it is not supported in regions for {node.inputs[0].dtype}"

@@ -1,0 +1,89 @@
+"""A loop that tests the whole batch joins a region only if packs may leave it on their own."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+
+from accuracy import assert_close
+from regions import forcing_regions
+from serving import lower, run_stock
+
+# Whole packs need no pass at all, and others few.
+SIZES = np.repeat([0.1, 3, 1000, 0.2, 40], 16) * np.random.default_rng(0).uniform(1, 2, 80)
+A = SIZES[:, None, None] * np.eye(3)
+
+
+def wants(a):
+  return jnp.abs(a).sum((-2, -1)) > 4
+
+
+def roots(a, fault=None, most_steps=99):
+  """Takes the Cholesky factor of each matrix until it is small."""
+
+  def goes_on(state):
+    step, _, a, _ = state
+    vote = jnp.all(wants(a)) if fault == "all must want to" else jnp.any(wants(a))
+    return (vote | (step < 2) if fault == "it has a least count" else vote) & (step < most_steps)
+
+  def once(state):
+    step, flag, a, count = state
+    new = jnp.linalg.cholesky(a)
+    if fault == "examples meet":
+      new = new + new.mean(0) / 1000
+    kept = a / 2 if fault == "an update is not masked" else a
+    count = count + 1 if fault == "a count is not masked" else jnp.where(flag, count + 1, count)
+    next_flag = {
+      "the flag outlasts the wish": flag,
+      "the flag is for the old state": flag & wants(a),
+      "the flag comes back": ~flag | wants(new),
+    }.get(fault, flag & wants(new))
+    return step + 1, next_flag, jnp.where(flag[..., None, None], new, kept), count
+
+  first = jnp.ones_like(wants(a)) if fault == "the flag starts set" else wants(a)
+  step, _, a, count = lax.while_loop(goes_on, once, (0, first, a, jnp.zeros_like(first, int)))
+  return (a, count, step) if fault == "the steps are read" else (a, count)
+
+
+def loops_left_to_xla(f, a):
+  with forcing_regions():
+    lowered = lower(f, a)
+  assert_close(lowered.compile()(a), run_stock(f, a), 1e-13)
+  return lowered.as_text().count("stablehlo.while")
+
+
+@pytest.mark.parametrize("most_steps", [0, 2, 99])
+@pytest.mark.parametrize("batch", [(80,), (5, 16), (40, 2)])
+def test_a_masked_loop_joins_whole(batch, most_steps):
+  assert loops_left_to_xla(lambda a: roots(a, None, most_steps), A.reshape(*batch, 3, 3)) == 0
+
+
+def test_it_joins_within_another_loop():
+  def f(a):
+    return lax.scan(lambda a, _: (9 * roots(a)[0], roots(2 * a)[1]), a, length=3)
+
+  assert loops_left_to_xla(f, A) == 0
+
+
+@pytest.mark.parametrize(
+  "fault",
+  [
+    "all must want to",
+    "it has a least count",
+    "examples meet",
+    "an update is not masked",
+    "a count is not masked",
+    "the flag outlasts the wish",
+    "the flag is for the old state",
+    "the flag comes back",
+    "the flag starts set",
+    "the steps are read",
+  ],
+)
+def test_any_other_loop_stays_with_xla(fault):
+  assert loops_left_to_xla(lambda a: roots(a, fault), A) == 1
+
+
+def test_loops_that_are_mapped_again_keep_their_own_counts():
+  loops_left_to_xla(jax.vmap(lambda a: roots(a, "the steps are read")), A.reshape(5, 16, 3, 3))
