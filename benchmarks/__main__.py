@@ -88,9 +88,9 @@ def main() -> int:
   if args.ops == ["regions"]:
     return regions.run(args.sizes, args.batches, args.dtypes, args.seconds or 0.1)
   if args.ops == ["libraries"]:
-    from benchmarks import programs
+    from benchmarks import libraries  # It imports MuJoCo.
 
-    programs.run_libraries(args.seconds or 1)
+    libraries.run(args.seconds or 1, threads)
     return 0
   if args.ops == ["programs"]:
     from benchmarks import programs  # It needs the checkout's examples.

@@ -1,4 +1,4 @@
-"""Times the whole programs of examples/, with and without the plugin."""
+"""Times the whole programs of examples/ that need no library, with and without the plugin."""
 
 import contextlib
 import statistics
@@ -10,7 +10,7 @@ from typing import Any
 import jax
 
 import jax_linalg
-from examples import libraries, programs
+from examples import programs
 from examples.workloads import WORKLOADS
 from jax_linalg._tools import timing
 from jax_linalg._tools.printing import LiveTable, figure
@@ -21,13 +21,17 @@ _SMALLEST = {"adi_heat": (4,)}
 Times = Mapping[str, Mapping[str, float]]
 
 
-def _measure(
-  make: Callable[..., Any], size: Sequence[int], in_double: bool, seconds: float
+def measure(
+  make: Callable[..., Any],
+  size: Sequence[int],
+  in_double: bool,
+  seconds: float,
+  peers: Mapping[str, timing.Contender] | None = None,
 ) -> dict[str, float]:
   """Each contender's seconds for a run, and until its first result."""
   with jax.enable_x64(in_double):
     f, args = make(*size)
-    contenders, first = {}, {}
+    contenders, first = dict(peers or {}), {}
     for who, switch in ("stock", jax_linalg.disabled()), ("plugin", contextlib.nullcontext()):
       start = time.perf_counter()
       with switch:
@@ -37,34 +41,29 @@ def _measure(
     return timing.race(contenders, seconds) | first
 
 
-def _table(*more: str) -> LiveTable:
+def table_of_times(*more: str) -> LiveTable:
   titles = ("stock ms", "plugin ms", "speed-up", "stock first s", "plugin first s", *more)
   return LiveTable(("program", "<18"), *((title, ">14") for title in titles))
 
 
-def _cells(times: Mapping[str, float]) -> list[str]:
-  stock, plugin, *firsts = times.values()
+def cells_of(times: Mapping[str, float]) -> list[str]:
+  stock, plugin = times["stock"], times["plugin"]
+  firsts = times["stock first"], times["plugin first"]
   return [figure(x) for x in (stock * 1e3, plugin * 1e3, stock / plugin, *firsts)]
 
 
 def run(seconds: float, plot_file: Path | None) -> None:
-  table = _table("batch of one")
+  table = table_of_times("batch of one")
   times: dict[str, dict[str, float]] = {}
   for name, make in (WORKLOADS | programs.PROGRAMS).items():
     in_double = name in programs.DOUBLE_PRECISION
-    times[name] = _measure(make, (), in_double, seconds)
-    alone = _measure(make, _SMALLEST.get(name, (1,)), in_double, seconds / 4)
-    table.row(name, *_cells(times[name]), figure(alone["stock"] / alone["plugin"]))
+    times[name] = measure(make, (), in_double, seconds)
+    alone = measure(make, _SMALLEST.get(name, (1,)), in_double, seconds / 4)
+    table.row(name, *cells_of(times[name]), figure(alone["stock"] / alone["plugin"]))
   gains = (times[name]["stock"] / times[name]["plugin"] for name in WORKLOADS)
   print(f"\nThe geometric mean of the workloads is {figure(statistics.geometric_mean(gains))}.")
   if plot_file:
     _draw(times, plot_file)
-
-
-def run_libraries(seconds: float) -> None:
-  table = _table()
-  for name, make in libraries.PROGRAMS.items():
-    table.row(name, *_cells(_measure(make, (), name in libraries.DOUBLE_PRECISION, seconds)))
 
 
 def _draw(times: Times, path: Path) -> None:

@@ -16,6 +16,8 @@ from jax import Array, lax
 
 from examples.programs import Program, real, tracks
 
+ROLLOUT_STEPS = 10
+
 
 def arm_model() -> Any:
   """An arm of seven joints with limits, for MuJoCo's Newton solver."""
@@ -45,7 +47,7 @@ def humanoid_model() -> Any:
 
 
 def mjx_rollouts(
-  make: Callable[[], Any], noise: float, batch: int = 512, steps: int = 10
+  make: Callable[[], Any], noise: float, batch: int = 512, steps: int = ROLLOUT_STEPS
 ) -> Program:
   from mujoco import mjx
 

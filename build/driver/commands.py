@@ -31,7 +31,11 @@ def _test(args: list[str]) -> None:
 
 def _test_vendors(args: list[str]) -> None:
   """test-vendors [FLAG...]: build the CUDA and ROCm wheels and test them without a GPU"""
-  bazel_with_tests("test", "//tests:vendors", *args, env=vendors.proofs())
+  parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+  parser.add_argument("--arch")
+  options, flags = parser.parse_known_args(args)
+  chosen = vendors.architectures(options.arch.split(",")) if options.arch else {}
+  bazel_with_tests("test", "//tests:vendors", *flags, env=vendors.proofs() | chosen)
 
 
 def _lint(args: list[str]) -> None:

@@ -92,7 +92,7 @@ def deviceless() -> Path:
 
 def benchmarking() -> Path:
   peers = ("mkl", "fftw", "jaxdecomp")
-  return venv("bench", development_python(), "jax_newest", "plot", "examples", *peers)
+  return venv("bench", development_python(), "jax_newest", "plot", "libraries", *peers)
 
 
 def linting() -> Path:

@@ -69,10 +69,10 @@ Words SampleProgram(bool is_wide) {
   return Join(header, buffers, kernels, constants, code);
 }
 
-Words ProgramOnBuffers() {
-  const Words matrices = {4, kBatch * kRow, 0, kRow}, square = {1, 0, 2, 2, 2};
-  return Join(kFormatVersion, 0, 0, 100, 0, Counted({kBatch}), 1, 2, matrices, matrices, 1,
-              Name("cholesky"), 0, square, square, 0, kOnBuffers, 0);
+Words ProgramOnBuffers(const std::string& kernel, Word batch) {
+  const Words matrices = {4, batch * kRow, 0, kRow}, square = {1, 0, 2, 2, 2};
+  return Join(kFormatVersion, 0, 0, 100, 0, Counted({batch}), 1, 2, matrices, matrices, 1,
+              Name(kernel), 0, square, square, 0, kOnBuffers, 0);
 }
 
 using Memory = std::vector<std::vector<char>>;
@@ -172,7 +172,9 @@ bool IsQuick(const DecodedProgram& decoded) {
 
 void TestDamagedProgramsAreHarmless(cpu::Isa isa) {
   // A loop without a count might never end, so the samples get one.
-  std::vector<Words> samples = {SampleProgram(false), SampleProgram(true), ProgramOnBuffers()};
+  std::vector<Words> samples = {SampleProgram(false), SampleProgram(true),
+                                ProgramOnBuffers("cholesky", kBatch),
+                                ProgramOnBuffers("symmetrised_cholesky", 1)};
   const Words endless = Join(kLoop, -1, 0);
   for (int i = 0; i < 2; ++i) std::ranges::search(samples[i], endless)[1] = 3;
 

@@ -7,10 +7,10 @@ from jax import lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from accuracy import assert_same_bits
-from examples import EXAMPLES, primitive_of
 from jax_features import has
 from jax_linalg._tools.cases import CASES, tolerance
 from jax_linalg._tools.inputs import Inputs
+from op_examples import EXAMPLES, primitive_of
 from serving import GPU_CASES, run_kernel
 
 pytestmark = pytest.mark.usefixtures("forced")

@@ -12,7 +12,7 @@ SETUP = """
   from concurrent.futures import ThreadPoolExecutor
   import jax, numpy as np
   jax.config.update("jax_num_cpu_devices", {devices})
-  from examples import EXAMPLES, primitive_of
+  from op_examples import EXAMPLES, primitive_of
   from serving import lower, run_kernel, served_ops
 
   # A batch of 7 runs inline. Repeated, it is worth several threads and ends in a partial pack.

@@ -13,10 +13,10 @@ from jax.sharding import AxisType, NamedSharding
 from jax.sharding import PartitionSpec as P
 
 import hlo
-from examples import assert_close, loss_of
 from fresh_process import run_python
 from jax_linalg import disabled
 from jax_linalg._derivatives.sylvester import solve_root_equation
+from op_examples import assert_close, loss_of
 from serving import lower, served_ops
 
 REAL, COMPLEX = np.float64, np.complex128

@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import pytest
 from jax import export
 
-from examples import EXAMPLES, Example, assert_close, loss_of
 from jax_linalg import disabled
+from op_examples import EXAMPLES, Example, assert_close, loss_of
 from serving import run_kernel, run_stock, served_ops
 
 pytestmark = pytest.mark.usefixtures("forced")

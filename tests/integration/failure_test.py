@@ -12,13 +12,13 @@ import pytest
 from jax import lax
 
 import jax_linalg
-from examples import EXAMPLES, assert_close
 from fused_layer import layer, operands
 from jax_linalg import _jax
 from jax_linalg._derivatives import eigh
 from jax_linalg._jax import cudnn
 from jax_linalg._plugin import failure, trimming
 from jax_linalg._routing import decision
+from op_examples import EXAMPLES, assert_close
 from serving import lower, run_stock, served_ops
 
 pytestmark = pytest.mark.usefixtures("forced")

@@ -8,10 +8,10 @@ import jax
 import pytest
 
 import jax_linalg
-from examples import EXAMPLES
 from fresh_process import run_python
 from jax_linalg import _jax
 from jax_linalg._plugin import platforms
+from op_examples import EXAMPLES
 
 # Prints who served a factorisation, having checked its result.
 FACTOR = """

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import jax_linalg
-from examples import EXAMPLES, assert_close
+from op_examples import EXAMPLES, assert_close
 from serving import lower, served_ops
 from sharded import on_host
 

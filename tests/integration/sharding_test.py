@@ -9,8 +9,8 @@ from jax.sharding import AxisType, NamedSharding
 from jax.sharding import PartitionSpec as P
 
 import hlo
-from examples import DIFFERENTIABLE, EXAMPLES, assert_close, loss_of
 from jax_linalg import disabled
+from op_examples import DIFFERENTIABLE, EXAMPLES, assert_close, loss_of
 from serving import lower, run_kernel, served_ops
 
 pytestmark = pytest.mark.usefixtures("forced")

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 import jax_linalg
-from examples import EXAMPLES, loss_of
 from fresh_process import run_python
 from jax_linalg import _jax, disabled
+from op_examples import EXAMPLES, loss_of
 from serving import lower, served_ops
 
 pytestmark = pytest.mark.usefixtures("forced")

@@ -10,10 +10,10 @@ from jax import lax
 from jax.sharding import Mesh
 from jax.sharding import PartitionSpec as P
 
-from examples import DIFFERENTIABLE, EXAMPLES, assert_close, equation_of, loss_of, primitive_of
 from jax_linalg import _jax, disabled
 from jax_linalg._plugin import lowering
 from jax_linalg.ops import OPS
+from op_examples import DIFFERENTIABLE, EXAMPLES, assert_close, equation_of, loss_of, primitive_of
 from serving import lower, run_kernel, run_stock, served_ops
 
 pytestmark = pytest.mark.usefixtures("forced")

@@ -22,7 +22,13 @@ from hlo import collectives
 from jax_linalg import disabled
 from jax_linalg._plugin import failure
 from jax_linalg._regions import finding, interpreter
-from regions import count_regions, forcing_regions, operations_outside, run_in_one_region, words_of_region
+from regions import (
+  count_regions,
+  forcing_regions,
+  operations_outside,
+  run_in_one_region,
+  words_of_region,
+)
 from serving import DTYPES, lower, run_stock, served_ops
 
 
@@ -126,7 +132,9 @@ def test_a_symmetrised_cholesky_is_one_kernel_with_the_same_bits(n, dtype):
 def test_other_means_are_not_taken_for_the_hermitian_part(f):
   a = A[:4] + np.tri(4, k=-1) / 9 + 9 * np.eye(4)
   with forcing_regions():
-    assert regions_of(lambda a: jnp.nan_to_num(lax.linalg.cholesky(f(a), symmetrize_input=False)), a)
+    assert regions_of(
+      lambda a: jnp.nan_to_num(lax.linalg.cholesky(f(a), symmetrize_input=False)), a
+    )
 
 
 def filtered(p, a, steps=5):

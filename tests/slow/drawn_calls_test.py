@@ -15,7 +15,7 @@ from jax import lax
 from jax.lax import linalg
 
 import matrices
-from examples import loss_of
+from op_examples import loss_of
 from ratios import THRESHOLD
 from serving import DTYPES, run_kernel, run_stock
 

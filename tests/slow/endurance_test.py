@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from jax import lax
 
-from examples import EXAMPLES, primitive_of
+from op_examples import EXAMPLES, primitive_of
 from serving import lower, served_ops
 
 pytestmark = pytest.mark.usefixtures("forced")

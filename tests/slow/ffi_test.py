@@ -7,9 +7,9 @@ import jax
 import numpy as np
 import pytest
 
-from examples import EXAMPLES, assert_close, equation_of
 from fresh_process import run_python
 from jax_linalg.ops import OPS
+from op_examples import EXAMPLES, assert_close, equation_of
 from serving import run_kernel
 
 pytestmark = pytest.mark.usefixtures("forced")

@@ -10,8 +10,8 @@ from jax.sharding import NamedSharding
 from jax.sharding import PartitionSpec as P
 
 import jax_linalg
-from examples import EXAMPLES, primitive_of
 from hlo import collectives
+from op_examples import EXAMPLES, primitive_of
 from serving import served_ops
 
 # So that every collective is counted by itself.

@@ -34,7 +34,9 @@ def lowered_function(primitive: Primitive, platform: str) -> Callable[..., Any] 
   return function
 
 
-def _on_key_data(name: str, keys: Any, *others: Any, out_sharding: Any = None, **params: Any) -> Any:
+def _on_key_data(
+  name: str, keys: Any, *others: Any, out_sharding: Any = None, **params: Any
+) -> Any:
   """What JAX's own rule for one of these primitives traces."""
   prng, impl = sys.modules[type(keys.dtype).__module__], keys.dtype._impl
   on_data, data = getattr(prng, f"{name}_impl_base"), prng.random_unwrap(keys)
@@ -49,7 +51,8 @@ def function_on_keys(name: str, equation: Equation) -> Callable[..., Any] | None
   uses_key = name in ("random_split", "random_fold_in", "random_bits", "raw_bits")
   if not uses_key or equation.params.get("out_sharding") is not None:
     return None
-  is_known = is_threefry_key(equation.invars[0].aval.dtype)
+  keys: Any = equation.invars[0].aval
+  is_known = is_threefry_key(keys.dtype)
   return functools.partial(_on_key_data, name) if is_known else None
 
 

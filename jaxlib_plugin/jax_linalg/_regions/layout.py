@@ -157,7 +157,9 @@ class Layout:
     body, function = self._bodies[depth], interpreter.function_code(own.operation, own.dtype)
     earlier = body.short_maps.get(function)
     if earlier and all(  # A map goes in order, and so may read its own results.
-      block == earlier.block or self._depths[block] < depth or self._ready[block] <= earlier.position
+      block == earlier.block
+      or self._depths[block] < depth
+      or self._ready[block] <= earlier.position
       for block in set((operands >> BLOCK_SHIFT).ravel().tolist())
     ):
       self._join_map(body.code, earlier, operands, own.results)

@@ -58,4 +58,6 @@ def _find_seeds(outer: Node, axes: Axes) -> Iterator[Seed]:
 
 def _long_axes(node: Node, axes: Axes) -> tuple[AxisClass, ...]:
   classes = (own for value in (*node.inputs, *node.outputs) for own in axes.of(value))
-  return tuple(dict.fromkeys(c for c in classes if c is not None and axes.sizes[c] > LONGEST_VECTOR))
+  return tuple(
+    dict.fromkeys(c for c in classes if c is not None and axes.sizes[c] > LONGEST_VECTOR)
+  )

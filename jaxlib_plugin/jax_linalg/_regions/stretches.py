@@ -1,8 +1,8 @@
 """Cuts a list of nodes into the stretches that keep the examples of one batch apart.
 
 A stretch starts at seeds. It takes in what follows from them, and then what only it needs. It must
-not both feed a node outside and depend on it, so each value has a *stage*: how often the paths to it
-have left a stretch. Each stage has one.
+not both feed a node outside and depend on it, so each value has a *stage*: how often the paths to
+it have left a stretch. Each stage has one.
 """
 
 import collections

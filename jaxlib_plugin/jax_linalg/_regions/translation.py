@@ -87,7 +87,9 @@ class Translator:
   def translate(self, node: Node) -> None:
     rule = self._batch.axes.rules[node]
     series = self._series.intersection(scanned_values(node))
-    operands = [self._zeros(value) if value in series else self.read(value) for value in node.inputs]
+    operands = [
+      self._zeros(value) if value in series else self.read(value) for value in node.inputs
+    ]
     self._producers.update(dict.fromkeys(node.outputs, node))
     partial = [i for i, value in enumerate(node.inputs) if value in self._partial_sums]
     if partial and not node.bodies:
