@@ -221,7 +221,7 @@ def test_a_primitive_that_only_has_a_known_name_is_not_taken_for_it():
 def test_a_region_that_needs_too_much_scratch_is_split(monkeypatch):
   f = jax.grad(functools.partial(filtered, steps=100), 1)
   assert regions_of(f, A[0] / 9, A) == 1
-  monkeypatch.setattr(interpreter, "MOST_CELLS", 1000)
+  monkeypatch.setattr(interpreter, "MOST_CELLS", 2000)
   assert regions_of(f, A[0] / 9, A) == 2
   monkeypatch.setattr(interpreter, "MOST_CELLS", 10)
   assert regions_of(f, A[0] / 9, A) == 0

@@ -1,12 +1,14 @@
 """Small cases of examples/libraries.py run in regions, and agree with stock JAX."""
 
+import re
+
 import jax
 import numpy as np
 import pytest
 
 import jax_linalg
 from examples import libraries
-from regions import count_regions, operations_outside
+from regions import count_regions
 from serving import lower
 
 QUICK_SIZES = {
@@ -44,7 +46,7 @@ def test_regions_agree_with_stock_as_stock_does_with_itself(name):
     results = jax.tree.map(np.asarray, [lowered.compile()(*args), stock(*args), *nearby])
   text = lowered.as_text()
   assert count_regions(text) == 1
-  assert not any(name.startswith("custom_call") for name in operations_outside(text))
+  assert not re.search("@lapack_|@jax_linalg_(?!region)", text)
   assert ("stablehlo.while" in text) == (name in OUTER_LOOP_STAYS)
   for ours, expected, *others in zip(*map(jax.tree.leaves, results), strict=True):
     spread = max(abs(other - expected).max(initial=0) for other in others)

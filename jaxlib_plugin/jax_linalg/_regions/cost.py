@@ -3,6 +3,7 @@
 The numbers are rounded from `build/run bench regions`, and lean towards leaving a program alone.
 """
 
+import collections
 import math
 import statistics
 from collections.abc import Callable
@@ -10,7 +11,7 @@ from collections.abc import Callable
 from jax_linalg._jax.graphs import LOOPS, Node, Value
 from jax_linalg._plugin import platforms
 from jax_linalg._regions.batch import READS_IN_PART
-from jax_linalg._regions.rules import Kind, kernels
+from jax_linalg._regions.rules import Kind, control, kernels
 from jax_linalg._regions.rules.products import product_sizes
 from jax_linalg._regions.rules.rule import aligned
 from jax_linalg._regions.symbols import part_count, part_dtype
@@ -108,6 +109,25 @@ def _largest(node: Node, size_of: Callable[[Value], int]) -> int:
   return max(size_of(value) * part_count(value.dtype) for value in values)
 
 
+def _constants_within(stretch: Stretch) -> set[Value]:
+  """The values that a region knows beforehand. They stay known within its loops."""
+  axes = stretch.batch.axes
+  constants: set[Value] = set()
+  for node in (inner for outer in stretch.nodes for inner in outer.walk()):
+    constants.update(axes.constants.intersection(node.inputs))
+    if node.bodies:
+      flows = list(control.flows(node))
+      sources = collections.Counter(target for _, target in flows)
+      for source, target in flows:
+        if source in constants and sources[target] == 1 and source.shape == target.shape:
+          constants.add(target)
+    elif axes.rules[node].kind in (Kind.RENAMES, Kind.COMPUTES) and constants.issuperset(
+      node.inputs
+    ):
+      constants.update(node.outputs)
+  return constants
+
+
 class _Model:
   """Each method gives the cycles of a node. For one with bodies, that is each pass without them."""
 
@@ -115,6 +135,7 @@ class _Model:
     self.machine = machine
     self._batch = stretch.batch
     self._axes = stretch.batch.axes
+    self._constants = _constants_within(stretch)
     self._crossing = (*stretch.inputs, *stretch.outputs)
     values = (value for outer in stretch.nodes for node in outer.walk() for value in node.outputs)
     widths = (part_dtype(v.dtype).itemsize for v in values if not self._batch.is_shared(v))
@@ -130,12 +151,15 @@ class _Model:
     cycles += max(len(crossing) - _STREAMS_FORESEEN, 0) * _FURTHER_STREAM
     return cycles + sum(map(_through_memory, crossing)) / self.packs
 
+  def _folds(self, node: Node) -> bool:
+    return not node.bodies and self._constants.issuperset(node.outputs)
+
   def calls_kernel(self, node: Node) -> bool:
     return self._axes.rules[node].kind is Kind.CALLS_KERNEL
 
   def in_region(self, node: Node) -> float:
     batch, rule = self._batch, self._axes.rules[node]
-    if rule.kind is Kind.RENAMES or node in self._axes.constant_nodes:
+    if rule.kind is Kind.RENAMES or self._folds(node):
       return 0
     if rule.kind is Kind.CONTROLS:
       copied = [batch.size_of(value) for body in node.bodies for value in body.outputs]
@@ -147,7 +171,7 @@ class _Model:
       return _INSTRUCTION * (1 + sizes[0]) + work * _MULTIPLY_ADD + numbers * self._spill(numbers)
     if rule.kind is Kind.CALLS_KERNEL:
       return self._matrices(node) * 3 * _INSTRUCTION + numbers * (2 + self._spill(numbers))
-    if rule.renames_if_constant and self._axes.constants.issuperset(
+    if rule.renames_if_constant and self._constants.issuperset(
       node.inputs[rule.renames_if_constant]
     ):
       return 0
@@ -161,7 +185,7 @@ class _Model:
 
   def without_region(self, node: Node) -> float:
     rule = self._axes.rules[node]
-    if node in self._axes.constant_nodes or node.name in _FREE_IN_XLA:
+    if self._folds(node) or node.name in _FREE_IN_XLA:
       return 0
     if rule.kind is Kind.CONTROLS:
       return _CALL + sum(value.size for body in node.bodies for value in body.outputs) / 2
@@ -178,7 +202,7 @@ class _Model:
       shapes = {value.shape for value in node.inputs if value.size > 1}
       lanes = self.machine.lanes(max(part_dtype(node.outputs[0].dtype).itemsize, 4))
       return _NODE + numbers * (rule.cycles / lanes + (len(shapes) > 1) * _SHORT_AXIS / 2)
-    looks_up = node.name == "gather" and node.inputs[1] not in self._axes.constants
+    looks_up = node.name == "gather" and node.inputs[1] not in self._constants
     lookups = node.inputs[1].size if looks_up else 0
     return _NODE + numbers * _SHORT_AXIS * max(rule.cycles / 6, 1) + lookups * _LOOKUP
 
@@ -220,7 +244,7 @@ class _ModelOfOneExample(_Model):
 
   def without_region(self, node: Node) -> float:
     rule = self._axes.rules[node]
-    if node in self._axes.constant_nodes or node.name in _FREE_IN_XLA:
+    if self._folds(node) or node.name in _FREE_IN_XLA:
       return 0
     if rule.kind is Kind.CALLS_KERNEL:
       return super().without_region(node)
