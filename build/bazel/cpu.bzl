@@ -100,8 +100,8 @@ def cpu_tests(srcs, library, sanitized_library):
             deps = [sanitized_library],
         )
 
-def isa_symbols_tests(library):
-    """Defines `<isa>_symbols_test` for each instruction set that some CPUs lack."""
+def object_code_tests(library):
+    """Defines `miscompilation_test`, and `<isa>_symbols_test` for each set that some CPUs lack."""
     for isa in _X86_ISAS:
         # Bazel 4 hands a test a library's archive only through a filegroup.
         archive = isa + "_archive"
@@ -113,3 +113,13 @@ def isa_symbols_tests(library):
             data = [archive],
             target_compatible_with = ["@platforms//cpu:x86_64"],
         )
+    native.sh_test(
+        name = "miscompilation_test",
+        srcs = ["//build/bazel:miscompilation_test.sh"],
+        args = ["$(rootpaths avx512_archive)"],
+        data = ["avx512_archive"],
+        target_compatible_with = select({
+            "//build/bazel:pinned": [],
+            "//conditions:default": ["@platforms//:incompatible"],
+        }),
+    )

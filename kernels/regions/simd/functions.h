@@ -13,7 +13,8 @@ namespace jax_linalg::JL_ISA {
 template <class T>
 JL_INLINE Pack<T> RoundToEven(Pack<T> x) {
   const Pack<T> rounded = (Abs(x) + kLowestBitIsOne<T>)-kLowestBitIsOne<T>;
-  return Select(Abs(x) < kLowestBitIsOne<T>, CopySign(rounded, x), x);
+  // The sign comes last. Clang 19 miscompiles a choice between x and CopySign(…, x) for AVX-512.
+  return CopySign(Select(Abs(x) < kLowestBitIsOne<T>, rounded, Abs(x)), x);
 }
 
 template <class T>
