@@ -64,7 +64,9 @@ def _check(case: Case, dtype: str, device: Any) -> tuple[float, bool, str]:
         served_by = f"stock JAX: {reason}"
       if case is REGION and not case.forms_a_region(operands):
         served_by = "separate kernels"
-      errors.append(case.error(operands, jax.jit(case.call)(*operands)))
+      with jax.default_matmul_precision("highest"):  # By default, a GPU's products drop digits.
+        results = jax.jit(case.call)(*operands)
+      errors.append(case.error(operands, results))
     except Exception as failure:  # The other ops still deserve a verdict.
       return np.nan, False, f"nothing: {type(failure).__name__}: {failure}"
     ok &= errors[-1] <= tolerance(inputs)
