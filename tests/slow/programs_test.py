@@ -1,19 +1,14 @@
 """The example programs run on our kernels, and give what stock JAX gives."""
 
-import runpy
-from pathlib import Path
-
 import jax
 import numpy as np
 import pytest
 
 from accuracy import assert_close
+from examples import programs
+from examples.workloads import WORKLOADS
 from regions import count_regions
 from serving import lower, run_kernel, run_stock
-
-EXAMPLES = Path(__file__).parents[2] / "examples"
-WORKLOADS = runpy.run_path(str(EXAMPLES / "workloads.py"))["WORKLOADS"]
-OTHERS = runpy.run_path(str(EXAMPLES / "programs.py"))["PROGRAMS"]
 
 # A kernel that the program must use, and a size that is quick.
 PROGRAMS = {
@@ -51,7 +46,7 @@ def test_the_error_is_no_larger_than_stocks(name):
 
 @pytest.mark.parametrize("name", ["riccati", "ilqr", "slater", "fem_tet4", "fem_hex8"])
 def test_programs_with_much_between_their_kernels_are_one_region(name):
-  f, args = OTHERS[name](35)
+  f, args = programs.PROGRAMS[name](35)
   lowered = lower(f, *args)
   assert count_regions(lowered.as_text()) == 1 and "stablehlo.while" not in lowered.as_text()
   assert_close(lowered.compile()(*args), run_stock(f, *args), 1e-11)
