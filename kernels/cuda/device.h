@@ -33,6 +33,9 @@ JL_DEVICE char* SharedMemory() { return shared_memory; }
 JL_DEVICE void SyncBlock() { __syncthreads(); }
 JL_DEVICE void SyncWarp() { __nvvm_bar_warp_sync(kAllLanes); }
 JL_DEVICE uint64_t Ballot(bool holds) { return __nvvm_vote_ballot_sync(kAllLanes, holds); }
+JL_DEVICE int Shuffle(int word, int lane) {
+  return __nvvm_shfl_sync_idx_i32(kAllLanes, word, lane, WarpWidth() - 1);
+}
 JL_DEVICE int ShuffleXor(int word, int distance) {
   return __nvvm_shfl_sync_bfly_i32(kAllLanes, word, distance, WarpWidth() - 1);
 }

@@ -11,18 +11,17 @@ const Runtime& ThisRuntime() {
   return kRuntime;
 }
 
-const char* Enqueue(const Launch& launch, void* stream) {
+const char* Enqueue(const Grid& grid, AnyArgument argument, void* stream) {
   cudaError_t status = cudaSuccess;
   // A kernel must ask for more than 48 KiB, and on each device.
-  if (launch.shared_bytes > 48 << 10) {
-    status = cudaFuncSetAttribute(launch.entry, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                  static_cast<int>(launch.most_shared_bytes));
+  if (grid.shared_bytes > 48 << 10) {
+    status = cudaFuncSetAttribute(grid.entry, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                  static_cast<int>(grid.most_shared_bytes));
   }
   if (status == cudaSuccess) {
-    Arguments arguments = launch.arguments;
-    void* parameters[] = {&arguments};
-    status = cudaLaunchKernel(launch.entry, dim3(launch.blocks), dim3(launch.block_threads),
-                              parameters, launch.shared_bytes, static_cast<cudaStream_t>(stream));
+    void* parameters[] = {const_cast<void*>(argument.address)};
+    status = cudaLaunchKernel(grid.entry, dim3(grid.blocks), dim3(grid.block_threads), parameters,
+                              grid.shared_bytes, static_cast<cudaStream_t>(stream));
   }
   return status == cudaSuccess ? nullptr : cudaGetErrorString(status);
 }

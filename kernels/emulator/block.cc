@@ -19,44 +19,46 @@ struct Meeting {
 
 class Block;
 thread_local Block* running;
+thread_local uint32_t blocks_run;  // Gives each block another order of turns.
 
 class Block {
  public:
-  Block(const Launch& launch, int index)
-      : launch(launch),
+  Block(const Grid& grid, AnyArgument argument, int index)
+      : grid(grid),
+        argument(argument),
         index(index),
         warp(ThisRuntime().widest_warp),
-        shared(launch.shared_bytes, '\xff') {}
+        shared(grid.shared_bytes, '\xff') {}
 
   const char* Run() {
     running = this;
-    for (int i = 0; i < launch.block_threads; ++i) {
+    for (int i = 0; i < grid.block_threads; ++i) {
       fibers_[i].Start([] { running->RunThread(); });
       ready_[ready_count_++] = i;
     }
     host_.SwitchTo(PickNext());
-    if (!problem_ && finished_ < launch.block_threads)
+    if (!problem_ && finished_ < grid.block_threads)
       problem_ = "divergent barrier: some threads never reach it";
     return problem_;
   }
 
   void MeetBlock() {
-    if (++block_meeting_.arrived == launch.block_threads) {
+    if (++block_meeting_.arrived == grid.block_threads) {
       block_meeting_ = {};
-      for (int i = 0; i < launch.block_threads; ++i) ready_[ready_count_++] = i;
+      for (int i = 0; i < grid.block_threads; ++i) ready_[ready_count_++] = i;
     }
     Yield();
   }
 
   // Hands in a word and waits for the rest of the warp. Returns this thread's answer.
-  uint64_t MeetWarp(Purpose purpose, int word = 0, int distance = 0) {
+  uint64_t MeetWarp(Purpose purpose, int word = 0, int source_lane = 0) {
     const int self = thread, first = self & -warp;
     Meeting& meeting = warp_meetings_[first];
     if (meeting.arrived == 0) meeting.purpose = purpose;
     if (meeting.purpose != purpose) Fail("divergent barrier: lanes wait for different things");
-    if (distance >= warp) Fail("a shuffle leaves the warp");
+    if (source_lane < 0 || source_lane >= warp) Fail("a shuffle leaves the warp");
     words_[self] = word;
-    sources_[self] = self ^ distance;
+    sources_[self] = first + source_lane;
     if (++meeting.arrived == warp) {
       meeting = {};
       Release(purpose, first);
@@ -65,14 +67,15 @@ class Block {
     return answers_[self];
   }
 
-  const Launch& launch;
+  const Grid& grid;
+  const AnyArgument argument;
   const int index, warp;
   std::vector<char> shared;
   int thread = 0;
 
  private:
   void RunThread() {
-    reinterpret_cast<void (*)(Arguments)>(const_cast<void*>(launch.entry))(launch.arguments);
+    argument.call(grid.entry, argument.address);
     ++finished_;
     Yield();
   }
@@ -113,8 +116,7 @@ class Block {
 
   Fiber* const fibers_ = Fibers();
   Fiber host_;
-  std::linear_congruential_engine<uint32_t, 1664525, 1013904223, 0> random_{
-      static_cast<uint32_t>(index + launch.arguments.call.batch)};
+  std::linear_congruential_engine<uint32_t, 1664525, 1013904223, 0> random_{++blocks_run};
   Meeting block_meeting_ = {};
   Meeting warp_meetings_[kMostBlockThreads] = {};  // By their first thread.
   int words_[kMostBlockThreads], sources_[kMostBlockThreads];
@@ -125,20 +127,25 @@ class Block {
 
 }  // namespace
 
-const char* RunBlock(const Launch& launch, int index) { return Block(launch, index).Run(); }
+const char* RunBlock(const Grid& grid, AnyArgument argument, int index) {
+  return Block(grid, argument, index).Run();
+}
 
 int WarpWidth() { return running->warp; }
 int ThreadIndex() { return running->thread; }
-int BlockThreads() { return running->launch.block_threads; }
+int BlockThreads() { return running->grid.block_threads; }
 int BlockIndex() { return running->index; }
-int GridBlocks() { return running->launch.blocks; }
+int GridBlocks() { return running->grid.blocks; }
 char* SharedMemory() { return running->shared.data(); }
 
 void SyncBlock() { running->MeetBlock(); }
 void SyncWarp() { running->MeetWarp(Purpose::kBarrier); }
 uint64_t Ballot(bool holds) { return running->MeetWarp(Purpose::kVote, holds); }
+int Shuffle(int word, int lane) {
+  return static_cast<int>(running->MeetWarp(Purpose::kShuffle, word, lane));
+}
 int ShuffleXor(int word, int distance) {
-  return static_cast<int>(running->MeetWarp(Purpose::kShuffle, word, distance));
+  return Shuffle(word, ThreadIndex() % WarpWidth() ^ distance);
 }
 
 }  // namespace jax_linalg::gpu

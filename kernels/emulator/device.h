@@ -20,6 +20,7 @@ char* SharedMemory();
 void SyncBlock();
 void SyncWarp();
 uint64_t Ballot(bool holds);
+int Shuffle(int word, int lane);
 int ShuffleXor(int word, int distance);
 
 }  // namespace jax_linalg::gpu

@@ -17,7 +17,7 @@ namespace jax_linalg::gpu {
 namespace {
 
 const char* Run(void (*kernel)(Arguments), int blocks = 1, int threads = 128, size_t shared = 4) {
-  return Enqueue({AddressOf(kernel), blocks, threads, shared, shared, {}}, nullptr);
+  return Enqueue(Launch{{AddressOf(kernel), blocks, threads, shared, shared}, {}}, nullptr);
 }
 
 bool Mentions(const char* problem, const char* words) {
@@ -102,7 +102,7 @@ void TestOffsetsPassTwoToThe31() {
     io.Store(0, a.Transposed());
   };
   const Call call = {Dtype::kF32, kFirst + 1, {memory}, {memory}, {}, {}};
-  assert(Enqueue({AddressOf(transpose), 1, 64, 16, 16, {call, 64, 16, nullptr}}, nullptr) ==
+  assert(Enqueue(Launch{{AddressOf(transpose), 1, 64, 16, 16}, {call, 64, 16, nullptr}}, nullptr) ==
          nullptr);
   assert(last[1] == 0 && last[2] == 7);
   munmap(memory, kBytes);

@@ -20,15 +20,14 @@ Runtime& ActiveModel() {
 const Runtime& ThisRuntime() { return ActiveModel(); }
 
 // Runs the launch there and then.
-const char* Enqueue(const Launch& launch, void*) {
+const char* Enqueue(const Grid& grid, AnyArgument argument, void*) {
   const Runtime& model = ActiveModel();
-  if (launch.blocks < 1 || launch.blocks > model.most_blocks) return "illegal grid size";
-  if (launch.block_threads < 1 || launch.block_threads > kMostBlockThreads ||
-      launch.block_threads % model.widest_warp != 0) {
+  if (grid.blocks < 1 || grid.blocks > model.most_blocks) return "illegal grid size";
+  if (grid.block_threads < 1 || grid.block_threads > kMostBlockThreads ||
+      grid.block_threads % model.widest_warp != 0) {
     return "illegal block size";
   }
-  if (launch.shared_bytes > launch.most_shared_bytes ||
-      launch.most_shared_bytes > model.shared_bytes) {
+  if (grid.shared_bytes > grid.most_shared_bytes || grid.most_shared_bytes > model.shared_bytes) {
     return "too much shared memory";
   }
 
@@ -37,8 +36,8 @@ const char* Enqueue(const Launch& launch, void*) {
   std::fegetenv(&callers);
   std::fesetenv(FE_DFL_ENV);
   const char* problem = nullptr;
-  for (int index = launch.blocks - 1; index >= 0 && !problem; --index)
-    problem = RunBlock(launch, index);
+  for (int index = grid.blocks - 1; index >= 0 && !problem; --index)
+    problem = RunBlock(grid, argument, index);
   std::fesetenv(&callers);
   return problem;
 }

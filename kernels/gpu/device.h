@@ -5,6 +5,7 @@
 //   SharedMemory()                          the block's, aligned to 16 bytes
 //   SyncBlock(), SyncWarp()                 barriers that also order memory
 //   Ballot(holds)                           a bit for each lane of the warp
+//   Shuffle(word, lane)                     the word of that lane of the warp
 //   ShuffleXor(word, distance)              the word of the lane whose index differs by these bits
 #pragma once
 

@@ -16,16 +16,38 @@ struct Runtime {
 
 const Runtime& ThisRuntime();
 
-struct Launch {
+// A kernel, and the threads and the shared memory that it runs with.
+struct Grid {
   const void* entry;
   int blocks, block_threads;
   size_t shared_bytes;
   size_t most_shared_bytes;  // The same for every launch, so that no thread lowers another's limit.
-  Arguments arguments;
+};
+
+// A launch of a kernel that has one parameter.
+template <class Parameter>
+struct LaunchOf : Grid {
+  Parameter arguments;
+};
+using Launch = LaunchOf<Arguments>;
+
+// A kernel's argument, of any type. Only the emulator needs `call`, which passes it to a kernel.
+struct AnyArgument {
+  const void* address;
+  void (*call)(const void* entry, const void* address);
 };
 
 // Puts a launch on a stream of the current device, without waiting or allocating.
 // Returns null, or why it was refused.
-const char* Enqueue(const Launch& launch, void* stream);
+const char* Enqueue(const Grid& grid, AnyArgument argument, void* stream);
+
+template <class Parameter>
+const char* Enqueue(const LaunchOf<Parameter>& launch, void* stream) {
+  const auto call = [](const void* entry, const void* address) {
+    const auto kernel = reinterpret_cast<void (*)(Parameter)>(const_cast<void*>(entry));
+    kernel(*static_cast<const Parameter*>(address));
+  };
+  return Enqueue(launch, {&launch.arguments, call}, stream);
+}
 
 }  // namespace jax_linalg::gpu

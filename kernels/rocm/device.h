@@ -37,8 +37,9 @@ JL_DEVICE uint64_t Ballot(bool holds) {
   return __builtin_amdgcn_uicmp(holds, 0, kNotEqual);
 }
 
+JL_DEVICE int Shuffle(int word, int lane) { return __builtin_amdgcn_ds_bpermute(lane * 4, word); }
 JL_DEVICE int ShuffleXor(int word, int distance) {
-  return __builtin_amdgcn_ds_bpermute((ThreadIndex() % WarpWidth() ^ distance) * 4, word);
+  return Shuffle(word, ThreadIndex() % WarpWidth() ^ distance);
 }
 
 }  // namespace jax_linalg::gpu

@@ -11,13 +11,12 @@ const Runtime& ThisRuntime() {
   return kRuntime;
 }
 
-const char* Enqueue(const Launch& launch, void* stream) {
-  Arguments arguments = launch.arguments;
-  void* parameters[] = {&arguments};
+const char* Enqueue(const Grid& grid, AnyArgument argument, void* stream) {
+  void* parameters[] = {const_cast<void*>(argument.address)};
   const auto along_x = [](uint32_t size) { return dim3{size, 1, 1}; };
   const int status =
-      hipLaunchKernel(launch.entry, along_x(launch.blocks), along_x(launch.block_threads),
-                      parameters, launch.shared_bytes, static_cast<ihipStream_t*>(stream));
+      hipLaunchKernel(grid.entry, along_x(grid.blocks), along_x(grid.block_threads), parameters,
+                      grid.shared_bytes, static_cast<ihipStream_t*>(stream));
   return status == 0 ? nullptr : hipGetErrorString(status);
 }
 
