@@ -46,23 +46,25 @@ _ASAN_OPTIONS = [
     "quarantine_size_mb=16",
 ]
 
-# The warp's width and the dtype are independent, so each vendor takes a real and a complex one.
+# The warp's width and the dtype are independent, so each model takes a real and a complex one.
 _EMULATED_DTYPES = {
     "cuda": "not float64 and not complex64",
+    "radeon": "not float64 and not complex64",
     "rocm": "not float32 and not complex128",
+    "t4": "not float32 and not complex128",
 }
 
-def emulated_tests(srcs, data, vendor):
-    """Defines `x_test_emulated_<vendor>` for each x_test.py: the GPU kernels, under ASan."""
+def emulated_tests(srcs, data, model):
+    """Defines `x_test_emulated_<model>` for each x_test.py: the GPU kernels, under ASan."""
     pytest_tests(
         srcs = srcs,
         data = data,
-        suffix = "_emulated_" + vendor,
+        suffix = "_emulated_" + model,
         wheels = ["emulator"],
         env = {
             "ASAN_OPTIONS": ":".join(_ASAN_OPTIONS),
-            "JL_EMULATE": vendor,
-            "PYTEST_ADDOPTS": "-k '%s'" % _EMULATED_DTYPES[vendor],
+            "JL_EMULATE": model,
+            "PYTEST_ADDOPTS": "-k '%s'" % _EMULATED_DTYPES[model],
             "JL_TEST_PRELOAD": ":".join(ASAN_LIBRARIES),
         },
     )

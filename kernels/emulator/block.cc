@@ -5,6 +5,7 @@
 
 #include "kernels/emulator/device.h"
 #include "kernels/emulator/fiber.h"
+#include "kernels/emulator/model.h"
 
 namespace jax_linalg::gpu {
 namespace {
@@ -27,7 +28,7 @@ class Block {
       : grid(grid),
         argument(argument),
         index(index),
-        warp(ThisRuntime().widest_warp),
+        warp(ActiveModel().warp),
         shared(grid.shared_bytes, '\xff') {}
 
   const char* Run() {

@@ -139,7 +139,7 @@ void TestRemovedBarrierIsCaught() {
 
 int main() {
   using namespace jax_linalg::gpu;
-  for (const Runtime& model : {kCudaModel, kRocmModel}) {
+  for (const Model& model : kModels) {
     ActiveModel() = model;
     TestIllegalLaunchesAreRefused();
     TestDivergentBarriersAreErrors();

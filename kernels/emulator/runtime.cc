@@ -9,10 +9,12 @@
 
 namespace jax_linalg::gpu {
 
-Runtime& ActiveModel() {
-  static Runtime model = [] {
-    const char* vendor = std::getenv("JL_EMULATE");
-    return vendor && std::string_view(vendor) == "rocm" ? kRocmModel : kCudaModel;
+Model& ActiveModel() {
+  static Model model = [] {
+    const char* name = std::getenv("JL_EMULATE");
+    for (const Model& known : kModels)
+      if (name && std::string_view(name) == known.name) return known;
+    return kModels[0];
   }();
   return model;
 }

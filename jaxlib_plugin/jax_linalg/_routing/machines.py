@@ -6,6 +6,7 @@ import importlib
 import os
 import re
 from pathlib import Path
+from types import ModuleType
 
 from jax_linalg import _jax
 from jax_linalg._plugin import failure
@@ -20,25 +21,29 @@ def machine_of(platform: Platform) -> Machine:
   """The machine that routes may depend on.
 
   The processes of a job would hang if they lowered different programs. So they all take the machine
-  of the shipped table, whatever their own.
+  of the shipped table, whatever their own, with the shared memory that every GPU has.
   """
   if not _jax.is_one_of_several_processes():
     return local_machine(platform)
   return dataclasses.replace(
-    table_files.shipped(platform.vendor).machine, threads=_THREADS_IN_A_JOB
+    table_files.shipped(platform.vendor).machine,
+    threads=_THREADS_IN_A_JOB,
+    shared_bytes=0 if platform.vendor == "cpu" else _module_of(platform).shared_bytes,
   )
 
 
 def local_machine(platform: Platform) -> Machine:
-  module = importlib.import_module(f"{platform.package}._fft")  # Each module describes the rest.
+  module = _module_of(platform)
   if platform.vendor != "cpu":
     gpus = _jax.local_gpus(platform.vendor)
+    # ROCm may report none. The module gives what every GPU has.
+    shared = (getattr(gpu, "shared_memory_per_block_optin", 0) for gpu in gpus)
     return Machine(
       platform.vendor,
       model=", ".join(sorted({gpu.device_kind for gpu in gpus})),
       architecture=", ".join(sorted({gpu.compute_capability for gpu in gpus})),
       largest_radix=module.largest_radix,
-      shared_bytes=module.shared_bytes,
+      shared_bytes=max(min(shared, default=0), module.shared_bytes),
     )
   return Machine(
     "cpu",
@@ -50,6 +55,10 @@ def local_machine(platform: Platform) -> Machine:
     l2_bytes=module.l2_bytes,
     threads=_pool_threads(),
   )
+
+
+def _module_of(platform: Platform) -> ModuleType:
+  return importlib.import_module(f"{platform.package}._fft")  # Each module describes the rest.
 
 
 @functools.cache
