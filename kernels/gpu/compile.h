@@ -49,6 +49,12 @@ inline const void* AddressOf(void (*kernel)(Arguments)) {
   return reinterpret_cast<const void*>(kernel);
 }
 
+// The class that does an op in registers: its own, unless this is specialised.
+template <class Op>
+struct RegisterForm {
+  using Type = Op;
+};
+
 template <class Op, class Element, int kOrder = 2>
 Variant RegisterVariant(const Call& call) {
   constexpr size_t kBytes = kOrder * kOrder * sizeof(Element);
@@ -66,13 +72,14 @@ Variants VariantsFor(const Call& call) {
   Arena arena(Arena::Padding::kBanks);
   const Op<Element> op(call, arena);
   Variants variants = {sizeof(Element),
-                       RegisterVariant<Op<Element>, Element>(call),
+                       RegisterVariant<typename RegisterForm<Op<Element>>::Type, Element>(call),
                        {AddressOf(InTeams<Op<Element>, false>), arena.bytes()},
                        {},
                        op.Work() * kRealWork<Element>};
   if constexpr (requires { Op<Element>::kTakesWorkspace; }) {
     variants.in_global_memory = {AddressOf(InTeams<Op<Element>, true>), arena.bytes()};
   }
+  if constexpr (requires { op.TeamThreads(); }) variants.team_threads = op.TeamThreads();
   return variants;
 }
 
@@ -84,6 +91,12 @@ OpTable Compile(OpList<Ops...>) {
        {VariantsFor<Ops, float>, VariantsFor<Ops, double>, VariantsFor<Ops, Complex<float>>,
         VariantsFor<Ops, Complex<double>>}}...};
   return {ops, sizeof...(Ops)};
+}
+
+// A table that every platform has, and the second bodies of its ops (see bodies/second_body.h).
+template <template <class> class... Ops, template <class> class... SecondBodies>
+OpTable Compile(OpList<Ops...>, OpList<SecondBodies...>) {
+  return Compile(OpList<Ops..., SecondBodies...>());
 }
 
 }  // namespace jax_linalg::gpu

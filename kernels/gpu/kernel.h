@@ -29,7 +29,8 @@ struct Variant {
 struct Variants {
   size_t element_bytes;
   Variant in_registers, in_shared_memory, in_global_memory;
-  double work = 0;  // For each matrix, in real multiply-adds.
+  double work = 0;       // For each matrix, in real multiply-adds.
+  int team_threads = 0;  // If only one size of team works.
 };
 
 using TypedKernel = Variants (*)(const Call&);

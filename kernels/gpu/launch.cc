@@ -26,8 +26,9 @@ size_t SlotBytes(size_t scratch_bytes, size_t element_bytes, int team_threads) {
 
 const char* UseSharedMemory(const Variants& variants, Preference preference, Launch& launch) {
   const int warp = ThisRuntime().widest_warp;
-  for (int team = preference.team_threads; team <= std::max<int>(warp, preference.team_threads);
-       team *= 2) {
+  int narrowest = preference.team_threads, widest = std::max(warp, narrowest);
+  if (variants.team_threads) narrowest = widest = variants.team_threads;
+  for (int team = narrowest; team <= widest; team *= 2) {
     const Variant variant = team == 1 && variants.in_registers.entry ? variants.in_registers
                                                                      : variants.in_shared_memory;
     const size_t slot = SlotBytes(variant.scratch_bytes, variants.element_bytes, team);
@@ -62,7 +63,11 @@ const char* UseWorkspace(const Variants& variants, std::span<char> workspace, La
 }  // namespace
 
 size_t LeastBytesForAMatrix(const Variants& variants) {
-  return SlotBytes(variants.in_shared_memory.scratch_bytes, variants.element_bytes, kNarrowestWarp);
+  const size_t scratch_bytes = variants.in_shared_memory.scratch_bytes;
+  if (const int team = variants.team_threads)  // A block is at least a warp of such teams.
+    return ThisRuntime().widest_warp / team *
+           SlotBytes(scratch_bytes, variants.element_bytes, team);
+  return SlotBytes(scratch_bytes, variants.element_bytes, kNarrowestWarp);
 }
 
 const char* Arrange(const Call& call, const Variants& variants, Preference preference,

@@ -6,12 +6,6 @@
 #include "kernels/gpu/teams.h"
 #include "kernels/ops/op.h"
 
-#if defined(__clang__)
-#define JL_NO_UNROLL _Pragma("nounroll")
-#else
-#define JL_NO_UNROLL
-#endif
-
 namespace jax_linalg::gpu {
 
 // The threads that copy together: a warp, or a team if that is larger.
@@ -186,6 +180,13 @@ class RegisterIo {
   template <class Element>
   JL_DEVICE void Load(int input, Matrix<Element> a, Part = Part::kAll) const {
     staged_.Load(input, InSlot(a));
+    Copy(InSlot(a), a);
+  }
+
+  // Transposes within the slot, since the indices of registers must be constants.
+  template <class Element>
+  JL_DEVICE void LoadSquare(int input, Matrix<Element> a, bool transpose) const {
+    staged_.Load(input, transpose ? InSlot(a).Transposed() : InSlot(a));
     Copy(InSlot(a), a);
   }
 

@@ -5,6 +5,12 @@
 #include "kernels/algorithms/team.h"
 #include "kernels/gpu/device.h"
 
+#if defined(__clang__)
+#define JL_NO_UNROLL _Pragma("nounroll")
+#else
+#define JL_NO_UNROLL
+#endif
+
 namespace jax_linalg::gpu {
 
 using namespace JL_ISA;
@@ -70,9 +76,7 @@ class Team {
     decltype(value(0)) largest = 0;
     const int width = WidthInWarp();
     for (int i = rank_ & (width - 1); i < count; i += width) largest = Max(value(i), largest);
-    for (int distance = 1; distance < width; distance *= 2)
-      largest = Max(FromLane(largest, distance), largest);
-    return largest;
+    return LargestHeld(largest);
   }
 
   template <class Test>
@@ -80,19 +84,48 @@ class Team {
     bool any = false;
     const int width = WidthInWarp();
     for (int i = rank_ & (width - 1); i < count; i += width) any |= test(i);
-    const int first_lane = ThreadIndex() & (WarpWidth() - 1) & -width;
-    return Ballot(any) >> first_lane << (64 - width) != 0;
+    return Ballot(any) >> FirstLane() << (64 - width) != 0;
+  }
+
+  // The next three are for a team within a warp.
+
+  // The largest `x` of its threads, unless one is NaN.
+  template <class Real>
+  JL_DEVICE Real LargestHeld(Real x) const {
+    for (int distance = 1; distance < WidthInWarp(); distance *= 2)
+      x = Max(FromLane(x, distance), x);
+    return x;
+  }
+
+  // The least rank at which something holds, or else the last rank.
+  JL_DEVICE int FirstRank(bool holds) const {
+    return __builtin_ctzll(Ballot(holds || rank_ == size_ - 1) >> FirstLane());
+  }
+
+  // The `x` of the thread of this rank.
+  template <class Number>
+  JL_DEVICE Number FromRank(Number x, int rank) const {
+    if constexpr (kIsComplex<Number>)
+      return {FromRank(x.re, rank), FromRank(x.im, rank)};
+    else
+      return ByWords(x, [&](int word) { return Shuffle(word, FirstLane() + rank); });
   }
 
  private:
   JL_DEVICE int WidthInWarp() const { return Min(size_, WarpWidth()); }
+  JL_DEVICE int FirstLane() const { return ThreadIndex() & (WarpWidth() - 1) & -WidthInWarp(); }
 
   template <class Real>
   JL_DEVICE Real FromLane(Real x, int distance) const {
+    return ByWords(x, [&](int word) { return ShuffleXor(word, distance); });
+  }
+
+  template <class Real, class Exchange>
+  JL_DEVICE static Real ByWords(Real x, const Exchange& exchange) {
     struct Words {
       int at[sizeof(Real) / 4];
     } words = __builtin_bit_cast(Words, x);
-    for (int& word : words.at) word = ShuffleXor(word, distance);
+    for (int& word : words.at) word = exchange(word);
     return __builtin_bit_cast(Real, words);
   }
 

@@ -64,7 +64,7 @@ def test_modules_need_no_library_but_the_hip_runtime(platform):
 
 
 @pytest.mark.parametrize("platform", ["cuda12", "cuda13", "rocm60"])
-def test_modules_register_the_same_targets_as_the_cpu(platform):
+def test_modules_register_every_target_of_the_cpu(platform):
   run_python(
     f"""
     from importlib import import_module
@@ -73,7 +73,7 @@ def test_modules_register_the_same_targets_as_the_cpu(platform):
       gpu = import_module(f"{plugin(platform)}.{{name}}")
       cpu = import_module(f"jax_linalg.cpu.{{name}}")
       assert gpu is not cpu and gpu.version == cpu.version
-      assert gpu.registrations().keys() == cpu.registrations().keys() != set()
+      assert gpu.registrations().keys() >= cpu.registrations().keys() != set()
     """,
     JAX_LINALG="0",  # Or else the loader would import the other platforms too.
   )
