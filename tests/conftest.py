@@ -26,10 +26,16 @@ def plugin_stays_on():
 
 @pytest.fixture
 def forced(monkeypatch):
-  """Sends every size and batch to the kernels, which a GPU launches as for a large batch."""
+  """Sends every size and batch to the kernels, which a GPU launches as for a large batch.
+
+  With JAX_LINALG_FORCE=second_body in the environment, such tests take a GPU's second bodies.
+  """
+  from jax_linalg._routing import force
   from jax_linalg.gpu import launch
 
-  monkeypatch.setenv("JAX_LINALG_FORCE", "all")
+  monkeypatch.setenv(
+    "JAX_LINALG_FORCE", "all,second_body" if force.wants_second_bodies() else "all"
+  )
   monkeypatch.setattr(launch, "IDLE_THREADS", 0)
 
 

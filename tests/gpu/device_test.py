@@ -11,7 +11,7 @@ from jax_features import has
 from jax_linalg._tools.cases import CASES, tolerance
 from jax_linalg._tools.inputs import Inputs
 from op_examples import EXAMPLES, primitive_of
-from serving import GPU_CASES, run_kernel
+from serving import GPU_CASES, run_kernel, run_second_body
 
 pytestmark = pytest.mark.usefixtures("forced")
 
@@ -26,9 +26,9 @@ def operands_of(*batch):
   return {op: example.args(*batch, dtype=np.float32) for op, example in EXAMPLES.items()}
 
 
-def assert_right(case, batches):
+def assert_right(case, batches, run=run_kernel):
   operands = [case.operands(inputs) for inputs in batches]
-  results = run_kernel(case.kernel, lambda operands: [case.call(*x) for x in operands], operands)
+  results = run(case.kernel, lambda operands: [case.call(*x) for x in operands], operands)
   for inputs, given, result in zip(batches, operands, results, strict=True):
     assert case.error(given, result) <= tolerance(inputs), (inputs.dtype, inputs.m, inputs.n)
 
@@ -46,6 +46,23 @@ def test_every_kind_of_launch_is_right(name):
   if name == "hessenberg":
     batches.append(Inputs("complex128", 2, 130))  # Beyond shared memory.
   assert_right(case, batches)
+
+
+@pytest.mark.parametrize("name", ["lu", "fused_solve", "fused_inv", "eigh", "eigvalsh", "svd"])
+def test_every_kind_of_launch_of_a_second_body_is_right(name):
+  case = CASES[name]
+  shapes = [(19, 3, 3), (9, 12, 12), (5, 17, 17), (2, 32, 32)]
+  shapes += [(5, 4, 19), (5, 19, 4)] * ("tall" in case.aspects)
+  batches = [Inputs(dtype, *shape, rhs=2) for dtype in case.dtypes[::3] for shape in shapes]
+  if name == "svd":  # A block in shared memory, and one in a workspace.
+    batches += [Inputs("float32", 2, 72), Inputs("complex128", 1, 88)]
+  assert_right(case, batches, run_second_body)
+
+
+def test_every_kind_of_launch_of_a_product_is_right():
+  shapes = [(131, 2), (131, 4), (131, 8), (19, 12)]
+  dtypes = "float32", "complex128"
+  assert_right(CASES["matmul"], [Inputs(dtype, *shape) for dtype in dtypes for shape in shapes])
 
 
 @pytest.mark.parametrize("name", ["schur", "hessenberg"])

@@ -1,6 +1,8 @@
 """Running a function through our kernels, with proof that they served it, or through stock JAX."""
 
+import os
 import re
+from unittest import mock
 
 import jax
 import numpy as np
@@ -11,11 +13,17 @@ from jax_linalg.ops import OPS
 
 DTYPES = (np.float32, np.float64, np.complex64, np.complex128)
 GPU_CASES = [name for name, case in CASES.items() if not OPS[case.op].is_everywhere]
+SECOND_BODIES = {op.second_body.kernel: op.name for op in OPS.values() if op.second_body}
+
+
+def called_kernels(text):
+  """The kernels that a StableHLO or HLO text calls."""
+  return set(re.findall(r'(?:custom_call @|custom_call_target=")jax_linalg_(\w+)', text))
 
 
 def served_ops(text):
-  """The ops whose kernels a StableHLO or HLO text calls."""
-  return set(re.findall(r'(?:custom_call @|custom_call_target=")jax_linalg_(\w+)', text))
+  """The same, with a second body counted as its op."""
+  return {SECOND_BODIES.get(kernel, kernel) for kernel in called_kernels(text)}
 
 
 def lower(f, *args):
@@ -40,6 +48,14 @@ def run_kernel(op, f, *args):
   if "@lapack_" in text:  # Only the emulated GPU may turn a call away, and only for want of room.
     reasons = {call.reason for call in jax_linalg.explain(f, *args)}
     assert reasons == {None, "too large for shared memory"}
+  return jax.tree.map(np.asarray, lowered.compile()(*args))
+
+
+def run_second_body(op, f, *args):
+  """As `run_kernel`, having checked that the op's second body serves it, and never its first."""
+  with mock.patch.dict(os.environ, JAX_LINALG_FORCE="all,second_body"):
+    lowered = lower(f, *args)
+  assert called_kernels(lowered.as_text()) & {op, *SECOND_BODIES} == {OPS[op].second_body.kernel}
   return jax.tree.map(np.asarray, lowered.compile()(*args))
 
 

@@ -8,7 +8,15 @@ from collections.abc import Collection, Mapping, Sequence
 from jax_linalg import _jax
 from jax_linalg._plugin import failure, platforms, switches
 from jax_linalg._plugin.platforms import Platform
-from jax_linalg._routing import force, free_choice, launch_shapes, machines, speed, tables_in_use
+from jax_linalg._routing import (
+  bodies,
+  force,
+  free_choice,
+  launch_shapes,
+  machines,
+  speed,
+  tables_in_use,
+)
 from jax_linalg._routing.needs import needs_of
 from jax_linalg.gpu import launch as gpu_launch
 from jax_linalg.ops import BY_PRIMITIVE, AxisGrouping, Call, Op, Problem, Unsupported
@@ -44,7 +52,7 @@ def find_route(call: Call) -> Route:
   if call.for_export:
     raise Unsupported("lowered for export")
   route = kernel_route(call, platform)
-  _check_sharding(call, route.layout, platform)
+  _check_sharding(call, route.layout)
   if not _stock_may_communicate(call, route.layout) and (
     reason := why_stock_is_faster(op, route, platform)
   ):
@@ -84,9 +92,9 @@ def why_stock_is_faster(op: Op, route: Route, platform: Platform) -> str | None:
 def _why_step_is_slower(op: Op, step: Problem, platform: Platform) -> str | None:
   if free_choice.is_always_served(op, step, platform):
     return None
-  if reason := op.xla_does_better(step):
-    return reason
   machine, needs = machines.machine_of(platform), needs_of(op, step, platform)
+  if reason := op.xla_does_better(step, machine):
+    return reason
   if machine.is_gpu and not gpu_launch.fits_in_shared_memory(needs, machine):
     return gpu_launch.NO_ROOM
   return speed.why_slower(op, step, needs, machine, tables_in_use.tables_for(machine))
@@ -118,7 +126,7 @@ def _check_arrays(call: Call) -> None:
       raise Unsupported("empty operand")
 
 
-def _check_sharding(call: Call, layout: AxisGrouping, platform: Platform) -> None:
+def _check_sharding(call: Call, layout: AxisGrouping) -> None:
   """Raises `Unsupported` if a kernel could cost more communication than stock JAX."""
   op = call.op
   if op.stock_is_plain_hlo and call.partitions > 1 and not _jax.CAN_PARTITION:
@@ -127,8 +135,6 @@ def _check_sharding(call: Call, layout: AxisGrouping, platform: Platform) -> Non
     raise Unsupported("the last axis may be sharded")
   if not op.is_everywhere:
     return
-  if platform.vendor != "cpu":
-    raise Unsupported("XLA's own is used on a GPU")
   rank, result = layout.batch_rank, call.results[0]
   cores = [*(order[rank:] for order in layout.orders), range(rank, result.ndim)]
   if _jax.may_be_sharded_along([*call.operands, result], cores, call.partitions):
@@ -167,6 +173,7 @@ def _with_launch_shape(op: Op, step: Problem, platform: Platform) -> Problem:
   workload = op.workload(step, machine)
   row, size = workload.last_row
   shape = launch_shapes.launch_for(row, step.dtype.name, size, tables_in_use.tables_for(machine))
+  step = bodies.chosen(op, step, shape, platform)
   attributes = gpu_launch.attributes(
     workload, needs_of(op, step, platform), machine, shape.thread_bytes, shape.block_threads
   )

@@ -27,11 +27,15 @@ class Crossover(NamedTuple):
 
 
 class Launch(NamedTuple):
-  """Up to this size, a GPU gives a matrix one thread for each `thread_bytes` of its scratch."""
+  """Up to this size, a GPU gives a matrix one thread for each `thread_bytes` of its scratch.
+
+  `body` is 2 for the op's second body. A file may leave it out.
+  """
 
   size: float
   thread_bytes: int
   block_threads: int
+  body: int = 1
 
 
 _Point = TypeVar("_Point", Crossover, Launch)
@@ -102,4 +106,5 @@ def _read_points(kind: type[_Point], data: Any) -> list[_Point]:
 
 def _is_possible(launch: Launch) -> bool:
   is_whole = type(launch.thread_bytes) is type(launch.block_threads) is int
-  return is_whole and launch.thread_bytes > 0 and launch.block_threads in _BLOCK_THREADS
+  is_known = launch.block_threads in _BLOCK_THREADS and launch.body in (1, 2)
+  return is_whole and is_known and launch.thread_bytes > 0

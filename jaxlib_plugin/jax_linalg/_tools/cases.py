@@ -90,7 +90,8 @@ _FFT_LENGTHS = Sizes(
   (8, 64, 256, 1024, 4096, 16384, 12, 100, 360, 1000, 2000, 67, 134, 509, 1021),
   (16, 64, 256, 12, 100),
 )
-_PRODUCT_SIDES = Sizes((2, 4, 7, 8, 12, 16, 24), ())
+_BY_ROWS = Sizes(on_gpu=(4, 8, 12, 16, 24, 32, 48))  # A team of 16 or 32 may be too wide.
+_PRODUCT_SIDES = Sizes((2, 4, 7, 8, 12, 16, 24), (2, 3, 4, 6, 8, 12))
 
 _TABLE = (
   Case(
@@ -123,6 +124,7 @@ _TABLE = (
     operands=lambda x: [x.rectangular()],
     residual=residuals.lu,
     aspects=_ANY_ASPECT,
+    sizes=_BY_ROWS,
   ),
   Case(
     "lu_pivots_to_permutation",
@@ -319,6 +321,7 @@ _TABLE = (
     call=jax_linalg.solve,
     operands=lambda x: [x.invertible(), x.right_hand_sides()],
     residual=residuals.solve,
+    sizes=_BY_ROWS,
   ),
   Case(
     "fused_positive_solve",

@@ -5,7 +5,7 @@ from typing import Any
 from jax_linalg.ops import workloads
 from jax_linalg.ops.calls import Problem, Shape, Workload
 from jax_linalg.ops.machine import Machine
-from jax_linalg.ops.op import FreeChoice, Op, check_default_method, triangle_in_flags
+from jax_linalg.ops.op import FreeChoice, Op, SecondBody, check_default_method, triangle_in_flags
 
 
 def _eigh_flags(
@@ -32,6 +32,7 @@ EIGH = Op(
   triangle_read=triangle_in_flags,
   optional_outputs=("compute_vectors",),
   free_choice=FreeChoice("signs", real_order=64, complex_order=32, only_with="compute_vectors"),
+  second_body=SecondBody("eigh_in_place"),
   workload=_workload,
 )
 TRIDIAGONAL = Op("tridiagonal", lambda a, *, lower: {"lower": lower})

@@ -71,7 +71,7 @@ def _largest_prime_factor(n: int) -> int:
   return _largest_prime_factor(n // factor) if factor else n
 
 
-def _xla_does_better(problem: Problem) -> str | None:
+def _xla_does_better(problem: Problem, machine: Machine) -> str | None:
   is_long = problem.op == "fft_columns" and problem.shapes[0][0] > _LONGEST_COLUMN
   return "faster at this size" if is_long else None
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from jax_linalg.ops import workloads
 from jax_linalg.ops.calls import Call, Shape
-from jax_linalg.ops.op import Op, PassedAxis
+from jax_linalg.ops.op import Op, PassedAxis, SecondBody
 
 # Beyond this order, a nearly empty pack costs far more than agreeing on one integer does.
 LARGEST_EXPM_KEPT_LOCAL = 128
@@ -40,7 +40,11 @@ def _own(name: str, flags: Callable[..., Mapping[str, Any]], **fields: Any) -> O
 
 
 SOLVE = _own(
-  "solve", _solve_flags, workload=workloads.of_system, stock_passes_sharding=_solve_passes_sharding
+  "solve",
+  _solve_flags,
+  second_body=SecondBody("solve_in_registers", sizes_own_team=True),
+  workload=workloads.of_system,
+  stock_passes_sharding=_solve_passes_sharding,
 )
 DET = _own("det", lambda a, *, logarithm: {"logarithm": logarithm})
 EXPM = _own(

@@ -1,9 +1,9 @@
 """P A = L U."""
 
 from jax_linalg.ops import workloads
-from jax_linalg.ops.op import Op
+from jax_linalg.ops.op import Op, SecondBody
 
-LU = Op("lu")
+LU = Op("lu", second_body=SecondBody("lu_in_registers", sizes_own_team=True))
 
 # The kernel reads `permutation_size` from the shape of its result.
 LU_PIVOTS_TO_PERMUTATION = Op(

@@ -84,14 +84,16 @@ def _steps(problem: Problem, machine: Machine) -> list[Problem]:
   return [dataclasses.replace(problem, results=[result])]
 
 
-def _xla_does_better(problem: Problem) -> str | None:
+def _xla_does_better(problem: Problem, machine: Machine) -> str | None:
   """XLA writes some products as plain loops, which merge with the arithmetic around them.
 
-  It hands the others to a library that is built for large matrices, one matrix at a time.
+  It hands the others to a library that is built for large matrices, one matrix at a time. On a
+  GPU the line between the two depends on XLA's version, so the tables decide on the tiny ones.
   """
   rows, depth, columns = sizes(problem)
   has_no_sum, is_inner = depth == 1, rows == columns == 1
-  is_thin = min(rows, columns) == 1 or depth <= 3 or max(rows, columns) <= 3
+  is_tiny = depth <= 3 or max(rows, columns) <= 3
+  is_thin = min(rows, columns) == 1 or (is_tiny and not machine.is_gpu)
   if has_no_sum or is_inner or (is_thin and problem.dtype.kind != "c"):
     return "XLA fuses this product with its neighbours"
   if max(rows, depth, columns) > _LONGEST_SIDE[problem.dtype.kind]:
@@ -99,7 +101,7 @@ def _xla_does_better(problem: Problem) -> str | None:
   if problem.batch == 1:
     return "faster for a single product"
   entries = rows * depth + depth * columns + rows * columns
-  if problem.batch * entries * problem.dtype.itemsize <= _SMALL_LOOP_BYTES:
+  if problem.batch * entries * problem.dtype.itemsize <= _SMALL_LOOP_BYTES and not machine.is_gpu:
     return "XLA may compile a loop around so small a product whole"
   return None
 

@@ -1,6 +1,7 @@
 """What describes an op: how its primitive maps to kernels, and each of its special cases."""
 
 import dataclasses
+import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -35,6 +36,17 @@ class FreeChoice:
   only_with: str | None = None
 
 
+class SecondBody(NamedTuple):
+  """Another GPU kernel for an op, with its pivots, signs and order (see kernels/gpu/bodies).
+
+  It serves the problems that it accepts if a table says so, or if a side exceeds `always_beyond`.
+  """
+
+  kernel: str
+  always_beyond: float = math.inf
+  sizes_own_team: bool = False  # Whether it ignores `team_threads`.
+
+
 class PassedAxis(NamedTuple):
   """An operand's axis and the result's that is sharded like it, both counted from the end."""
 
@@ -67,6 +79,7 @@ class Op:
     axis_of_sides: takes the flags. If the result is linear in the last operand, it gives the axis
       of both, counted from the end, along which right-hand sides lie that do not meet.
     free_choice: its limits, if it has several valid results.
+    second_body: another kernel that a GPU may take for its one step.
 
     workload: tells which rows of the measured tables describe a step.
     xla_does_better: why a step is left to stock JAX whatever the tables say, if it is.
@@ -78,7 +91,7 @@ class Op:
     stock_is_plain_hlo: whether it is plain HLO on some platform, which even an old XLA can split.
 
     is_everywhere: whether every program uses it, and XLA can split it along any axis. It is then
-      taken over on CPU alone, and only where no axis but the batch can be sharded.
+      taken over only where no axis but the batch can be sharded.
     stock_keeps_sharded: the axes of the first operand that stock JAX may leave sharded, where a
       kernel would gather them. If there are any, stock serves the call.
     stock_passes_sharding: the axes along which stock JAX shards the first result like an operand,
@@ -101,9 +114,10 @@ class Op:
   triangle_read: Callable[[Mapping[str, int]], str | None] = lambda flags: None
   axis_of_sides: Callable[[Mapping[str, int]], int | None] = lambda flags: None
   free_choice: FreeChoice | None = None
+  second_body: SecondBody | None = None
 
   workload: Callable[[Problem, Machine], Workload] = workloads.of_matrix
-  xla_does_better: Callable[[Problem], str | None] = lambda problem: None
+  xla_does_better: Callable[[Problem, Machine], str | None] = lambda problem, machine: None
   stock_shares_batch: bool = False
 
   stock_needs_finite: bool = False

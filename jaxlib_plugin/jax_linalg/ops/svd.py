@@ -6,7 +6,10 @@ from typing import Any
 from jax_linalg.ops import workloads
 from jax_linalg.ops.calls import Problem, Shape, Workload
 from jax_linalg.ops.machine import Machine
-from jax_linalg.ops.op import FreeChoice, Op, check_default_method
+from jax_linalg.ops.op import FreeChoice, Op, SecondBody, check_default_method
+
+# On a GPU. Beyond it, stock JAX calls the vendor's solver once for each matrix.
+_LONGEST_SIDE_THAT_STOCK_BATCHES = 32
 
 
 def _flags(
@@ -45,8 +48,14 @@ SVD = Op(
   _flags,
   optional_outputs=(None, "compute_uv", "compute_uv"),
   free_choice=FreeChoice(
-    "signs", real_order=56, complex_order=32, gpu_deciding_form=_thin_form, only_with="compute_uv"
+    "signs",
+    real_order=56,
+    complex_order=32,
+    gpu_order=128,
+    gpu_deciding_form=_thin_form,
+    only_with="compute_uv",
   ),
+  second_body=SecondBody("svd_in_place", always_beyond=_LONGEST_SIDE_THAT_STOCK_BATCHES),
   workload=_workload,
   stock_needs_finite=True,
 )

@@ -71,14 +71,14 @@ def test_the_scratch_that_a_kernel_asks_for_is_enough(name, monkeypatch):
       assert_correct(case, Inputs(dtype, small_batch(case), n, m, rhs=6))
 
 
-@pytest.mark.parametrize("name", ["svd", "eig"])
-def test_whatever_fits_in_shared_memory_is_served(name):
-  def reason(n):
-    return CASES[name].reason_for_stock([jax.ShapeDtypeStruct((1, n, n), np.complex64)])
+@pytest.mark.parametrize("name, columns", [("svd", 16), ("eig", None)])
+def test_whatever_fits_in_shared_memory_is_served(name, columns):
+  def reason(m):
+    return CASES[name].reason_for_stock([jax.ShapeDtypeStruct((1, m, columns or m), np.complex64)])
 
-  n = next(n for n in range(32, 200) if reason(n + 1))
-  assert n > 40 and "stable" in reason(n + 1)
-  assert_correct(CASES[name], Inputs(np.complex64, 1, n))
+  m = next(m for m in range(32, 2000) if reason(m + 1))
+  assert m > (128 if columns else 40) and "stable" in reason(m + 1)
+  assert_correct(CASES[name], Inputs(np.complex64, 1, columns or m, m))
 
 
 @pytest.mark.parametrize(

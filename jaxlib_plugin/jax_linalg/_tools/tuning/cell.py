@@ -14,7 +14,7 @@ import numpy as np
 import jax_linalg
 from jax_linalg import _jax
 from jax_linalg._plugin.platforms import Platform
-from jax_linalg._routing import decision, launch_shapes, machines, tables_in_use
+from jax_linalg._routing import bodies, decision, launch_shapes, machines, tables_in_use
 from jax_linalg._routing.needs import needs_of
 from jax_linalg._routing.table import Crossover, Launch, Table
 from jax_linalg._tools.in_context import Loop, seconds_per_step
@@ -44,6 +44,7 @@ class Cell:
 
   def __init__(self, series: Series, size: int, platform: Platform, turn: Turn):
     self._series, self._size, self._turn = series, size, turn
+    self._platform = platform
     self._machine = machines.local_machine(platform)
     self.op = OPS[series.case.op]
     sample = series.case.operands(series.inputs(size, 1))
@@ -58,16 +59,19 @@ class Cell:
     self._operands = functools.cache(self._make_operands)
 
   def best_launch(self) -> Launch:
-    """The fastest for a full batch, among the launch in use and its neighbours."""
+    """The fastest for a full batch, among the launch in use and its neighbours, in each body."""
     tables = tables_in_use.tables_for(self._machine)
     row, size = self.workload.last_row
     usual = launch_shapes.launch_for(row, self.problem.dtype.name, size, tables)
     workload = dataclasses.replace(self.workload, count=self._full_batch)
-    candidates: dict[tuple[int, int], Launch] = {}
-    for thread_bytes, block_threads in _neighbours(usual):
-      team = gpu_launch.team_threads(workload, self.needs, thread_bytes)
-      launch = Launch(size, thread_bytes, block_threads)
-      candidates.setdefault((team, block_threads), launch)
+    candidates: dict[tuple[str, int, int], Launch] = {}
+    for launch in _neighbours(usual._replace(size=size)):
+      step = bodies.chosen(self.op, self.problem, launch, self._platform)
+      needs = needs_of(self.op, step, self._platform)
+      team = gpu_launch.team_threads(workload, needs, launch.thread_bytes)
+      if (second := self.op.second_body) and second.kernel == step.op and second.sizes_own_team:
+        team = 0
+      candidates.setdefault((step.op, team, launch.block_threads), launch)
 
     launches = list(candidates.values())
     times = self._time(*(self._kernel(self._full_batch, launch) for launch in launches))
@@ -106,7 +110,8 @@ class Cell:
     return next(batch for batch in itertools.count(1) if self._is_up_to_tables(batch))
 
   def _is_up_to_tables(self, batch: int) -> bool:
-    return not self.op.xla_does_better(dataclasses.replace(self.problem, batch_shape=(batch,)))
+    problem = dataclasses.replace(self.problem, batch_shape=(batch,))
+    return not self.op.xla_does_better(problem, self._machine)
 
   def _full_batch_for_stock(self) -> int:
     if not self._machine.is_gpu or self._full_batch <= _PROBE_BATCH:
@@ -145,11 +150,13 @@ class Cell:
     return times
 
 
-def _neighbours(launch: Launch) -> list[tuple[int, int]]:
-  """The launch's own bytes per thread and block size, and then others to try."""
-  _, thread_bytes, block = launch
-  teams = [(size, block) for size in (thread_bytes, 2 * thread_bytes, max(thread_bytes // 2, 1))]
-  return [*teams, (thread_bytes, 128 if block == 64 else 64)]
+def _neighbours(launch: Launch) -> list[Launch]:
+  """The launch itself, and then others to try."""
+  size, own_bytes, block, body = launch
+  shapes = [(each, block) for each in (own_bytes, 2 * own_bytes, max(own_bytes // 2, 1))]
+  shapes.append((own_bytes, 128 if block == 64 else 64))
+  other_body = 1 if body == 2 else 2
+  return [Launch(size, *shape, each) for each in (body, other_body) for shape in shapes]
 
 
 def _rounded(x: float) -> float:

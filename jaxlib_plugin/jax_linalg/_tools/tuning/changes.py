@@ -35,4 +35,5 @@ def _verdict(crossover: Crossover | None, lanes: int) -> str:
 
 
 def _shape(launch: Launch) -> str:
-  return f"a thread for {launch.thread_bytes} bytes, in blocks of {launch.block_threads}"
+  body = "the second body, " if launch.body == 2 else ""
+  return f"{body}a thread for {launch.thread_bytes} bytes, in blocks of {launch.block_threads}"

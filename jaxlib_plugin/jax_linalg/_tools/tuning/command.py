@@ -26,7 +26,7 @@ def run(ops: Sequence[str], jobs: int, minutes: float, output: Path | None) -> i
 
 def _tune(ops: set[str], jobs: int, deadline: float, output: Path | None) -> int:
   machine = workers.default_machine()
-  series = series_for(ops, machine)
+  series = series_for(ops)
   path = output or table_files.tuned_path()
   path.parent.mkdir(parents=True, exist_ok=True)  # Better to fail now than after measuring.
   stored = _usable_tables(path)

@@ -37,14 +37,14 @@ class Series:
     return f"{self.case_name}{form}, {self.dtype}"
 
 
-def series_for(ops: Collection[str], machine: Machine) -> list[Series]:
+def series_for(ops: Collection[str]) -> list[Series]:
   """In the order to measure them in, so that a time limit loses the rarest dtypes."""
   cases = [case for case in CASES.values() if case.op in ops and case.sizes.on_cpu]
   return [
     Series(case.name, form, dtype)
     for dtype in _DTYPES
     for case in cases
-    if dtype in case.dtypes and not (machine.is_gpu and OPS[case.op].is_everywhere)
+    if dtype in case.dtypes
     for form in _forms(case)
   ]
 
