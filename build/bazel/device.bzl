@@ -5,7 +5,7 @@ what they can. Every `*_objects` rule has the compiler's resource reports in the
 `reports`.
 """
 
-load("@settings//:defs.bzl", "ARCHITECTURES")
+load("@settings//:defs.bzl", "ARCHITECTURES", "HIP_COMPILER")
 
 _FLAGS = [
     "-std=c++20",
@@ -63,7 +63,8 @@ def _run(ctx, mnemonic, command, inputs, output, report = None):
 
 def _clang(ctx, mnemonic, src, flags, output, inputs = [], report = None):
     context = ctx.attr.headers[CcInfo].compilation_context
-    command = [ctx.attr._cc[cc_common.CcToolchainInfo].compiler_executable] + _FLAGS + flags
+    compiler = ctx.attr._compiler or ctx.attr._cc[cc_common.CcToolchainInfo].compiler_executable
+    command = [compiler] + _FLAGS + flags
     command += ["-D" + define for define in context.defines.to_list()]
 
     # Host and device must agree on the source's identifier, and the driver gives the host none.
@@ -85,12 +86,15 @@ _ATTRS = {
     "headers": attr.label(providers = [CcInfo]),
     "srcs": attr.label_list(allow_files = [".cc"]),
     "_cc": attr.label(default = "@bazel_tools//tools/cpp:current_cc_toolchain"),
+    "_compiler": attr.string(doc = "Takes the place of the toolchain's."),
 }
 
 def _ptx_architecture():
     return min(int(ARCHITECTURES["cuda"][0][len("sm_"):]), _NEWEST_PTX_ARCHITECTURE)
 
 def _ptx_impl(ctx):
+    # Later architectures lose nothing by this: the kernels use no instruction that came after
+    # sm_75, and ptxas allocates registers and schedules for each.
     # Every toolkit and driver of CUDA 12 or 13 reads PTX 7.8.
     target = ["--cuda-gpu-arch=sm_%d" % _ptx_architecture(), "--cuda-feature=+ptx78", "-S"]
     outputs = [_output(ctx, src, "ptx") for src in ctx.files.srcs]
@@ -172,5 +176,6 @@ hip_objects = rule(
     attrs = dict(
         _ATTRS,
         _bundler = attr.label(default = "@rocm//:clang-offload-bundler", allow_single_file = True),
+        _compiler = attr.string(default = HIP_COMPILER),
     ),
 )

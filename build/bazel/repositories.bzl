@@ -148,9 +148,10 @@ def _settings_impl(ctx):
         ctx,
         ARCHITECTURES = {
             vendor: (ctx.os.environ.get("JL_%s_ARCHITECTURES" % vendor.upper()) or default).split(" ")
-            for vendor, default in [("cuda", "sm_80 sm_90"), ("rocm", "gfx90a gfx942")]
+            for vendor, default in [("cuda", "sm_75"), ("rocm", "gfx942")]  # build/run chooses.
         },
         ASAN_LIBRARIES = _asan_libraries(ctx),
+        HIP_COMPILER = ctx.os.environ.get("JL_HIP_COMPILER", ""),
         HIP_RUNTIME = ctx.os.environ.get("JL_HIP_RUNTIME", ""),
         LESSER_ISAS = _lesser_isas(ctx),
         PLATFORM_TAG = _require(ctx, "JL_PLATFORM_TAG"),
@@ -170,6 +171,7 @@ settings_repository = repository_rule(
     environ = [
         "CC",
         "JL_CUDA_ARCHITECTURES",
+        "JL_HIP_COMPILER",
         "JL_HIP_RUNTIME",
         "JL_NEWEST_JAX",
         "JL_OLDEST_JAX",

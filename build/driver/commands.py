@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
-from driver import environments, install_check, package, vendors
+from driver import architectures, environments, install_check, package, vendors
 from driver.bazel import bazel_with_tests
 from driver.lint import lint
 from driver.process import ROOT
@@ -34,7 +34,9 @@ def _test_vendors(args: list[str]) -> None:
   parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
   parser.add_argument("--arch")
   options, flags = parser.parse_known_args(args)
-  chosen = vendors.architectures(options.arch.split(",")) if options.arch else {}
+  chosen = architectures.variables(
+    vendors.PLATFORMS, options.arch.split(",") if options.arch else []
+  )
   bazel_with_tests("test", "//tests:vendors", *flags, env=vendors.proofs() | chosen)
 
 
@@ -59,23 +61,29 @@ def _stress(args: list[str]) -> None:
   _python([str(ROOT / "tests/support/stress.py"), *args])
 
 
-def _wheel(args: list[str]) -> None:
-  """wheel [PLATFORM...] [FLAG...]: build wheels into dist/ (see `wheel --help`)"""
+def _parse_wheels(
+  command: str, args: list[str], default: list[str]
+) -> tuple[list[str], Path, list[str]]:
+  """The platforms, the Python and the GPU architectures to build for."""
   known = ("cpu", *vendors.PLATFORMS)
-  parser = argparse.ArgumentParser(prog="build/run wheel")
-  parser.add_argument("platforms", nargs="*", metavar="PLATFORM", help=f"any of {', '.join(known)}")
+  parser = argparse.ArgumentParser(prog=f"build/run {command}")
+  choices = f"any of {', '.join(known)} (default: {' '.join(default)})"
+  parser.add_argument("platforms", nargs="*", metavar="PLATFORM", help=choices)
   parser.add_argument("--python", help="an interpreter, or a version such as 3.12 to fetch")
   parser.add_argument("--arch", help="GPU architectures, such as sm_86,sm_89,gfx908")
   options = parser.parse_intermixed_args(args)
   if unknown := [platform for platform in options.platforms if platform not in known]:
     parser.error(f"there is no wheel for {', '.join(unknown)}; choose from {', '.join(known)}")
-  wheels = package.build_wheels(
-    ROOT / "dist",
-    options.platforms or ["cpu"],
+  return (
+    options.platforms or default,
     environments.find_python(options.python) if options.python else environments.USER_PYTHON,
     options.arch.split(",") if options.arch else [],
   )
-  print(*wheels, sep="\n")
+
+
+def _wheel(args: list[str]) -> None:
+  """wheel [PLATFORM...] [FLAG...]: build wheels into dist/ (see `wheel --help`)"""
+  print(*package.build_wheels(ROOT / "dist", *_parse_wheels("wheel", args, ["cpu"])), sep="\n")
 
 
 def _check_install(args: list[str]) -> None:

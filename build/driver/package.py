@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from driver import cache, environments, vendors
+from driver import architectures, cache, environments, vendors
 from driver.bazel import bazel
 from driver.process import ROOT, say
 
@@ -14,42 +14,36 @@ _SOURCES = ("*.*", "WORKSPACE", "build/**/*", "jaxlib_plugin/**/*", "kernels/**/
 
 
 def _build(
-  platforms: Sequence[str],
-  python: Path,
-  destination: Path,
-  output_base: Path,
-  *startup: str,
-  architectures: Sequence[str] = (),
-) -> list[Path]:
+  platform: str, python: Path, destination: Path, output_base: Path, *startup: str, **env: str
+) -> Path:
   bazel(
     *startup,
     f"--output_base={output_base}",
     "build",
     f"--symlink_prefix={output_base}/latest-",
     "--show_result=0",
-    *(f"//jaxlib_plugin:{platform}_wheel" for platform in platforms),
+    f"//jaxlib_plugin:{platform}_wheel",
     python=python,
-    env=vendors.architectures(architectures) | vendors.toolkits(platforms),
+    env=env,
   )
   destination.mkdir(parents=True, exist_ok=True)
-  copies = []
-  for platform in platforms:
-    (wheel,) = (output_base / f"latest-bin/jaxlib_plugin/{platform}_wheel").iterdir()
-    copies.append(Path(shutil.copyfile(wheel, destination / wheel.name)))
-  return copies
+  (wheel,) = (output_base / f"latest-bin/jaxlib_plugin/{platform}_wheel").iterdir()
+  return Path(shutil.copyfile(wheel, destination / wheel.name))
 
 
 def build_wheels(
   destination: Path,
   platforms: Sequence[str] = ("cpu",),
   python: Path = environments.USER_PYTHON,
-  architectures: Sequence[str] = (),
+  gpus: Sequence[str] = (),
 ) -> list[Path]:
   """Builds a wheel for each platform, leaving no server or output tree behind."""
+  wheels = []
   with tempfile.TemporaryDirectory(prefix="jax-linalg-") as output_base:
-    return _build(
-      platforms, python, destination, Path(output_base), "--batch", architectures=architectures
-    )
+    for platform in platforms:  # One by one, since each ROCm has architectures of its own.
+      env = architectures.variables([platform], gpus) | vendors.toolkits([platform])
+      wheels.append(_build(platform, python, destination, Path(output_base), "--batch", **env))
+  return wheels
 
 
 def _source_times() -> list[tuple[Path, int]]:
@@ -70,7 +64,7 @@ def installed() -> Path:
     # A Bazel server of its own, which does not have to wait for running tests.
     output_base = cache.entry("package", (ROOT, python))
     with cache.locked(output_base):
-      (wheel,) = _build(["cpu"], python, site, output_base)
+      wheel = _build("cpu", python, site, output_base)
     environments.pip_install(environments.testing("newest"), "--no-deps", "--target", site, wheel)
     wheel.unlink()
 

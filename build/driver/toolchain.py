@@ -13,13 +13,9 @@ from driver import environments
 from driver.process import ROOT, output
 
 # An old glibc and a static libstdc++ make the wheel portable.
-_COMPILER = (
-  "clangxx=19.1.7",
-  "compiler-rt=19.1.7",
-  "lld=19.1.7",
-  "gxx_linux-64=13.4",
-  "sysroot_linux-64=2.28",
-)
+_LIBRARIES = ("gxx_linux-64=13.4", "sysroot_linux-64=2.28")
+_COMPILER = ("clangxx=19.1.7", "compiler-rt=19.1.7", "lld=19.1.7", *_LIBRARIES)
+_HIP_COMPILER = ("clangxx=21.1.8", "lld=21.1.8", *_LIBRARIES)  # Clang 19 does not know gfx950.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -70,11 +66,20 @@ def _system() -> Toolchain:
   )
 
 
-def find() -> Toolchain:
-  """Returns the toolchain that JAX_LINALG_TOOLCHAIN names, or else the best for this machine."""
+def _is_pinned() -> bool:
+  """Whether JAX_LINALG_TOOLCHAIN names the pinned toolchain, or else this machine can have it."""
   can_pin = platform.machine() == "x86_64" and platform.libc_ver()[0] == "glibc"
-  choices = {"pinned": _pinned, "system": _system} if can_pin else {"system": _system}
-  choice = os.environ.get("JAX_LINALG_TOOLCHAIN") or next(iter(choices))
+  choices = ["pinned", "system"] if can_pin else ["system"]
+  choice = os.environ.get("JAX_LINALG_TOOLCHAIN") or choices[0]
   if choice not in choices:
     sys.exit(f"JAX_LINALG_TOOLCHAIN must be {' or '.join(choices)} here, not {choice!r}.")
-  return choices[choice]()
+  return choice == "pinned"
+
+
+def find() -> Toolchain:
+  return _pinned() if _is_pinned() else _system()
+
+
+def hip_compiler() -> str:
+  """The Clang for AMD's GPUs, or "" if that is the toolchain's own."""
+  return f"{environments.conda('hip-compiler', *_HIP_COMPILER)}/bin/clang" if _is_pinned() else ""

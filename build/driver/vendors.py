@@ -2,20 +2,16 @@
 
 import os
 import platform
-import re
 import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from driver import environments
+from driver import environments, toolchain
 
 PLATFORMS = ("cuda12", "cuda13", "rocm60", "rocm7")
 
 # The versions of the tools and of the runtime library.
 _CUDA = {"cuda12": ("12.9.86", "12.9.79"), "cuda13": ("13.0.88", "13.0.96")}
-
-# Before sm_80 a block has too little shared memory; after gfx9 a shuffle spans half a wavefront.
-_ARCHITECTURES = {"cuda": r"sm_([89]|1\d)\d", "rocm": r"gfx9[0-9a-f]+"}
 
 
 def _toolkit(name: str, *specs: str) -> Path:
@@ -53,20 +49,7 @@ def toolkits(platforms: Iterable[str]) -> dict[str, str]:
       env[f"JL_{name.upper()}"] = str(_cuda(name))
     elif name.startswith("rocm"):
       env["JL_ROCM"] = str(_rocm())
-  return env
-
-
-def architectures(names: Iterable[str]) -> dict[str, str]:
-  """Returns the variables that make Bazel compile for these instead of their vendors' defaults."""
-  remaining = set(names)
-  env = {}
-  for vendor, pattern in _ARCHITECTURES.items():
-    chosen = {name for name in remaining if re.fullmatch(pattern, name)}
-    ascending = sorted(chosen, key=lambda name: (len(name), name))
-    env[f"JL_{vendor.upper()}_ARCHITECTURES"] = " ".join(ascending)
-    remaining -= chosen
-  if remaining:
-    sys.exit(f"{min(remaining)!r} is neither sm_80 or later nor a gfx9 GPU such as gfx908.")
+      env["JL_HIP_COMPILER"] = toolchain.hip_compiler()
   return env
 
 

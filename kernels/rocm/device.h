@@ -11,7 +11,16 @@ namespace jax_linalg::gpu {
 
 extern __attribute__((shared, aligned(16))) char shared_memory[];
 
-JL_DEVICE constexpr int WarpWidth() { return __AMDGCN_WAVEFRONT_SIZE__; }
+// Instinct cards are gfx9. Radeons are later, and Clang gives them waves of 32.
+#ifdef __GFX9__
+JL_DEVICE constexpr int WarpWidth() { return 64; }
+JL_DEVICE uint64_t Ballot(bool holds) { return __builtin_amdgcn_ballot_w64(holds); }
+#else
+JL_DEVICE constexpr int WarpWidth() { return 32; }
+// This does not compile for waves of 64, with which a shuffle would span only half of one.
+JL_DEVICE uint64_t Ballot(bool holds) { return __builtin_amdgcn_ballot_w32(holds); }
+#endif
+
 JL_DEVICE int ThreadIndex() { return __builtin_amdgcn_workitem_id_x(); }
 JL_DEVICE int BlockThreads() { return __builtin_amdgcn_workgroup_size_x(); }
 JL_DEVICE int BlockIndex() { return __builtin_amdgcn_workgroup_id_x(); }
@@ -30,11 +39,6 @@ JL_DEVICE void SyncWarp() {
   __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");
   __builtin_amdgcn_wave_barrier();
   __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
-}
-
-JL_DEVICE uint64_t Ballot(bool holds) {
-  constexpr int kNotEqual = 33;  // LLVM's code for the comparison.
-  return __builtin_amdgcn_uicmp(holds, 0, kNotEqual);
 }
 
 JL_DEVICE int Shuffle(int word, int lane) { return __builtin_amdgcn_ds_bpermute(lane * 4, word); }

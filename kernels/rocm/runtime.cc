@@ -5,7 +5,7 @@
 namespace jax_linalg::gpu {
 
 const Runtime& ThisRuntime() {
-  // A grid must have fewer than 2³² threads.
+  // Blocks of 64 are whole waves on a Radeon too. A grid must have fewer than 2³² threads.
   static constexpr Runtime kRuntime = {"rocm", JL_ARCHITECTURES, 64, UINT32_MAX / kMostBlockThreads,
                                        64 << 10};
   return kRuntime;
