@@ -25,6 +25,7 @@ def _gpu_config(platform: str) -> dict[str, Any]:
   project["dependencies"] = [f"{name}=={version}"]
   project["classifiers"].remove("Typing :: Typed")
   project["classifiers"].append("Environment :: GPU")
+  del project["optional-dependencies"]
   del project["entry-points"]  # JAX finds the main package, and that finds this one.
   return config
 

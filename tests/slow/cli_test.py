@@ -48,6 +48,25 @@ def test_info_names_versions_kernels_and_ops(capsys):
   assert ", ".join(OPS) in out
 
 
+@pytest.mark.parametrize(
+  "packages, advice",
+  [
+    ([], "no CUDA or ROCm plugin"),
+    (["jax_cuda12_plugin"], 'is missing: pip install "jax-linalg[cuda12]"'),
+    (["jax_cuda12_plugin", "jax_linalg_cuda13_plugin"], 'pip install "jax-linalg[cuda12]"'),
+    (["jax_cuda13_plugin", "jax_linalg_cuda13_plugin"], "jax-cuda13-plugin, and is installed"),
+    (["jax_rocm60_plugin"], "jax-linalg[rocm60]"),
+    (["jax_rocm10_plugin"], "jax-linalg[rocm7]"),
+  ],
+)
+def test_info_names_the_wheel_that_suits_jax(packages, advice, tmp_path, monkeypatch, capsys):
+  for package in packages:
+    (tmp_path / package).mkdir()
+  monkeypatch.syspath_prepend(tmp_path)
+  assert main(["info"]) == 0
+  assert advice in capsys.readouterr().out
+
+
 def test_info_names_the_switches_in_force():
   result = python("-m", "jax_linalg", "info", JAX_LINALG="0", JAX_LINALG_SKIP="lu")
   assert result.returncode == 0

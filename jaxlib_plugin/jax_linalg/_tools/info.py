@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib.metadata
+import importlib.util
 import os
 import platform
 
@@ -14,6 +15,15 @@ from jax_linalg._jax import versions
 from jax_linalg._plugin import failure, platforms
 from jax_linalg.ops import OPS
 
+# JAX's GPU plugins, and our wheel for each. ROCm 10 kept the name of ROCm 7's runtime.
+_WHEEL_FOR = {
+  "cuda13": "cuda13",
+  "cuda12": "cuda12",
+  "rocm10": "rocm7",
+  "rocm7": "rocm7",
+  "rocm60": "rocm60",
+}
+
 
 def run() -> int:
   switches = [f"{k}={v}" for k, v in sorted(os.environ.items()) if k.startswith("JAX_LINALG")]
@@ -25,6 +35,7 @@ def run() -> int:
     "python": f"{platform.python_version()} on {platform.system()} {platform.machine()}",
     "status": "; ".join(problems()) or "on",
     **{name: _describe(name) for name in platforms.PACKAGES},
+    "gpu wheel": _suitable_wheels(),
     "ops": ", ".join(OPS),
     "switches": " ".join(switches) or "none",
   }
@@ -60,6 +71,16 @@ def _describe(name: str) -> str:
     return f"{loaded.package}, instruction set {loaded.instruction_set}"
   packages = ", ".join(platforms.installed_packages(name))
   return failure.problems.get(name, f"{packages}, not loaded" if packages else "not installed")
+
+
+def _suitable_wheels() -> str:
+  advice = []
+  for theirs, ours in _WHEEL_FOR.items():
+    if importlib.util.find_spec(f"jax_{theirs}_plugin"):
+      is_there = importlib.util.find_spec(f"jax_linalg_{ours}_plugin")
+      state = "is installed" if is_there else f'is missing: pip install "jax-linalg[{ours}]"'
+      advice.append(f"jax-linalg-{ours} suits jax-{theirs}-plugin, and {state}")
+  return "; ".join(advice) or "none, since this JAX has no CUDA or ROCm plugin"
 
 
 def _tables(name: str) -> str:

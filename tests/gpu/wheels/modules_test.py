@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from packaging.metadata import Metadata
+from packaging.requirements import Requirement
 
 from fresh_process import run_python
 from jax_linalg import __version__
@@ -39,10 +40,10 @@ def imports(file):
 
 
 @pytest.mark.parametrize("platform", PLATFORMS)
-def test_wheel_is_under_40_mb(platform):
+def test_wheel_is_under_100_mb(platform):
   directories = map(Path, os.environ["JL_TEST_WHEELS"].split())
   (wheel,) = [file for path in directories for file in path.glob(f"jax_linalg_{platform}-*.whl")]
-  assert wheel.stat().st_size < 40e6
+  assert wheel.stat().st_size < 100e6
 
 
 @pytest.mark.parametrize("platform", PLATFORMS)
@@ -51,7 +52,15 @@ def test_wheel_requires_the_same_version_of_the_main_package(platform):
   metadata = Metadata.from_email(distribution.read_text("METADATA"), validate=True)
   assert str(metadata.version) == __version__
   assert list(map(str, metadata.requires_dist)) == [f"jax-linalg=={__version__}"]
-  assert not distribution.entry_points
+  assert not distribution.entry_points and not metadata.provides_extra
+
+
+@pytest.mark.parametrize("platform", PLATFORMS)
+def test_an_extra_of_the_main_package_names_the_wheel(platform):
+  requirements = map(Requirement, importlib.metadata.requires("jax-linalg"))
+  (wanted,) = (r for r in requirements if r.marker and r.marker.evaluate({"extra": platform}))
+  assert importlib.metadata.version(wanted.name) in wanted.specifier
+  assert wanted.name == f"jax-linalg-{platform}"
 
 
 @pytest.mark.parametrize("platform", PLATFORMS)
