@@ -1,14 +1,18 @@
-"""Compares jax-linalg with stock JAX, PyTorch and a copy, with the default device full.
+"""Compares jax-linalg with stock JAX, PyTorch and a copy, on the default device.
 
-The kernels are timed even where the routes would choose stock JAX.
+"plugin" is what a program gets, unless the routes choose stock JAX. "forced" is what it gets with
+JAX_LINALG_FORCE=all, which also reaches the kernels that no route takes.
 """
 
 import argparse
+import contextlib
 import functools
 import importlib
 import importlib.util
+import itertools
+import statistics
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import jax
@@ -21,8 +25,7 @@ from benchmarks.forcing import forced
 from benchmarks.grid import Benchmark
 from benchmarks.queues import Queue, race
 from benchmarks.speed import Row
-from benchmarks.summary import mean_speed_up
-from jax_linalg._tools.cases import CASES, tolerance
+from jax_linalg._tools.cases import CASES, Case, tolerance
 from jax_linalg._tools.inputs import Inputs
 from jax_linalg._tools.printing import LiveTable, figure
 from jax_linalg.ops import OPS
@@ -31,16 +34,10 @@ _ORDERS = (2, 3, 4, 8, 16, 32)
 _LENGTHS = (8, 16, 30, 32, 64, 100, 128)
 _FFTS = ("fft", "rfft", "irfft", "fft2")
 
-# For an H100: the geometric mean over stock JAX, which has no `schur` or `hessenberg` there.
-_TARGETS = {"svd": 5, "eig": 100, "schur": None, "hessenberg": None}
-_TARGETS |= dict.fromkeys(_FFTS, 1)
-_DEFAULT_TARGET = 3
-_COPY_TARGET, _COPY_BOUND_OPS, _COPY_BOUND_ORDER = 0.5, ("cholesky", "lu"), 8
-
 _DISTINCT_MATRICES = 1009  # Drawing the whole batch would take longer than measuring it.
 _MATRICES_VERIFIED = 40
 _LONG_CALL_SECONDS = 0.005
-_CONTENDERS = ("stock", "PyTorch", "plugin", "copy")
+_CONTENDERS = ("stock", "PyTorch", "plugin", "forced", "copy")
 
 _TORCH_CALLS: dict[str, Callable[..., Any]] = {
   "cholesky": lambda torch, a: torch.linalg.cholesky_ex(a),
@@ -53,6 +50,7 @@ _TORCH_CALLS: dict[str, Callable[..., Any]] = {
   "eigvalsh": lambda torch, a: torch.linalg.eigvalsh(a),
   "svd": lambda torch, a: torch.linalg.svd(a, full_matrices=False),
   "eig": lambda torch, a: torch.linalg.eig(a),
+  "matmul": lambda torch, a, b: torch.matmul(a, b),
   "fft": lambda torch, x: torch.fft.fft(x),
   "rfft": lambda torch, x: torch.fft.rfft(x),
   "irfft": lambda torch, x: torch.fft.irfft(x),
@@ -60,6 +58,10 @@ _TORCH_CALLS: dict[str, Callable[..., Any]] = {
 }
 
 Operands = Sequence[np.ndarray]
+
+
+class Wrong(Exception):
+  """A kernel's results are."""
 
 
 @functools.cache
@@ -80,9 +82,12 @@ def _in_stock(call: Callable[..., Any], operands: Operands) -> Queue:
     return Queue.of(call, operands)
 
 
-def _in_kernels(call: Callable[..., Any], operands: Operands) -> Queue:
-  with forced():
-    return Queue.of(call, operands)
+def _in_kernels(case: Case, operands: Operands, inputs: Inputs) -> Queue:
+  queue = Queue.of(case.call, operands)
+  last = jax.tree.map(lambda x: np.asarray(x[-_MATRICES_VERIFIED:]), (operands, queue()))
+  if not (error := case.error(*last)) <= tolerance(inputs):
+    raise Wrong(f"its error is {error:.1e}")
+  return queue
 
 
 def _rival(prepare: Callable[[Operands], Queue], operands: Operands) -> tuple[Queue, int]:
@@ -97,18 +102,17 @@ def _rival(prepare: Callable[[Operands], Queue], operands: Operands) -> tuple[Qu
 
 
 def _measure(
-  benchmark: Benchmark, dtype: str, n: int, args: argparse.Namespace, bandwidth: float
+  benchmark: Benchmark, dtype: str, n: int, batch: int, seconds: float, bandwidth: float
 ) -> Row:
   case = benchmark.case
-  batch = max(1, args.elements // case.elements(n))
   inputs = Inputs(dtype, min(batch, _DISTINCT_MATRICES), n, rhs=n if benchmark.n_rhs else 1)
   operands = [np.resize(x, (batch, *x.shape[1:])) for x in case.operands(inputs)]
-  contenders, counts = {"plugin": _in_kernels(case.call, operands)}, {"plugin": batch}
-
-  results = contenders["plugin"]()
-  last = jax.tree.map(lambda x: np.asarray(x[-_MATRICES_VERIFIED:]), (operands, results))
-  if not (error := case.error(*last)) <= tolerance(inputs):
-    sys.exit(f"The plugin is wrong for {case.name}, {dtype}, n = {n}: error {error:.1e}")
+  contenders, counts, reasons = {}, {}, {}
+  for name, routes in ("plugin", contextlib.nullcontext()), ("forced", forced()):
+    with routes:
+      reasons[name] = case.reason_for_stock(operands)
+      if not reasons[name]:
+        contenders[name], counts[name] = _in_kernels(case, operands, inputs), batch
 
   rivals = {"stock": functools.partial(_in_stock, case.call)}
   if _torch() and case.name in _TORCH_CALLS:
@@ -119,10 +123,11 @@ def _measure(
     except Exception as failure:  # It lacks the op here, or cannot take such a batch.
       print(f"({name} failed: {str(failure).partition(chr(10))[0][:80]})")
 
-  times = {name: t / counts[name] for name, t in race(contenders, args.seconds).items()}
-  times["copy"] = sum(x.nbytes for x in jax.tree.leaves([operands, results])) / batch / bandwidth
+  times = {name: t / counts[name] for name, t in race(contenders, seconds).items()}
+  arrays = jax.tree.leaves([operands, jax.eval_shape(case.call, *operands)])
+  times["copy"] = sum(x.size * x.dtype.itemsize for x in arrays) / batch / bandwidth
   nanoseconds = {name: time * 1e9 for name, time in times.items()}
-  return Row(dtype, n, batch, nanoseconds, case.reason_for_stock(operands))
+  return Row(dtype, n, batch, nanoseconds, reasons["plugin"])
 
 
 def _copy_bandwidth(elements: int, seconds: float) -> float:
@@ -153,24 +158,24 @@ def _determinants(batch: int, seconds: float) -> None:
       sys.exit("The plugin is wrong.")
 
 
-def _summarise(results: Sequence[tuple[Benchmark, list[Row]]], is_judged: bool) -> None:
-  print(f"\nGeometric means. The targets are for Hopper{'' if is_judged else ', so not judged'}.")
-  table = LiveTable(
-    ("call", "<24"), ("against", "<14"), ("speed", ">9"), ("target", ">7"), ("", "")
-  )
+def _summarise(results: Sequence[tuple[Benchmark, list[Row]]]) -> None:
+  print("\nGeometric means of the speed, over the rows that have both times")
+  table = LiveTable(("call", "<24"), ("against", "<9"), ("plugin", ">9"), ("forced", ">9"))
+  for (benchmark, rows), rival in itertools.product(results, ("stock", "PyTorch", "copy")):
+    if times := [row.nanoseconds for row in rows if rival in row.nanoseconds]:
+      gains = ([t[rival] / t[ours] for t in times if ours in t] for ours in ("plugin", "forced"))
+      means = (f"{figure(statistics.geometric_mean(some))}x" if some else "-" for some in gains)
+      table.row(benchmark.label, rival, *means)
 
-  def report(label: str, rows: list[Row], over: str, target: float | None, note: str = "") -> None:
-    if rows := [row for row in rows if over in row.nanoseconds]:
-      mean = mean_speed_up(rows, over)
-      verdict = ("met" if mean >= target else "MISSED") if target and is_judged else ""
-      table.row(label, over + note, f"{figure(mean)}x", f"{target:g}x" if target else "", verdict)
 
-  for benchmark, rows in results:
-    report(benchmark.label, rows, "stock", _TARGETS.get(benchmark.name, _DEFAULT_TARGET))
-    report(benchmark.label, rows, "PyTorch", None)
-    if benchmark.name in _COPY_BOUND_OPS:
-      tiny = [row for row in rows if row.n <= _COPY_BOUND_ORDER]
-      report(benchmark.label, tiny, "copy", _COPY_TARGET, f", n <= {_COPY_BOUND_ORDER}")
+def _points(benchmark: Benchmark, args: argparse.Namespace) -> Iterator[tuple[str, int, int]]:
+  """The dtype, the order and the batch of each row."""
+  is_fft, known = benchmark.name in _FFTS, benchmark.case.dtypes
+  wanted = args.dtypes or ["complex64" if is_fft and "complex64" in known else "float32"]
+  for dtype in [dtype for dtype in wanted if dtype in known] or known:
+    for n in args.sizes or (_LENGTHS if is_fft else _ORDERS):
+      for batch in args.batches or [max(1, args.elements // benchmark.case.elements(n))]:
+        yield dtype, n, batch
 
 
 def _parse() -> argparse.Namespace:
@@ -181,8 +186,9 @@ def _parse() -> argparse.Namespace:
   add("--ops", nargs="+", default=[], choices=CASES, metavar="OP", help="only these")
   add("--sizes", nargs="+", type=int, help=f"orders {_ORDERS}, or lengths {_LENGTHS}")
   add("--dtypes", nargs="+", choices=OPS["lu"].dtypes, help="if None, single precision")
-  add("--elements", type=int, default=2**26, help="in the first operand of each call")
-  add("--determinants", type=int, default=2_100_000, help="matrices in the test of det")
+  add("--elements", type=int, default=2**24, help="in the first operand of each call")
+  add("--batches", nargs="+", type=int, help="matrices in each call, in place of --elements")
+  add("--determinants", type=int, default=2_100_000, help="matrices for det, without --ops")
   add("--seconds", type=float, default=0.25, help="to time each row for")
   return parser.parse_args()
 
@@ -194,22 +200,28 @@ def main() -> None:
   torch = f"PyTorch {_torch().__version__}" if _torch() else "no PyTorch"
   print(f"{kind}, jax {jax.__version__}, {torch}; a copy moves {figure(bandwidth / 1e9)} GB/s")
 
-  results = []
+  results, failures = [], 0
   for benchmark in grid.select(args.ops) + ([] if args.ops else grid.select(_FFTS)):
     print(f"\n{benchmark.label}: nanoseconds per matrix")
     columns = ((title, ">10") for title in ("batch", *_CONTENDERS))
     table = LiveTable(("dtype", "<10"), ("n", ">3"), *columns, ("", ""))
-    is_fft, known, rows = benchmark.name in _FFTS, benchmark.case.dtypes, []
-    wanted = args.dtypes or ["complex64" if is_fft and "complex64" in known else "float32"]
-    for dtype in [dtype for dtype in wanted if dtype in known] or known:
-      for n in args.sizes or (_LENGTHS if is_fft else _ORDERS):
-        rows.append(row := _measure(benchmark, dtype, n, args, bandwidth))
-        times = (figure(row.nanoseconds[c]) if c in row.nanoseconds else "-" for c in _CONTENDERS)
-        note = f"routed to stock JAX: {row.reason_for_stock}" if row.reason_for_stock else ""
-        table.row(dtype, n, row.batch, *times, note)
+    rows = []
+    for dtype, n, batch in _points(benchmark, args):
+      try:
+        rows.append(row := _measure(benchmark, dtype, n, batch, args.seconds, bandwidth))
+      except (Wrong, jax.errors.JaxRuntimeError) as failure:
+        print(f"The plugin FAILED for {dtype}, n = {n}, batch {batch}: {failure}")
+        failures += 1
+        continue
+      times = (figure(row.nanoseconds[c]) if c in row.nanoseconds else "-" for c in _CONTENDERS)
+      note = f"routed to stock JAX: {row.reason_for_stock}" if row.reason_for_stock else ""
+      table.row(dtype, n, row.batch, *times, note)
     results.append((benchmark, rows))
-  _summarise(results, is_judged="H100" in kind or "H200" in kind)
-  _determinants(args.determinants, args.seconds)
+  _summarise(results)
+  if not args.ops:
+    _determinants(args.determinants, args.seconds)
+  if failures:
+    sys.exit(f"The plugin failed in {failures} rows.")
 
 
 if __name__ == "__main__":

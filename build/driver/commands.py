@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
-from driver import architectures, environments, install_check, package, vendors
+from driver import architectures, environments, gpu_pack, install_check, package, vendors
 from driver.bazel import bazel_with_tests
 from driver.lint import lint
 from driver.process import ROOT
@@ -86,6 +86,11 @@ def _wheel(args: list[str]) -> None:
   print(*package.build_wheels(ROOT / "dist", *_parse_wheels("wheel", args, ["cpu"])), sep="\n")
 
 
+def _pack_gpu(args: list[str]) -> None:
+  """pack-gpu [ARG...]: pack wheels, tests and benchmarks for a GPU (as `wheel`)"""
+  gpu_pack.write(ROOT / "dist/gpu-pack", *_parse_wheels("pack-gpu", args, ["cuda13", "cuda12"]))
+
+
 def _check_install(args: list[str]) -> None:
   """check-install: install the sdist in a clean environment and check it"""
   install_check.check()
@@ -110,6 +115,7 @@ _COMMANDS: dict[str, Callable[[list[str]], None]] = {
   "bench": _bench,
   "stress": _stress,
   "wheel": _wheel,
+  "pack-gpu": _pack_gpu,
   "check-install": _check_install,
   "python": _python,
   "bazel": _bazel,
