@@ -25,7 +25,7 @@ def write(pack: Path, platforms: Sequence[str], python: Path, gpus: Sequence[str
 
 def _download_test_tools(destination: Path, python: Path) -> None:
   requirements = (ROOT / "build/requirements/test.txt").read_text().split()
-  requirements.remove("scipy")  # JAX has brought it.
+  requirements.remove("scipy")  # It is large, and these tests do without it.
   version = output(python, "-c", "import platform; print(platform.python_version())").strip()
   pip = [str(environments.tools()), "-m", "pip", "--quiet", "--disable-pip-version-check"]
   options = [f"--python-version={version}", "--only-binary=:all:", f"--dest={destination}"]
