@@ -38,7 +38,7 @@ def _cuda(name: str) -> Path:
 
 def _rocm() -> Path:
   """Clang compiles HIP unaided, and only the tool that bundles its code objects is missing."""
-  return _toolkit("rocm", "clang-tools=19.1.7")
+  return _toolkit("rocm", "clang-tools=21.1.8")  # An older one would mislabel gfx950.
 
 
 def toolkits(platforms: Iterable[str]) -> dict[str, str]:

@@ -88,6 +88,15 @@ def test_modules_register_every_target_of_the_cpu(platform):
   )
 
 
+@pytest.mark.parametrize("platform", ["rocm60", "rocm7"])
+def test_code_objects_have_the_labels_that_the_runtime_looks_for(platform):
+  # A bundler that does not know an architecture silently writes another label.
+  compiled = {report.suffixes[0][1:] for report in Path("kernels/rocm/objects").glob("*.txt")}
+  for file in modules(plugin(platform)).values():
+    labels = re.findall(rb"hipv4-amdgcn-amd-amdhsa--([^\0]+)", file.read_bytes())
+    assert {label.decode() for label in labels} == compiled != set()
+
+
 def test_rocm7_makes_the_same_calls_as_rocm60():
   # No ROCm 7 runtime is at hand to load it.
   for name, file in modules(plugin("rocm7")).items():
