@@ -1,7 +1,8 @@
 """Times the programs of examples/workloads.py on the default device.
 
-"plugin" is what a program gets, and "forced" what it gets with JAX_LINALG_FORCE=all. Errors are
-of absolute values, relative to those of stock JAX with products in full precision.
+"plugin" is what a program gets, "forced" what it gets with every kernel forced, and "regions"
+what it gets with those forced. Errors are of absolute values, relative to those of stock JAX with
+products in full precision.
 """
 
 import argparse
@@ -20,7 +21,8 @@ from benchmarks.queues import Queue, race
 from examples.workloads import WORKLOADS
 from jax_linalg._tools.printing import LiveTable, figure
 
-_OURS: dict[str, Callable[[], Any]] = {"plugin": contextlib.nullcontext, "forced": forced}
+_OURS: dict[str, Callable[[], Any]] = {
+"plugin": contextlib.nullcontext, "forced": forced, "regions": lambda: forced("region"),}
 
 
 def _error(results: Any, expected: Any) -> float:

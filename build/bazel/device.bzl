@@ -25,16 +25,16 @@ _FLAGS = [
     "-Wno-bitwise-instead-of-logical",
 ]
 
-# A matrix stays in registers only if all is inlined and every loop over it unrolls in full.
-# Other loops unroll by four, so that their loads from shared memory overlap.
-_DEVICE_FLAGS = [
-    "--cuda-device-only",
-    "-mllvm=-inline-threshold=1000000",
-    "-mllvm=-unroll-threshold=10000",
-    "-mllvm=-unroll-runtime",
-    "-mllvm=-unroll-max-count=4",
-    "-mllvm=-unroll-partial-threshold=80",
-]
+def _device_flags(src):
+    # A matrix stays in registers only if all is inlined and every loop over it unrolls in full.
+    flags = ["--cuda-device-only", "-mllvm=-inline-threshold=1000000", "-mllvm=-unroll-threshold=10000"]
+
+    # The interpreter holds many ops, and would run out of registers if their other loops unrolled.
+    if "/regions/" in src.path:
+        return flags + ["-mllvm=-unroll-runtime=false", "-mllvm=-unroll-allow-partial=false"]
+
+    # Elsewhere they unroll by four, so that their loads from shared memory overlap.
+    return flags + ["-mllvm=-unroll-runtime", "-mllvm=-unroll-max-count=4", "-mllvm=-unroll-partial-threshold=80"]
 
 # Clang would otherwise adapt to any toolkit that it found on the machine.
 _CUDA = ["-x", "cuda", "--cuda-path=/dev/null"]
@@ -99,7 +99,7 @@ def _ptx_impl(ctx):
     target = ["--cuda-gpu-arch=sm_%d" % _ptx_architecture(), "--cuda-feature=+ptx78", "-S"]
     outputs = [_output(ctx, src, "ptx") for src in ctx.files.srcs]
     for src, output in zip(ctx.files.srcs, outputs):
-        _clang(ctx, "CudaCompile", src, _CUDA + _DEVICE_FLAGS + target, output)
+        _clang(ctx, "CudaCompile", src, _CUDA + _device_flags(src) + target, output)
     return [DefaultInfo(files = depset(outputs))]
 
 ptx = rule(
@@ -155,7 +155,7 @@ def _hip_objects_impl(ctx):
                 "-Rpass-analysis=kernel-resource-usage",
                 "-fno-caret-diagnostics",
             ]
-            _clang(ctx, "HipCompile", src, _HIP + _DEVICE_FLAGS + flags, code, report = report)
+            _clang(ctx, "HipCompile", src, _HIP + _device_flags(src) + flags, code, report = report)
             codes.append(code)
             reports.append(report)
 

@@ -4,19 +4,21 @@ load("@settings//:defs.bzl", "ARCHITECTURES")
 
 GPU_PLATFORMS = ["cuda12", "cuda13", "rocm60", "rocm7"]
 
+DEVICE_SRCS = ["//kernels/gpu:device_srcs", "//kernels/regions/gpu:device_srcs"]
+
 def vendor_libraries(vendor, copts = [], **kwargs):
-    """Defines `headers`, and `handlers`: the host code that every vendor shares.
+    """Defines `headers`, and the host code that every vendor shares: `handlers` and `regions`.
 
     Args:
       vendor: The directory of this package, for JL_VENDOR.
-      copts: Flags for `handlers`.
-      **kwargs: Passed to both.
+      copts: Flags for the host code.
+      **kwargs: Passed to all three.
     """
     native.cc_library(
         name = "headers",
         hdrs = native.glob(["*.h"]),
         defines = ["JL_VENDOR=" + vendor],
-        deps = ["//kernels/gpu:headers"],
+        deps = ["//kernels/regions/gpu:headers"],
         **kwargs
     )
     native.cc_library(
@@ -25,6 +27,16 @@ def vendor_libraries(vendor, copts = [], **kwargs):
         copts = copts,
         deps = [":headers", "//kernels/ffi:headers"],
         alwayslink = True,
+        linkstatic = True,
+        **kwargs
+    )
+
+    # Only the module that calls it is to link it, and with it the interpreter.
+    native.cc_library(
+        name = "regions",
+        srcs = ["//kernels/regions/gpu:host_srcs"],
+        copts = copts,
+        deps = [":headers", "//kernels/ffi:headers"],
         linkstatic = True,
         **kwargs
     )
@@ -44,7 +56,7 @@ def gpu_library(name, vendor, kernels, deps = [], **kwargs):
     # kernels as it loads, so the linker could not drop it once taken.
     native.cc_library(
         name = name + "_kernels",
-        srcs = [kernels],
+        srcs = kernels,
         deps = [":headers"],
         linkstatic = True,
         **kwargs
@@ -54,7 +66,7 @@ def gpu_library(name, vendor, kernels, deps = [], **kwargs):
         name = name,
         srcs = native.glob(["*.cc"], exclude = ["*_test.cc"]),
         local_defines = ["'JL_ARCHITECTURES=\"%s\"'" % architectures],
-        deps = [":handlers", name + "_kernels"] + deps,
+        deps = [":handlers", ":regions", name + "_kernels"] + deps,
         alwayslink = True,
         linkstatic = True,
         **kwargs

@@ -3,14 +3,13 @@
 load("@python//:defs.bzl", "EXTENSION_SUFFIX", "PYTHON_TAG")
 load("@settings//:defs.bzl", "PLATFORM_TAG", "TOOLS_PYTHON", "VERSION")
 
-def _modules(bindings):
-    """Maps each module _x to its source, x.cc. Only the CPU runs regions."""
-    srcs = native.glob(["*.cc"], exclude = [] if bindings == "cpu" else ["region.cc"])
-    return {"_" + src[:-len(".cc")]: src for src in srcs}
+def _modules():
+    """Maps each module _x to its source, x.cc."""
+    return {"_" + src[:-len(".cc")]: src for src in native.glob(["*.cc"])}
 
 def bindings(name, deps, **kwargs):
     """Compiles the pybind11 code of each module, which several platforms may then link."""
-    for module, src in _modules(name).items():
+    for module, src in _modules().items():
         native.cc_library(
             name = name + module,
             srcs = [src] + native.glob(["*.h"]),
@@ -38,7 +37,7 @@ def extension_modules(name, bindings, deps = [], needed = [], runpath = [], stri
     linkopts += ["-Wl,--strip-all"] if strip else []
     linkopts += ["-Wl,--push-state,--no-as-needed,$(location %s),--pop-state" % lib for lib in needed]
     linkopts += ["-Wl,--enable-new-dtags,-rpath," + path.replace("$", "$$") for path in runpath]
-    files = {module: "%s/%s%s" % (name, module, EXTENSION_SUFFIX) for module in _modules(bindings)}
+    files = {module: "%s/%s%s" % (name, module, EXTENSION_SUFFIX) for module in _modules()}
     for module, file in files.items():
         native.cc_binary(
             name = file,

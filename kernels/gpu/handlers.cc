@@ -1,29 +1,10 @@
 #include "kernels/gpu/handlers.h"
 
 #include <new>
-#include <optional>
 
 #include "kernels/ffi/decode.h"
 #include "kernels/gpu/launch.h"
-
-namespace jax_linalg::gpu {
-namespace {
-
-struct Stream {};  // XLA's, or null where the runtime has none.
-
-}  // namespace
-}  // namespace jax_linalg::gpu
-
-template <>
-struct xla::ffi::CtxDecoding<jax_linalg::gpu::Stream> {
-  using Type = void*;
-
-  static std::optional<Type> Decode(const XLA_FFI_Api* api, XLA_FFI_ExecutionContext* context,
-                                    DiagnosticEngine& diagnostic) {
-    if (!jax_linalg::gpu::ThisRuntime().has_streams) return Type(nullptr);
-    return CtxDecoding<PlatformStream<void*>>::Decode(api, context, diagnostic);
-  }
-};
+#include "kernels/gpu/stream.h"
 
 namespace jax_linalg::gpu {
 namespace {

@@ -6,20 +6,14 @@
 #include <map>
 #include <string>
 
-#include "kernels/cpu/tables.h"
 #include "kernels/ffi/decode.h"
 
 namespace jax_linalg::regions {
 namespace {
 
 constexpr int kDeepestNesting = 64;
-constexpr int kLongestShortPack = 1024;  // In bytes.
 constexpr int kLongestName = 64, kHighestRank = 3;
 constexpr int64_t kLargestBatch = int64_t{1} << 40;
-
-void Require(bool holds, const char* problem) {
-  if (!holds) throw MalformedProgram(problem);
-}
 
 class Reader {
  public:
@@ -57,27 +51,6 @@ class Reader {
   const Word *next_, *end_;
 };
 
-const Interpreter& InterpreterFor([[maybe_unused]] cpu::Isa isa) {
-#if defined(__x86_64__)
-  if (isa == cpu::Isa::kAvx512) return avx512::kInterpreter;
-  if (isa == cpu::Isa::kAvx2) return avx2::kInterpreter;
-#endif
-  return baseline::kInterpreter;
-}
-
-const cpu::CompiledOp& KernelNamed(const std::string& name, cpu::Isa isa) {
-  std::vector<cpu::OpTable> tables = cpu::AllTables(isa);
-  tables.push_back(*InterpreterFor(isa).own_kernels);
-  for (const cpu::OpTable table : tables) {
-    for (const cpu::CompiledOp& kernel : std::span(table.ops, table.size)) {
-      // A kernel without values has no packs, and works where its operands lie.
-      const bool has_packs = kernel.signature->inputs[0].holds == Holds::kValues;
-      if (name == kernel.signature->name && has_packs) return kernel;
-    }
-  }
-  throw MalformedProgram("there is no kernel called " + name);
-}
-
 // Reads a kernel's operands or results, and sets how many cells each takes.
 std::vector<ArrayType> ReadArrays(Reader& reader, int* cells) {
   using enum ffi::DataType;
@@ -94,54 +67,52 @@ std::vector<ArrayType> ReadArrays(Reader& reader, int* cells) {
   return arrays;
 }
 
-// Returns the scratch that the kernel needs.
-size_t ReadKernel(Reader& reader, cpu::Isa isa, DecodedProgram& decoded) {
-  const cpu::CompiledOp& kernel = KernelNamed(reader.Name(), isa);
-  const Signature& signature = *kernel.signature;
+int PlaceOfOp(const std::string& name, std::span<const Signature* const> ops) {
+  const auto found = std::ranges::find(ops, name, &Signature::name);
+  if (found == ops.end()) throw MalformedProgram("there is no kernel called " + name);
+  return static_cast<int>(found - ops.begin());
+}
+
+KernelCall ReadKernel(Reader& reader, std::span<const Signature* const> ops) {
+  KernelCall kernel = {};
+  kernel.op = PlaceOfOp(reader.Name(), ops);
+  const Signature& signature = *ops[kernel.op];
   std::map<std::string, bool> flags;
   for (int left = reader.Count(kMaxFlags); left > 0; --left) {
     const std::string name = reader.Name();
     flags[name] = reader.Flag();
   }
-  BoundKernel& bound = decoded.kernels.emplace_back();
-  const std::vector<ArrayType> operands = ReadArrays(reader, bound.operand_cells);
-  const std::vector<ArrayType> results = ReadArrays(reader, bound.result_cells);
-  Call& call = bound.call;
+  const std::vector<ArrayType> operands = ReadArrays(reader, kernel.operand_cells);
+  const std::vector<ArrayType> results = ReadArrays(reader, kernel.result_cells);
+  Call& call = kernel.call;
   if (const ffi::Error error = DecodeTypes(signature, operands, results, flags, call);
       error.failure()) {
     throw MalformedProgram(error.message());
   }
   Require(call.batch == 1 && call.size('z') < 0, "a kernel must be given one problem");
-  bound.operand_count = static_cast<int>(operands.size());
-  for (int i = 0; i < bound.operand_count; ++i)
-    Require(bound.operand_cells[i] > 0, "a kernel's operand is empty");
+  kernel.operand_count = static_cast<int>(operands.size());
+  for (int i = 0; i < kernel.operand_count; ++i)
+    Require(kernel.operand_cells[i] > 0, "a kernel's operand is empty");
   for (int place = 0; place < kMaxBuffers; ++place) {
     const BufferSpec& spec = signature.outputs[place];
     if (spec.axes != nullptr && (spec.only_if < 0 || call.flags[spec.only_if]))
-      bound.result_places[bound.result_count++] = place;
+      kernel.result_places[kernel.result_count++] = place;
   }
-  if (signature.takes_tables) decoded.fft_tables.push_back(cpu::AttachFftTables(call));
-  call.is_on_cells = true;
-  bound.typed = kernel.by_dtype[static_cast<int>(call.dtype)];
-  bound.run = bound.typed.choose(call);
-  return bound.typed.plan(call).scratch_bytes;
+  return kernel;
 }
 
-BufferType ReadBuffer(Reader& reader, const Program& program, int lanes, bool is_result) {
+BufferType ReadBuffer(Reader& reader, const Outline& outline, bool is_result) {
   BufferType buffer = {};
   buffer.number_bytes = reader.Any();
   const int bytes = buffer.number_bytes;
-  Require(bytes == 1 || bytes == 4 || (bytes == 8 && program.is_wide), "a buffer has no type");
+  Require(bytes == 1 || bytes == 4 || (bytes == 8 && outline.is_wide), "a buffer has no type");
   buffer.size = buffer.row_size = reader.Count(INT_MAX);
   buffer.holds_sums = reader.Flag();
-  for (int axis = 0; axis < program.axis_count; ++axis)
+  for (int axis = 0; axis < outline.axis_count; ++axis)
     buffer.strides[axis] = reader.Count(buffer.holds_sums ? 0 : INT_MAX);
-  const int64_t stride = program.axis_count > 0 ? buffer.strides[program.axis_count - 1] : 0;
-  const int64_t pack_bytes = stride * bytes * lanes;
-  buffer.short_pack_bytes = pack_bytes <= kLongestShortPack ? static_cast<int>(pack_bytes) : 0;
   if (buffer.holds_sums) {
-    Require(is_result && bytes > 1 && program.group_size > 0, "a buffer cannot hold sums");
-    const int64_t groups = (program.batch + program.group_size - 1) / program.group_size;
+    Require(is_result && bytes > 1 && outline.group_size > 0, "a buffer cannot hold sums");
+    const int64_t groups = (outline.batch + outline.group_size - 1) / outline.group_size;
     buffer.row_size = static_cast<Word>(buffer.size / groups);
   }
   return buffer;
@@ -150,11 +121,12 @@ BufferType ReadBuffer(Reader& reader, const Program& program, int lanes, bool is
 // Checks that instructions keep within the cells and the buffers.
 class CodeChecker {
  public:
-  explicit CodeChecker(DecodedProgram& decoded) : decoded_(decoded), program_(decoded.program) {}
+  explicit CodeChecker(DecodedProgram& decoded) : decoded_(decoded), outline_(decoded.outline) {}
 
   // `last_step` is the largest of the enclosing loop, and `passes` how often the code may run.
   void Check(Reader code, int64_t last_step, double passes, int depth) {
     Require(depth < kDeepestNesting, "loops are nested too deeply");
+    decoded_.nesting = std::max(decoded_.nesting, depth);
     decoded_.most_steps = std::max(decoded_.most_steps, passes);
     while (!code.done()) {
       switch (const auto opcode = static_cast<Opcode>(code.Any())) {
@@ -181,8 +153,10 @@ class CodeChecker {
     switch (opcode) {
       case Opcode::kMap:
       case Opcode::kStridedMap: {
-        const int arity = ArityOf(code.Any());
+        const Word function = code.Any();
+        const int arity = ArityOf(function);
         Require(arity > 0, "a function is unknown");
+        decoded_.functions.set(function);
         const int n = code.Within(1, kMostCells);
         Cells(code, n);
         if (opcode == Opcode::kMap) return Table(code, int64_t{n} * arity);
@@ -199,7 +173,7 @@ class CodeChecker {
       case Opcode::kProduct:
         return CheckProduct(code);
       case Opcode::kKernel: {
-        const BoundKernel& kernel = decoded_.kernels[code.Count(std::ssize(decoded_.kernels) - 1)];
+        const KernelCall& kernel = decoded_.kernels[code.Count(std::ssize(decoded_.kernels) - 1)];
         for (int i = 0; i < kernel.operand_count; ++i) Table(code, kernel.operand_cells[i]);
         for (int i = 0; i < kernel.result_count; ++i) Cells(code, kernel.result_cells[i]);
         return;
@@ -290,8 +264,8 @@ class CodeChecker {
   // Returns how many numbers the runs have. The steps of the loop move them by up to `reach`.
   int64_t Runs(Reader& code, const BufferType& buffer, int64_t reach) const {
     int64_t end = buffer.row_size - std::max<int64_t>(reach, 0), total = 0;
-    for (int axis = 0; axis < program_.axis_count && end >= 0; ++axis)
-      end -= int64_t{buffer.strides[axis]} * (program_.axis_sizes[axis] - 1);
+    for (int axis = 0; axis < outline_.axis_count && end >= 0; ++axis)
+      end -= int64_t{buffer.strides[axis]} * (outline_.axis_sizes[axis] - 1);
     for (int left = code.Within(1, INT_MAX); left > 0; --left) {
       const int64_t offset = code.Within(std::max<int64_t>(-reach, 0), end);
       total += code.Within(1, end - offset);
@@ -302,7 +276,7 @@ class CodeChecker {
   // The cells from `before` to `after` away from the one that a word names.
   void Span(Word word, int64_t before, int64_t after) const {
     const int64_t index = word / kCellStep;
-    Require(word % kCellStep == 0 && index + before >= 0 && index + after < program_.cell_count,
+    Require(word % kCellStep == 0 && index + before >= 0 && index + after < outline_.cell_count,
             "a cell is out of range");
   }
   void Cells(Reader& code, int64_t count) const { Span(code.Any(), 0, count - 1); }
@@ -318,10 +292,10 @@ class CodeChecker {
   }
 
   DecodedProgram& decoded_;
-  const Program& program_;
+  const Outline& outline_;
 };
 
-void UseOnBuffers(BoundKernel& kernel, DecodedProgram& decoded) {
+void CheckOwnsBuffers(const KernelCall& kernel, const DecodedProgram& decoded) {
   const int operands = kernel.operand_count;
   Require(decoded.operand_count == operands &&
               std::ssize(decoded.buffers) == operands + kernel.result_count,
@@ -330,75 +304,53 @@ void UseOnBuffers(BoundKernel& kernel, DecodedProgram& decoded) {
   for (int i = 0; const BufferType& buffer : decoded.buffers) {
     const int64_t size = i < operands ? kernel.operand_cells[i] : kernel.result_cells[i - operands];
     Require(
-        buffer.size == size * decoded.program.batch && buffer.number_bytes == (is_double ? 8 : 4),
+        buffer.size == size * decoded.outline.batch && buffer.number_bytes == (is_double ? 8 : 4),
         "the buffers are not the kernel's");
     ++i;
   }
-  kernel.call.is_on_cells = false;
-  kernel.call.batch = decoded.program.batch;
-  kernel.run = kernel.typed.choose(kernel.call);
-  decoded.plan = kernel.typed.plan(kernel.call);
-  decoded.program.only_kernel = &kernel;
-}
-
-// AVX2 gives the bits of AVX-512. Where its vectors hold the whole batch, it divides sooner and
-// needs half of the cache.
-cpu::Isa NarrowestFor(const Program& program, cpu::Isa isa) {
-  const int64_t bytes = program.batch * (program.is_wide ? 8 : 4);
-  const bool fits = bytes <= cpu::VectorBytes(cpu::Isa::kAvx2);
-  return isa == cpu::Isa::kAvx512 && fits ? cpu::Isa::kAvx2 : isa;
 }
 
 }  // namespace
 
-DecodedProgram::DecodedProgram(std::span<const Word> given, cpu::Isa isa)
+DecodedProgram::DecodedProgram(std::span<const Word> given, std::span<const Signature* const> ops)
     : words(given.begin(), given.end()) {
   Reader reader(words.data(), words.data() + words.size());
   if (const Word version = reader.Any(); version != kFormatVersion) {
     throw MalformedProgram("this jax-linalg cannot run a program of version " +
                            std::to_string(version));
   }
-  program.is_wide = reader.Flag();
-  program.cell_count = reader.Count();
-  const double pack_cycles = reader.Count(INT_MAX);
-  program.group_size = reader.Count();
-  Require(program.group_size % kMostLanes == 0, "a group must be a whole number of packs");
+  outline.is_wide = reader.Flag();
+  outline.cell_count = reader.Count();
+  pack_cycles = reader.Count(INT_MAX);
+  outline.group_size = reader.Count();
+  Require(outline.group_size % kMostLanes == 0, "a group must be a whole number of packs");
 
-  program.axis_count = reader.Count(kMostBatchAxes);
-  program.batch = 1;
-  for (int axis = 0; axis < program.axis_count; ++axis) {
-    program.axis_sizes[axis] = reader.Within(1, kLargestBatch / program.batch);
-    program.batch *= program.axis_sizes[axis];
+  outline.axis_count = reader.Count(kMostBatchAxes);
+  outline.batch = 1;
+  for (int axis = 0; axis < outline.axis_count; ++axis) {
+    outline.axis_sizes[axis] = reader.Within(1, kLargestBatch / outline.batch);
+    outline.batch *= outline.axis_sizes[axis];
   }
-  isa = NarrowestFor(program, isa);
-  interpreter = &InterpreterFor(isa);
-  const int vector_bytes = cpu::VectorBytes(isa), lanes = vector_bytes / (program.is_wide ? 8 : 4);
 
   operand_count = reader.Count();
-  for (int i = 0, count = reader.Within(operand_count, INT_MAX); i < count; ++i)
-    buffers.push_back(ReadBuffer(reader, program, lanes, i >= operand_count));
-  size_t kernel_bytes = 0;
-  for (int left = reader.Count(); left > 0; --left)
-    kernel_bytes = std::max(kernel_bytes, ReadKernel(reader, isa, *this));
-  program.buffers = buffers.data();
-  program.kernels = kernels.data();
+  const int buffer_count = reader.Within(operand_count, INT_MAX);
+  buffer_words = reader.position();
+  for (int i = 0; i < buffer_count; ++i)
+    buffers.push_back(ReadBuffer(reader, outline, i >= operand_count));
+  for (int left = reader.Count(); left > 0; --left) kernels.push_back(ReadKernel(reader, ops));
 
-  program.constant_count = reader.Count(program.cell_count);
-  program.constants = reader.Take(2 * program.constant_count).position();
-  program.code = reader.position();
-  program.code_end = words.data() + words.size();
-  if (!reader.done() && *program.code == static_cast<Word>(Opcode::kOnBuffers)) {
+  outline.constant_count = reader.Count(outline.cell_count);
+  outline.constants = reader.Take(2 * outline.constant_count).position();
+  outline.code = reader.position();
+  outline.code_end = words.data() + words.size();
+  if (!reader.done() && *outline.code == static_cast<Word>(Opcode::kOnBuffers)) {
     reader.Any();
-    UseOnBuffers(kernels[reader.Count(std::ssize(kernels) - 1)], *this);
+    only_kernel = reader.Count(std::ssize(kernels) - 1);
+    CheckOwnsBuffers(kernels[*only_kernel], *this);
     Require(reader.done(), "a kernel on buffers must be the whole program");
     return;
   }
   CodeChecker(*this).Check(reader, /*last_step=*/0, /*passes=*/1, /*depth=*/0);
-
-  // A thread must take whole groups, so the job is told that those are its packs.
-  plan.lanes = std::max(program.group_size, lanes);
-  plan.scratch_bytes = static_cast<size_t>(program.cell_count) * vector_bytes + kernel_bytes;
-  plan.pack_cycles = pack_cycles * plan.lanes / lanes;
 }
 
 }  // namespace jax_linalg::regions

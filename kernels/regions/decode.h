@@ -1,14 +1,13 @@
-// Checks a list of words, and prepares it for the interpreter.
+// Checks a list of words, so that no interpreter need check anything.
 #pragma once
 
-#include <memory>
+#include <bitset>
+#include <optional>
 #include <span>
 #include <stdexcept>
 #include <vector>
 
-#include "kernels/cpu/fft_tables.h"
-#include "kernels/cpu/isa.h"
-#include "kernels/regions/program.h"
+#include "kernels/regions/outline.h"
 
 namespace jax_linalg::regions {
 
@@ -16,20 +15,25 @@ struct MalformedProgram : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// A `Program` for one instruction set, with all that it points to.
+inline void Require(bool holds, const char* problem) {
+  if (!holds) throw MalformedProgram(problem);
+}
+
 struct DecodedProgram {
-  // Throws `MalformedProgram`.
-  DecodedProgram(std::span<const Word> words, cpu::Isa isa);
+  // `ops` are the kernels that it may call. Throws `MalformedProgram`.
+  DecodedProgram(std::span<const Word> words, std::span<const Signature* const> ops);
   DecodedProgram(const DecodedProgram&) = delete;
 
   const std::vector<Word> words;
+  Outline outline = {};  // It points into the words.
+  double pack_cycles;
+  const Word* buffer_words;
   std::vector<BufferType> buffers;
   int operand_count = 0;
-  std::vector<BoundKernel> kernels;
-  std::vector<cpu::FftTables> fft_tables;
-  Program program = {};
-  cpu::PackPlan plan = {};
-  const Interpreter* interpreter;
+  std::vector<KernelCall> kernels;
+  std::optional<int> only_kernel;         // If that is all that the program calls, on its buffers.
+  std::bitset<kFunctionCount> functions;  // Those that its maps apply.
+  int nesting = 0;                        // Of its loops and branches.
   double most_steps = 1;  // Of its loops, multiplied where they nest. It may be infinite.
 };
 

@@ -16,6 +16,8 @@
 //
 // The buffers are the operands and then the results. The constants fill the first cells. A result
 // that holds sums has a row for each group of examples, to which their values are added in order.
+//
+// A GPU runs the same programs, with one number in a cell; gpu/handler.h says which ones.
 #pragma once
 
 #include <cstdint>

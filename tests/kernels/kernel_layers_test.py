@@ -13,15 +13,22 @@ BELOW = {
   "ops": {"algorithms"},
   "ffi": {"algorithms", "ops"},
   "cpu": {"algorithms", "ops", "ffi"},
-  "regions": {"algorithms", "ops", "ffi", "cpu"},
   "gpu": {"algorithms", "ops", "ffi"},
+  "regions": {"algorithms", "ops", "ffi"},
+  "regions/cpu": {"algorithms", "ops", "ffi", "regions", "cpu"},
+  "regions/gpu": {"algorithms", "ops", "ffi", "regions", "gpu"},
 }
 PORTABLE = ["algorithms", "ops"]
+
+
+def layer_of(path):
+  return max((layer for layer in BELOW if path.startswith(f"{layer}/")), key=len, default=None)
 
 
 def code_of(layer):
   """The layer's text without its comments and tests."""
   paths = [path for path in (KERNELS / layer).rglob("*") if path.suffix in (".h", ".cc")]
+  paths = [path for path in paths if layer_of(str(path.relative_to(KERNELS))) == layer]
   assert paths
   text = "".join(path.read_text() for path in paths if not path.stem.endswith("_test"))
   return re.sub(r"//.*|/\*.*?\*/", "", text)
@@ -35,7 +42,8 @@ def names_defined_in(layer):
 
 @pytest.mark.parametrize("layer", BELOW)
 def test_includes_lead_down(layer):
-  assert set(re.findall(r'#include "kernels/(\w+)/', code_of(layer))) <= {layer, *BELOW[layer]}
+  included = re.findall(r'#include "kernels/(.+)"', code_of(layer))
+  assert set(map(layer_of, included)) <= {layer, *BELOW[layer]}
 
 
 @pytest.mark.parametrize("layer", PORTABLE)

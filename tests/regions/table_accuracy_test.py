@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from jax import lax
 
+from jax_linalg._regions import interpreter
 from jax_linalg._regions.rules import RULES
 from regions import after_a_factorisation, run_in_one_region
 from serving import run_stock
@@ -16,6 +17,13 @@ from serving import run_stock
 REALS, COMPLEXES = ["float32", "float64"], ["complex64", "complex128"]
 INTEGERS = ["int32", "uint32", "int64", "uint64"]
 ALL = ["bool", *INTEGERS, *REALS, *COMPLEXES]
+
+IS_EMULATED = interpreter.is_gpu("cpu")
+
+
+def unless_emulated(functions):
+  """For those of the C library, which end a region on a GPU."""
+  return {} if IS_EMULATED else functions
 
 
 def special_values(dtype):
@@ -42,6 +50,9 @@ def all_pairs(dtype):
 def assert_same(actual, expected, name, ulps=0):
   """Equal in type, in NaN and in the sign of zero, and otherwise to within so many roundings."""
   assert actual.dtype == expected.dtype, name
+  if IS_EMULATED and actual.dtype.kind == "f":  # Unlike XLA on a CPU, it keeps subnormal numbers.
+    is_flushed = (abs(actual) < np.finfo(actual.dtype).tiny) & (expected == 0)
+    actual = np.where(is_flushed, np.copysign(0, actual), actual)
   if not ulps:
     np.testing.assert_array_equal(actual, expected, err_msg=name)
   else:
@@ -101,7 +112,8 @@ def test_exact_operations_on_reals(dtype):
   )
   functions["to even"] = lambda x, y: lax.round(x, lax.RoundingMethod.TO_NEAREST_EVEN)
   functions["bits"] = lambda x, y: lax.bitcast_convert_type(x, f"int{8 * x.dtype.itemsize}")
-  assert_as_xla(functions | ORDER | POWERS | WITH_CONSTANTS | binary("rem"), *all_pairs(dtype))
+  functions |= unless_emulated(binary("rem"))
+  assert_as_xla(functions | ORDER | POWERS | WITH_CONSTANTS, *all_pairs(dtype))
 
 
 @pytest.mark.filterwarnings("ignore:Casting complex")
@@ -135,16 +147,18 @@ def in_extended_precision(name):
 FUNCTIONS = {
   "exp": (np.exp, -80, 88.7),
   "expm1": (np.expm1, -80, 88.7),
-  "exp2": (np.exp2, -100, 100),
   "log": (np.log, 0, 1e38),
-  "log2": (np.log2, 0, 1e38),
   "log1p": (np.log1p, -1, 1e38),
   "sin": (np.sin, -1e9, 1e9),
   "cos": (np.cos, -1e9, 1e9),
-  "tan": (np.tan, -1e9, 1e9),
   "tanh": (np.tanh, -50, 50),
   "logistic": (lambda x: 1 / (1 + np.exp(-x)), -80, 80),
   "rsqrt": (lambda x: 1 / np.sqrt(x), 0, 1e38),
+}
+IN_THE_LIBRARY = {
+  "exp2": (np.exp2, -100, 100),
+  "log2": (np.log2, 0, 1e38),
+  "tan": (np.tan, -1e9, 1e9),
   "cbrt": (np.cbrt, -1e38, 1e38),
   "asin": (np.arcsin, -1, 1),
   "acos": (np.arccos, -1, 1),
@@ -158,7 +172,8 @@ FUNCTIONS = {
   "erfc": (in_extended_precision("erfc"), -5, 8),
 }
 if not hasattr(lax, "log2"):
-  del FUNCTIONS["log2"]
+  del IN_THE_LIBRARY["log2"]
+FUNCTIONS |= unless_emulated(IN_THE_LIBRARY)
 
 
 def arguments(rng, low, high, dtype, count=6000):
@@ -190,11 +205,12 @@ def test_functions_are_within_two_ulps_or_as_accurate_as_xla(dtype):
 def test_functions_at_special_values(dtype):
   x, y = all_pairs(dtype)
   x = np.where(abs(x) == np.finfo(dtype).tiny, x * 2**20, x)  # XLA flushes some on their way.
-  functions = unary(" ".join(FUNCTIONS)) | binary("pow atan2")
+  functions = unary(" ".join(FUNCTIONS))
+  in_the_library = binary("pow atan2")
   functions["slope of tanh"] = lambda x, y: jax.grad(jnp.tanh)(jnp.clip(x, -1, 1))
-  functions["integer exponent"] = lambda x, y: lax.pow(x, jnp.int32(3) + (y > 0))
+  in_the_library["integer exponent"] = lambda x, y: lax.pow(x, jnp.int32(3) + (y > 0))
   functions["reciprocal"] = lambda x, y: lax.integer_pow(x, -2)
-  assert_as_xla(functions, x, y, ulps=40)
+  assert_as_xla(functions | unless_emulated(in_the_library), x, y, ulps=40)
 
 
 def test_no_lane_affects_another():
@@ -208,15 +224,15 @@ def test_no_lane_affects_another():
 @pytest.mark.parametrize("dtype", COMPLEXES)
 def test_complex_numbers(dtype):
   functions = binary("add sub mul eq ne") | POWERS
-  functions |= unary("neg abs sign square real imag conj exp log sqrt sin cos tanh")
-  functions |= {
-    "div": lambda x, y: x / (y + 9),
+  functions |= unary("neg abs sign square real imag conj exp")
+  functions["div"] = lambda x, y: x / (y + 9)
+  functions["complex"] = lambda x, y: lax.complex(x.real, y.imag)
+  in_the_library = unary("log sqrt sin cos tanh") | {
     "pow": lambda x, y: (x + 9) ** (y / 4),
     "zero to a power": lambda x, y: (x * 0) ** jnp.complex_(abs(y)).astype(dtype),
-    "complex": lambda x, y: lax.complex(x.real, y.imag),
     "below the cut": lambda x, y: [f(jnp.conj(x)) for f in (jnp.sqrt, jnp.log)],
   }
-  assert_as_xla(functions, *all_pairs(dtype), ulps=40)
+  assert_as_xla(functions | unless_emulated(in_the_library), *all_pairs(dtype), ulps=40)
 
 
 @pytest.mark.parametrize("dtype", COMPLEXES)
@@ -224,7 +240,7 @@ def test_complex_numbers_are_finite_where_xlas_are(dtype):
   huge = float(np.finfo(dtype).max) / 4
   values = [0, 1 + 2j, huge + huge * 1j, 8 / huge * 1j, np.inf, complex(1, np.inf), np.nan]
   x, y = (z.ravel().astype(dtype) for z in np.meshgrid(values, values))
-  functions = binary("div") | unary("abs sqrt log")
+  functions = binary("div") | unary("abs") | unless_emulated(unary("sqrt log"))
   finite = {name: lambda x, y, f=f: jnp.isfinite(f(x, y)) for name, f in functions.items()}
   assert_as_xla(finite, x, y)
 

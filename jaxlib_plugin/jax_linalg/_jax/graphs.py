@@ -95,6 +95,7 @@ class Node:
   outputs: Sequence[Value]
   equation: Equation
   marks: Mapping[str, Any]
+  platform: str  # That of its program.
   callers: tuple[Equation, ...] = ()
   inlined_calls: int = 0  # How many of the last callers were inlined into its graph.
   bodies: Sequence["Graph"] = ()
@@ -271,8 +272,10 @@ class _Reader:
         outputs = self.read(*call, marks, (*callers, equation), inlined_calls + 1)
       else:
         outputs = [Value(core.Var(v.aval) if is_inlined else v) for v in equation.outvars]
-        node = Node(equation.primitive, equation.params, inputs, outputs, equation, marks, callers)
-        node.inlined_calls = inlined_calls
+        node = Node(
+          equation.primitive, equation.params, inputs, outputs, equation, marks, self._platform
+        )
+        node.callers, node.inlined_calls = callers, inlined_calls
         node.bodies = self._read_bodies(node)
         self.nodes.append(node)
       values.update(zip(equation.outvars, outputs, strict=True))

@@ -80,6 +80,10 @@ def reshape(value: Any, aval: Any) -> Any:
   return mlir.hlo.reshape(mlir.ir.RankedTensorType.get(aval.shape, value.type.element_type), value)
 
 
+def constant(array: Any) -> Any:
+  return mlir.ir_constant(array)
+
+
 def sum_rows(ctx: Context, value: Any, aval: Any) -> Any:
   """The sum along the first axis."""
   own = ctx.replace(avals_in=[aval], avals_out=[Aval(aval.shape[1:], aval.dtype)])

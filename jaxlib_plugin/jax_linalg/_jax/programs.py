@@ -11,10 +11,10 @@ from jax._src.interpreters import mlir
 _READ = {"platforms", "axis_context", "lowering_parameters", "num_const_args"}
 
 
-def rewrite_before_lowering(rewrite: Callable[[Any, bool], Any]) -> None:
-  """Has JAX lower `rewrite(jaxpr, whether it is for one device)` for each program for the CPU.
+def rewrite_before_lowering(rewrite: Callable[[Any, str, bool], Any]) -> None:
+  """Has JAX lower `rewrite(jaxpr, platform, whether it is for one device)` for each program.
 
-  A program that is exported, or whose lowering its caller has changed, stays as it is.
+  One that is exported, or whose lowering its caller has changed, stays as it is.
   """
   stock = mlir.lower_jaxpr_to_module
   names = list(inspect.signature(stock).parameters)
@@ -25,8 +25,9 @@ def rewrite_before_lowering(rewrite: Callable[[Any, bool], Any]) -> None:
   def lower_jaxpr_to_module(module_name: str, jaxpr: Any, **options: Any) -> Any:
     parameters = options["lowering_parameters"]
     is_plain = not (parameters.for_export or parameters.override_lowering_rules)
-    if tuple(options["platforms"]) == ("cpu",) and is_plain:
-      rewritten = rewrite(jaxpr, getattr(options["axis_context"], "num_devices", 0) == 1)
+    if len(options["platforms"]) == 1 and is_plain:
+      is_on_one_device = getattr(options["axis_context"], "num_devices", 0) == 1
+      rewritten = rewrite(jaxpr, options["platforms"][0], is_on_one_device)
       if rewritten is not jaxpr:
         jaxpr = _with_constants_of(jaxpr, rewritten) if options["num_const_args"] else rewritten
     return stock(module_name, jaxpr, **options)

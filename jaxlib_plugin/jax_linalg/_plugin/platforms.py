@@ -35,7 +35,7 @@ loaded: dict[str, Platform] = {}  # Filled in by the loader.
 
 
 def can_form_regions() -> bool:
-  return versions.CAN_FORM_REGIONS and "cpu" in loaded and loaded["cpu"].vendor == "cpu"
+  return versions.CAN_FORM_REGIONS and bool(loaded)
 
 
 def installed_packages(platform: str) -> list[str]:

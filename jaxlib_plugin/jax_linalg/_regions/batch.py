@@ -10,8 +10,9 @@ from jax_linalg._regions.rules import Kind, Rule, control, kernels
 # The entries that one example may have of an array that is computed, and of one that only passes.
 _LARGEST_COMPUTED = 1 << 14
 _LARGEST_PASSING = 1 << 22
-_LARGEST_ALONE = 48 * 48  # Without a batch, each entry wastes the other lanes of its vector.
-_LARGEST_ARRAY = 1 << 30  # An instruction's offsets are 32-bit, and count real numbers.
+# Without a batch, each entry wastes the other lanes of its vector.
+_LARGEST_ALONE = kernels.LARGEST
+LARGEST_ARRAY = 1 << 30  # An instruction's offsets are 32-bit, and count real numbers.
 READS_IN_PART = ("gather", "dynamic_slice")
 # These may copy their operand once for each update.
 _SCATTERS_ONE_BY_ONE = ("scatter-max", "scatter-min", "scatter-mul")
@@ -128,14 +129,14 @@ class Batch:
     computes = kind not in (Kind.RENAMES, Kind.CONTROLS)
     for value in (*node.inputs, *node.outputs):
       if value in series:
-        limit = _LARGEST_ARRAY
+        limit = LARGEST_ARRAY
       elif value in node.inputs[:1] and node.name in READS_IN_PART:
         limit = _LARGEST_PASSING
       elif not self.classes:
         limit = _LARGEST_PASSING if node.bodies and value in node.inputs else _LARGEST_ALONE
       else:
         limit = _LARGEST_COMPUTED if computes else _LARGEST_PASSING
-      if value.size >= _LARGEST_ARRAY or (value.size > limit and self.size_of(value) > limit):
+      if value.size >= LARGEST_ARRAY or (value.size > limit and self.size_of(value) > limit):
         return "one example's share of it is too large"
     return None
 

@@ -23,13 +23,14 @@ _MOST_NAMED_CELLS = 1 << 24  # Before they share scratch. It bounds the memory t
 
 
 class TooLarge(Exception):
-  """The region needs more scratch memory than it may have."""
+  """The region needs more scratch memory than it may have, or more than a launch can pass."""
 
 
 class Builder:
   """A constant is 64 bits, in which a narrower value stands twice and truth is all ones."""
 
-  def __init__(self) -> None:
+  def __init__(self, platform: str) -> None:
+    self._platform = platform
     self.instructions: list[Instruction] = []  # Those of the innermost open body.
     self.buffers: list[Buffer] = []
     self.cell_count = FIRST_VARIABLE
@@ -123,8 +124,10 @@ class Builder:
     is_constant = operands < FIRST_VARIABLE
     if is_constant.any():
       if (folds := is_constant.all(0)).any():
-        bits = interpreter.evaluate(operation, dtype, self.bits[operands[:, folds]])
-        results[folds] = self._cells_of(bits)
+        known = self.bits[operands[:, folds]]
+        results[folds] = self._cells_of(
+          interpreter.evaluate(self._platform, operation, dtype, known)
+        )
       for applies, value in self._identities(operation, dtype, operands):
         results = np.where(applies & ~folds, value, results)
     if operation == "select":

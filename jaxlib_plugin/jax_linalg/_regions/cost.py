@@ -1,4 +1,4 @@
-"""Rough cycle counts, to tell whether a region beats XLA and the kernels working on their own.
+"""Rough cycles of a CPU, to tell whether a region beats XLA and the kernels working on their own.
 
 The numbers are rounded from `build/run bench regions`, and lean towards leaving a program alone.
 """
@@ -39,7 +39,7 @@ _LIBRARY_PRODUCT = 400  # For each matrix.
 # Without a batch, little else counts than which nodes need a call of their own.
 _FUSED_NODE, _UNFUSED_NODE = 6, 300
 
-_STEPS_OF_A_WHILE = 8  # A guess.
+STEPS_OF_A_WHILE = 8  # A guess.
 _SAFETY, _SAFETY_WITHOUT_A_KERNEL = 1.05, 1.4  # With none, XLA may fuse more than is counted.
 # A stretch that calls no kernel needs this many examples, and an array of this many bytes. Below
 # that, XLA may compile a whole loop into one function.
@@ -49,7 +49,7 @@ _FREE_IN_XLA = ("broadcast_in_dim", "reshape", "squeeze", "stop_gradient", "real
 
 def saving(stretch: Stretch) -> float:
   """The cycles that a region saves for the whole batch, which are negative if it would lose."""
-  model = _model_of(stretch, machines.machine_of(platforms.loaded["cpu"]))
+  model = _model_of(stretch, machines.machine_of(platforms.loaded[stretch.platform]))
   nodes = [inner for node in stretch.nodes for inner in node.walk()]
   has_kernel = any(map(model.calls_kernel, nodes))
   largest = max(value.size * value.dtype.itemsize for node in nodes for value in node.outputs)
@@ -99,11 +99,11 @@ def _with_bodies(
   ]
   if node.name == "cond":
     return of_branches(bodies) + cost_of(node) / len(bodies)
-  passes: int = _STEPS_OF_A_WHILE if node.name == "while" else node.params.get("length", 1)
+  passes: int = STEPS_OF_A_WHILE if node.name == "while" else node.params.get("length", 1)
   return passes * (sum(bodies) + cost_of(node))
 
 
-def _largest(node: Node, size_of: Callable[[Value], int]) -> int:
+def numbers_of(node: Node, size_of: Callable[[Value], int]) -> int:
   """How many numbers the node works on."""
   values = node.outputs if node.name in READS_IN_PART else (*node.inputs, *node.outputs)
   return max(size_of(value) * part_count(value.dtype) for value in values)
@@ -164,7 +164,7 @@ class _Model:
     if rule.kind is Kind.CONTROLS:
       copied = [batch.size_of(value) for body in node.bodies for value in body.outputs]
       return 3 * _INSTRUCTION + sum(size * (1 + self._spill(size)) for size in copied)
-    numbers = _largest(node, batch.size_of)
+    numbers = numbers_of(node, batch.size_of)
     if rule.kind is Kind.MULTIPLIES:
       sizes = product_sizes(node.params["dimension_numbers"], *map(batch.shape_of, node.inputs))
       work = math.prod(sizes) * part_count(node.outputs[0].dtype) ** 2
@@ -196,7 +196,7 @@ class _Model:
       problem = kernels.problem_of(node)
       packs = math.ceil(problem.batch / self.machine.lanes(problem.scalar_bytes))
       return _CALL + packs * kernels.work_of(node, problem) + moved * _TRANSFER
-    numbers = _largest(node, lambda value: value.size)
+    numbers = numbers_of(node, lambda value: value.size)
     if rule.kind is Kind.COMPUTES and rule.labels is aligned:
       # XLA fills its vectors too, unless an operand is broadcast.
       shapes = {value.shape for value in node.inputs if value.size > 1}
@@ -256,7 +256,7 @@ class _ModelOfOneExample(_Model):
     elif node.name.startswith(("scatter", "dynamic_update_slice")):  # In place.
       work = max(value.size for value in node.inputs[1:])
     else:
-      work = _largest(node, lambda value: value.size)
+      work = numbers_of(node, lambda value: value.size)
     lanes = self.machine.lanes(max(part_dtype(node.outputs[0].dtype).itemsize, 4))
     is_fused = rule.kind is Kind.RENAMES or rule.labels is aligned or node in self._in_one_function
     vectors = math.ceil(work / lanes)

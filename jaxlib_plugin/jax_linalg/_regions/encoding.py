@@ -33,6 +33,7 @@ class Program:
   words: np.ndarray
   operands: Sequence[Value]
   cell_count: int
+  gpu_scratch_bytes: int  # Of one example.
 
 
 def encode(stretch: Stretch, pack_cycles: float) -> Program:
@@ -46,13 +47,14 @@ def encode(stretch: Stretch, pack_cycles: float) -> Program:
   is_wide = any(buffer.itemsize == 8 for buffer in buffers)
   is_wide = is_wide or any(map(_is_wide, walk(instructions)))
 
-  if lone := _lone_kernel(instructions, buffers, len(operands), stretch.batch.sizes):
+  lone = _lone_kernel(instructions, buffers, len(operands), stretch.batch.sizes)
+  if lone and not stretch.is_on_gpu:
     call, read = lone
     buffers = [*(buffers[i] for i in read), *buffers[len(operands) :]]
     operands, kernels, cell_count = [operands[i] for i in read], [call], 0
     constants, code = np.zeros(0, np.uint64), np.array([interpreter.OPCODES["on_buffers"], 0])
   else:
-    layout = Layout(instructions, builder.cell_count)
+    layout = Layout(instructions, builder.cell_count, maps_go_in_order=not stretch.is_on_gpu)
     code, cell_count = allocate(layout.code, layout.block_sizes)
     kernels, constants = list(layout.kernels), builder.bits[layout.constants]
   if cell_count > interpreter.MOST_CELLS:
@@ -65,7 +67,16 @@ def encode(stretch: Stretch, pack_cycles: float) -> Program:
   header += [*_counted(map(_kernel_words, kernels)), len(constants)]
   words = np.concatenate([header, constants.view(np.int32), code]).astype(np.int32)
   words.flags.writeable = False
-  return Program(words, operands, cell_count)
+  gpu_scratch_bytes = _gpu_scratch_bytes(stretch.platform, words) if stretch.is_on_gpu else 0
+  return Program(words, operands, cell_count, gpu_scratch_bytes)
+
+
+def _gpu_scratch_bytes(platform: str, words: np.ndarray) -> int:
+  module = interpreter.module_of(platform)
+  try:
+    return int(module.scratch_bytes(words.tolist()))
+  except module.Refusal as refusal:  # It has more buffers or kernels than a launch can pass.
+    raise TooLarge from refusal
 
 
 def _lone_kernel(

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 
 from jax_linalg._jax.graphs import Graph, Node, is_manual
-from jax_linalg._regions import cost, interpreter
+from jax_linalg._regions import cost, interpreter, on_gpu
 from jax_linalg._regions.axes import Axes, AxisClass
 from jax_linalg._regions.batch import Batch
 from jax_linalg._regions.builder import TooLarge
@@ -68,7 +68,7 @@ class _Finder:
 
   def _saving(self, graph: Graph, batch: Batch) -> float:
     stretches, _ = Stages(batch, graph).split(())
-    savings = map(cost.saving, stretches.values())
+    savings = map(_saving_of, stretches.values())
     total = sum(max(saving, 0) for saving in savings)
     return total + sum(len(own.nodes) for own in stretches.values()) * self._is_forced
 
@@ -82,7 +82,7 @@ class _Finder:
       try:
         for stretch in stretches.values():
           if (key := (*stretch.nodes, *stretch.outputs)) not in programs:
-            programs[key] = encode(stretch, cost.nominal_pack_cycles(stretch))
+            programs[key] = encode(stretch, _pack_cycles(stretch))
         break
       except TooLarge:
         if cut := _middle(stretch, cuts):
@@ -105,11 +105,19 @@ class _Finder:
       losing = {
         stage
         for stage, stretch in stretches.items()
-        if not (self._is_forced or cost.saving(stretch) > 0)
+        if not (self._is_forced or _saving_of(stretch) > 0)
       }
       if not losing:
         return stretches, outside
       dropped |= losing
+
+
+def _saving_of(stretch: Stretch) -> float:
+  return on_gpu.saving(stretch) if stretch.is_on_gpu else cost.saving(stretch)
+
+
+def _pack_cycles(stretch: Stretch) -> float:
+  return 0 if stretch.is_on_gpu else cost.nominal_pack_cycles(stretch)
 
 
 def _working(stretch: Stretch) -> list[Node]:

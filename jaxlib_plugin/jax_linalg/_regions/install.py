@@ -7,8 +7,8 @@ from typing import Any
 
 from jax_linalg import _jax
 from jax_linalg._jax import graphs, programs
-from jax_linalg._plugin import failure, switches, trimming
-from jax_linalg._regions import finding, interpreter, region
+from jax_linalg._plugin import failure, platforms, switches, trimming
+from jax_linalg._regions import finding, interpreter, on_gpu, region
 from jax_linalg._regions.rules.kernels import ALWAYS_SMALL
 from jax_linalg._regions.rules.products import is_small_and_batched
 from jax_linalg.ops import BY_PRIMITIVE
@@ -16,20 +16,27 @@ from jax_linalg.ops import BY_PRIMITIVE
 
 @functools.cache
 def install() -> None:
-  module = interpreter.MODULE
-  _jax.register_target(region.TARGET, module.handler, "cpu", module.api_version)
+  for platform in platforms.loaded:
+    module = interpreter.module_of(platform)
+    _jax.register_target(region.TARGET, module.handler, platform, module.api_version)
   programs.rewrite_before_lowering(_rewrite_if_possible)
 
 
-def _rewrite_if_possible(jaxpr: Any, is_on_one_device: bool) -> Any:
+def _rewrite_if_possible(jaxpr: Any, platform: str, is_on_one_device: bool) -> Any:
   def rewrite() -> Any:
-    if not graphs.holds_equation(jaxpr, _SEED_TESTS):
+    if not _has_regions(platform) or not graphs.holds_equation(jaxpr, _SEED_TESTS):
       return jaxpr
-    graph = graphs.read_graph(jaxpr, "cpu", is_whole=is_on_one_device)
+    graph = graphs.read_graph(jaxpr, platform, is_whole=is_on_one_device)
     finding.form_regions(graph, is_on_one_device)
     return graphs.write_graph(graph)
 
   return failure.contain("region", rewrite, lambda: jaxpr)
+
+
+def _has_regions(platform: str) -> bool:
+  if platform not in platforms.loaded:
+    return False
+  return not interpreter.is_gpu(platform) or on_gpu.has_regions(platform)
 
 
 def _is_on(equation: _jax.Equation) -> bool:

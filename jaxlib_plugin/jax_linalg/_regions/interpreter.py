@@ -1,20 +1,32 @@
 """What the extension module tells of the interpreter, so that nothing is stated twice."""
 
 import importlib
+from types import ModuleType
 
 import numpy as np
 
-MODULE = importlib.import_module("jax_linalg.cpu._region")
+from jax_linalg._plugin import platforms
 
-FORMAT_VERSION: int = MODULE.format_version
-CELL_STEP: int = MODULE.cell_step  # From the word that names one cell to that of the next.
-MOST_CELLS: int = MODULE.most_cells
-MOST_BATCH_AXES: int = MODULE.most_batch_axes
-OPCODES: dict[str, int] = {name: code for code, name in enumerate(MODULE.opcodes)}
 
-_FUNCTIONS: dict[tuple[str, str], int] = MODULE.functions
-_TYPES: list[str] = MODULE.types
-_DTYPES: list[str] = MODULE.dtypes
+def module_of(platform: str) -> ModuleType:
+  return importlib.import_module(f"{platforms.loaded[platform].package}._region")
+
+
+def is_gpu(platform: str) -> bool:
+  return platforms.loaded[platform].vendor != "cpu"
+
+
+_MODULE = module_of(next(iter(platforms.loaded)))  # All of them describe the same format.
+
+FORMAT_VERSION: int = _MODULE.format_version
+CELL_STEP: int = _MODULE.cell_step  # From the word that names one cell to that of the next.
+MOST_CELLS: int = _MODULE.most_cells
+MOST_BATCH_AXES: int = _MODULE.most_batch_axes
+OPCODES: dict[str, int] = {name: code for code, name in enumerate(_MODULE.opcodes)}
+
+_FUNCTIONS: dict[tuple[str, str], int] = _MODULE.functions
+_TYPES: list[str] = _MODULE.types
+_DTYPES: list[str] = _MODULE.dtypes
 _ON_BITS = ("select", "and", "or", "xor", "not")  # One function serves every type.
 
 
@@ -36,6 +48,7 @@ def function_code(operation: str, dtype: np.dtype) -> int:
   return _FUNCTIONS[operation, "uint32" if operation in _ON_BITS else _type_name(dtype)]
 
 
-def evaluate(operation: str, dtype: np.dtype, operands: np.ndarray) -> np.ndarray:
+def evaluate(platform: str, operation: str, dtype: np.dtype, operands: np.ndarray) -> np.ndarray:
   """The bits of the results, for a row of bits for each operand. It runs the interpreter's code."""
-  return np.array(MODULE.evaluate(function_code(operation, dtype), operands.tolist()), np.uint64)
+  bits = module_of(platform).evaluate(function_code(operation, dtype), operands.tolist())
+  return np.array(bits, np.uint64)

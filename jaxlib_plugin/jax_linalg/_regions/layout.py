@@ -61,9 +61,16 @@ class _Body:
 
 
 class Layout:
-  """Attributes: the code, the size of each block, the constants in order, and the kernels."""
+  """Attributes: the code, the size of each block, the constants in order, and the kernels.
 
-  def __init__(self, instructions: Sequence[Instruction], cell_count: int) -> None:
+  Args:
+    maps_go_in_order: whether a map gives its results one after another, and so may read them.
+  """
+
+  def __init__(
+    self, instructions: Sequence[Instruction], cell_count: int, *, maps_go_in_order: bool
+  ) -> None:
+    self._maps_go_in_order = maps_go_in_order
     read = [np.ravel(cells) for own in walk(instructions) for cells in cells_read(own)]
     used = np.concatenate([[0], *read])
     self.constants = np.unique(used[used < FIRST_VARIABLE])
@@ -156,8 +163,8 @@ class Layout:
       return
     body, function = self._bodies[depth], interpreter.function_code(own.operation, own.dtype)
     earlier = body.short_maps.get(function)
-    if earlier and all(  # A map goes in order, and so may read its own results.
-      block == earlier.block
+    if earlier and all(
+      (block == earlier.block and self._maps_go_in_order)
       or self._depths[block] < depth
       or self._ready[block] <= earlier.position
       for block in set((operands >> BLOCK_SHIFT).ravel().tolist())
@@ -271,7 +278,8 @@ class Layout:
       self._depths[block] += 1
       self._write_all(own.body)
       updated = self._places[own.updated[changes]]
-      if ((updated >> BLOCK_SHIFT == block) & (updated < state)).any():  # It would be overwritten.
+      may_be_overwritten = updated < state if self._maps_go_in_order else updated != state
+      if ((updated >> BLOCK_SHIFT == block) & may_be_overwritten).any():
         held = self._new_block(len(state))
         self._copy(updated, held)
         updated = held

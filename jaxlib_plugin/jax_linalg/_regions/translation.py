@@ -7,8 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from jax_linalg._jax.graphs import Graph, Node, Value
-from jax_linalg._regions.batch import Batch, linear_operands
-from jax_linalg._regions.builder import Builder
+from jax_linalg._regions import interpreter
+from jax_linalg._regions.batch import LARGEST_ARRAY, Batch, linear_operands
+from jax_linalg._regions.builder import Builder, TooLarge
 from jax_linalg._regions.instructions import Buffer, Instruction, Loop, MarkFirst, Put, Store
 from jax_linalg._regions.rules.control import is_worth_streaming, scanned_values
 from jax_linalg._regions.rules.rule import Use
@@ -26,6 +27,14 @@ class Stretch:
   batch: Batch
   nodes: Sequence[Node]
   outputs: Sequence[Value]
+
+  @property
+  def platform(self) -> str:
+    return self.nodes[0].platform
+
+  @property
+  def is_on_gpu(self) -> bool:
+    return interpreter.is_gpu(self.platform)
 
   @property
   def inputs(self) -> list[Value]:
@@ -46,6 +55,8 @@ class Stretch:
 
   @property
   def group_size(self) -> int:
+    if self.is_on_gpu:  # Its examples run at once, so each keeps its share, and XLA adds them.
+      return 1
     packs = math.ceil(self.batch.count / _WANTED_GROUPS / _SMALLEST_GROUP)
     return min(packs * _SMALLEST_GROUP, _LARGEST_GROUP)
 
@@ -69,12 +80,12 @@ class Translator:
   """See `rules.rule.Translation`."""
 
   def __init__(self, stretch: Stretch) -> None:
-    self.builder = Builder()
+    self.builder = Builder(stretch.platform)
     self.operands: list[Value] = []
     self.shape_of = stretch.batch.shape_of
     self.is_shared = stretch.batch.is_shared
     self._batch = stretch.batch
-    self._groups = stretch.group_count
+    self._stretch = stretch
     self._partial_sums = stretch.partial_sums
     self._series = stretch.series
     self._symbols: dict[Value, Symbols] = {}
@@ -147,8 +158,7 @@ class Translator:
   def store(self, value: Value, x: Symbols) -> None:
     is_series, number = value in self._series, len(self.builder.buffers)
     buffer, offsets = self._in_memory(value, steps=1 if is_series else None)
-    with_sums = dataclasses.replace(buffer, size=buffer.size * self._groups, holds_sums=True)
-    self.builder.buffers.append(with_sums if value in self._partial_sums else buffer)
+    self.builder.buffers.append(self._with_rows(buffer) if value in self._partial_sums else buffer)
     if is_series:
       step, body = self._storing_bodies[value]
       stride = buffer.size // value.shape[0]
@@ -160,6 +170,16 @@ class Translator:
         for put in [instruction for instruction in loop.body if isinstance(instruction, Put)]:
           store = _stream_out(store, put, loop)
     self.builder.emit(store)
+
+  def _with_rows(self, buffer: Buffer) -> Buffer:
+    """The buffer of a sum over the batch, which has a row for each group of examples."""
+    size, sizes = buffer.size * self._stretch.group_count, self._batch.sizes
+    if size >= 2 * LARGEST_ARRAY:
+      raise TooLarge
+    if not self._stretch.is_on_gpu:
+      return dataclasses.replace(buffer, size=size, holds_sums=True)
+    strides = tuple(buffer.size * math.prod(sizes[axis + 1 :]) for axis in range(len(sizes)))
+    return Buffer(buffer.itemsize, size, strides)
 
   def _zeros(self, value: Value) -> Symbols:
     return Symbols(self.builder, 0, value.dtype).broadcast_to(self.shape_of(value))

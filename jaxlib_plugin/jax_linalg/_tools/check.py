@@ -33,7 +33,7 @@ def run(names: Sequence[str]) -> int:
     table = LiveTable(
       ("call", "<24"), ("dtype", "<10"), ("error", ">7"), ("result", "<6"), ("served by", "")
     )
-    has_regions = device.platform == "cpu" and platforms.can_form_regions()
+    has_regions = platforms.can_form_regions()
     for case in [*cases, REGION] if has_regions and (not names or "region" in names) else cases:
       for dtype in case.dtypes:
         error, ok, served_by = _check(case, dtype, device)

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from jax_linalg._jax.graphs import Node
+from jax_linalg._regions import interpreter
 from jax_linalg._regions.rules import complex_functions
 from jax_linalg._regions.rules.rule import (
   ALL_OPERANDS,
   EITHER_OPERAND,
   FIRST_OPERAND,
+  NOT_ON_GPU,
   Kind,
   Use,
   aligned,
@@ -25,6 +27,16 @@ _SCALAR_FUNCTION_CYCLES = 250  # The C library's, called for one lane after anot
 
 def _enter(names: str, dtype_kinds: str, f: Callable[..., Symbols], **fields: Any) -> None:
   rule(names, aligned, dtype_kinds=dtype_kinds, **fields)(lambda use, *operands: f(*operands))
+
+
+def _by_library(dtype_kinds: str) -> Callable[[Node], str | None]:
+  """The objection to a function that is the C library's for these kinds, since a GPU has none."""
+
+  def objection(node: Node) -> str | None:
+    needs_library = node.inputs[0].dtype.kind in dtype_kinds
+    return NOT_ON_GPU if needs_library and interpreter.is_gpu(node.platform) else None
+
+  return objection
 
 
 def _operation(name: str) -> Callable[..., Symbols]:
@@ -106,7 +118,7 @@ _enter("min", "biuf", _operation("min"))
 _enter("clamp", "iuf", lambda low, x, high: x.apply("max", low).apply("min", high), cycles=3)
 _enter("floor", "f", _operation("floor"))
 _enter("ceil", "f", lambda x: -(-x).apply("floor"), cycles=4)
-_enter("sqrt", "fc", _operation("sqrt"), cycles=5)
+_enter("sqrt", "fc", _operation("sqrt"), cycles=5, objection=_by_library("c"))
 _enter("rsqrt", "f", lambda x: _reciprocal(x.apply("sqrt")), cycles=9)
 
 _enter("real", "c", lambda x: x.real, kind=Kind.RENAMES, linear_in=ALL_OPERANDS, cycles=0)
@@ -132,13 +144,14 @@ for _name in ("shift_left", "shift_right_logical", "shift_right_arithmetic"):
 
 _enter("exp", "fc", _exponential, cycles=_VECTOR_FUNCTION_CYCLES)
 _enter("logistic", "f", lambda x: _reciprocal((-x).apply("exp") + 1), cycles=20)
-for _name, _kinds in {"log": "fc", "sin": "fc", "cos": "fc", "tanh": "fc"}.items():
-  _enter(_name, _kinds, _operation(_name), cycles=_VECTOR_FUNCTION_CYCLES)
+for _name in ("log", "sin", "cos", "tanh"):
+  _enter(_name, "fc", _operation(_name), cycles=_VECTOR_FUNCTION_CYCLES, objection=_by_library("c"))
 for _name in ("expm1", "log1p"):
   _enter(_name, "f", _operation(_name), cycles=_VECTOR_FUNCTION_CYCLES)
 
-_enter("pow", "fc", _power, cycles=_SCALAR_FUNCTION_CYCLES)
-_enter("rem", "iuf", _operation("remainder"), cycles=_SCALAR_FUNCTION_CYCLES)
+_IN_LIBRARY: dict[str, Any] = {"cycles": _SCALAR_FUNCTION_CYCLES, "objection": _by_library("fc")}
+_enter("pow", "fc", _power, **_IN_LIBRARY)
+_enter("rem", "iuf", _operation("remainder"), **_IN_LIBRARY)
 for _name in [
   "tan",
   "asin",
@@ -156,7 +169,7 @@ for _name in [
   "erf",
   "erfc",
 ]:
-  _enter(_name, "f", _operation(_name), cycles=_SCALAR_FUNCTION_CYCLES)
+  _enter(_name, "f", _operation(_name), **_IN_LIBRARY)
 
 
 @rule("conj", aligned, dtype_kinds="fc", linear_in=ALL_OPERANDS)

@@ -9,9 +9,10 @@ import numpy as np
 
 from jax_linalg._jax.graphs import Node, Value
 from jax_linalg._plugin import platforms, trimming
+from jax_linalg._regions import interpreter
 from jax_linalg._regions.instructions import Kernel, KernelCall
 from jax_linalg._regions.rules.reductions import sum_last_axis
-from jax_linalg._regions.rules.rule import Kind, Labels, Rule, Use, aligned, rule
+from jax_linalg._regions.rules.rule import NOT_ON_GPU, Kind, Labels, Rule, Use, aligned, rule
 from jax_linalg._regions.rules.symmetrised import factor_of_hermitian_part
 from jax_linalg._regions.symbols import INT32, Symbols, concatenate, part_count, part_dtype, where
 from jax_linalg._routing import decision
@@ -20,7 +21,7 @@ from jax_linalg.ops import Call, Op, Problem, Unsupported
 
 # Up to this many entries, a pack costs little even if most of its lanes are idle.
 ALWAYS_SMALL = 256
-_LARGEST = 48 * 48
+LARGEST = 48 * 48
 
 ShapeOf = Callable[[Value], tuple[int, ...]]
 
@@ -34,7 +35,9 @@ def call_of(node: Node) -> Call | None:
   if op is None:
     return None
   operands, results = ([value.atom.aval for value in own] for own in (node.inputs, node.outputs))
-  return Call(op, operands, params, node.marks, "cpu", results=results, cleared_flags=cleared)
+  return Call(
+    op, operands, params, node.marks, node.platform, results=results, cleared_flags=cleared
+  )
 
 
 def problem_of(node: Node) -> Problem:
@@ -45,17 +48,19 @@ def problem_of(node: Node) -> Problem:
   return problem
 
 
-def _op_of(node: Node) -> Op:
+def _known_call(node: Node) -> Call:
   call = call_of(node)
   assert call is not None
-  return call.op
+  return call
+
+
+def _op_of(node: Node) -> Op:
+  return _known_call(node).op
 
 
 def _route_of(node: Node) -> decision.Route:
   if "route" not in node.notes:
-    call = call_of(node)
-    assert call is not None
-    node.notes["route"] = decision.kernel_route(call, platforms.loaded["cpu"])
+    node.notes["route"] = decision.kernel_route(_known_call(node), platforms.loaded[node.platform])
   route: decision.Route = node.notes["route"]
   return route
 
@@ -77,22 +82,31 @@ def problem_of_example(node: Node, shape_of: ShapeOf) -> Problem:
 def reason_too_large(node: Node, shape_of: ShapeOf) -> str | None:
   problem = problem_of_example(node, shape_of)
   entries = max(map(math.prod, (*problem.shapes, *problem.results)))
-  if entries > _LARGEST:
+  if entries > LARGEST:
     return "too large for a region"
   if entries <= ALWAYS_SMALL:
     return None
-  return decision.why_stock_is_faster(_op_of(node), _route_of(node), platforms.loaded["cpu"])
+  return decision.why_stock_is_faster(
+    _op_of(node), _route_of(node), platforms.loaded[node.platform]
+  )
 
 
 def work_of(node: Node, problem: Problem) -> float:
   """Roughly how many multiply-adds one matrix takes, in the node's problem or an example's."""
   if (key := f"work of {problem.shapes}") not in node.notes:
-    node.notes[key] = needs_of(_op_of(node), problem, platforms.loaded["cpu"]).work
+    node.notes[key] = needs_of(_op_of(node), problem, platforms.loaded[node.platform]).work
   work: float = node.notes[key]
   return work
 
 
 def _objection(node: Node) -> str | None:
+  if not interpreter.is_gpu(node.platform):
+    return _why_no_kernel(node)
+  has_it = _op_of(node).name in interpreter.module_of(node.platform).kernels
+  return _why_no_kernel(node) if has_it else NOT_ON_GPU
+
+
+def _why_no_kernel(node: Node) -> str | None:
   try:
     problem_of(node)
   except Unsupported as unsupported:
@@ -158,7 +172,7 @@ def _pivot_labels(node: Node) -> Labels:
 
 
 def _has_many_pivots(node: Node) -> str | None:
-  return _objection(node) or reason_too_large(node, lambda value: value.shape)
+  return _why_no_kernel(node) or reason_too_large(node, lambda value: value.shape)
 
 
 @rule(

@@ -25,6 +25,8 @@ DTYPES = frozenset(
   )
 )
 
+NOT_ON_GPU = "it is not supported in regions on a GPU"
+
 # Parameters that mean nothing on one device.
 _IGNORED = frozenset(["sharding", "out_sharding", "weak_type"])
 # Parameters that ask for something special unless they are None.

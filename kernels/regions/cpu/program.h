@@ -1,47 +1,26 @@
-// A region's program, once it has been checked, and one call of it.
+// A region's program as the CPU's interpreter takes it, and one call of it.
 #pragma once
 
 #include <cstddef>
 
 #include "kernels/cpu/kernel.h"
-#include "kernels/regions/format.h"
+#include "kernels/regions/outline.h"
 
 namespace jax_linalg::regions {
 
-struct BufferType {
-  int number_bytes;
-  Word size;
-  bool holds_sums;
-  Word strides[kMostBatchAxes];
-  Word row_size;         // Of one group's sums.
+struct BoundBuffer : BufferType {
   int short_pack_bytes;  // From one pack to the next, or zero if that is far.
 };
 
 // A kernel that is ready to be called on cells.
-struct BoundKernel {
+struct BoundKernel : KernelCall {
   cpu::RangeFunction run;
-  cpu::TypedKernel typed;
-  Call call;  // It lacks only the addresses.
-  int operand_count, result_count;
-  int operand_cells[kMaxBuffers], result_cells[kMaxBuffers];
-  int result_places[kMaxBuffers];  // In the kernel's signature.
 };
 
-// It owns nothing, and so needs no code that instruction sets would share. Whatever its
-// instructions compute, they touch no memory beyond the cells, the buffers and the kernels'
-// scratch.
-struct Program {
-  bool is_wide;
-  int cell_count;
-  int group_size;  // Zero if no result holds sums.
-  int axis_count;
-  Word axis_sizes[kMostBatchAxes];
-  int64_t batch;
-  const BufferType* buffers;
+// It owns nothing, and so needs no code that instruction sets would share.
+struct Program : Outline {
+  const BoundBuffer* buffers;
   const BoundKernel* kernels;
-  const Word* constants;
-  int constant_count;
-  const Word *code, *code_end;
   const BoundKernel* only_kernel;  // If that is all that the program calls, on its buffers.
 };
 

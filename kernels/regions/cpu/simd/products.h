@@ -3,7 +3,7 @@
 
 #include "kernels/algorithms/team.h"
 #include "kernels/algorithms/tile.h"
-#include "kernels/regions/simd/cells.h"
+#include "kernels/regions/cpu/simd/cells.h"
 
 namespace jax_linalg::JL_ISA {
 

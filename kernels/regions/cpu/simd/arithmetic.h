@@ -1,7 +1,7 @@
 // The instructions that compute: maps and sums.
 #pragma once
 
-#include "kernels/regions/simd/operations.h"
+#include "kernels/regions/cpu/simd/operations.h"
 
 namespace jax_linalg::JL_ISA {
 

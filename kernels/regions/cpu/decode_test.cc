@@ -1,8 +1,6 @@
 // Whatever list of words the decoder is given, it refuses it, or else the interpreter runs it
 // within its memory. The sanitised build of this test is what notices a stray access.
 
-#include "kernels/regions/decode.h"
-
 #include <algorithm>
 #include <cassert>
 #include <climits>
@@ -11,6 +9,8 @@
 #include <cstring>
 #include <random>
 #include <string>
+
+#include "kernels/regions/cpu/binding.h"
 
 namespace jax_linalg::regions {
 namespace {
@@ -78,7 +78,7 @@ Words ProgramOnBuffers(const std::string& kernel, Word batch) {
 using Memory = std::vector<std::vector<char>>;
 
 // Each buffer, and the scratch, is an allocation of exactly its size.
-void Run(const DecodedProgram& decoded, Memory& memory) {
+void Run(const BoundProgram& decoded, Memory& memory) {
   std::vector<void*> addresses;
   for (std::vector<char>& buffer : memory) addresses.push_back(buffer.data());
   const Invocation invocation = {&decoded.program, addresses.data()};
@@ -91,7 +91,7 @@ void Run(const DecodedProgram& decoded, Memory& memory) {
   std::free(scratch);
 }
 
-Memory Allocate(const DecodedProgram& decoded) {
+Memory Allocate(const BoundProgram& decoded) {
   Memory memory;
   for (const BufferType& type : decoded.buffers)
     memory.emplace_back(static_cast<size_t>(type.size) * type.number_bytes, 1);
@@ -100,7 +100,7 @@ Memory Allocate(const DecodedProgram& decoded) {
 
 template <class T>
 void TestSampleIsRight(cpu::Isa isa) {
-  const DecodedProgram decoded(SampleProgram(sizeof(T) == 8), isa);
+  const BoundProgram decoded(SampleProgram(sizeof(T) == 8), isa);
   Memory memory = Allocate(decoded);
   const auto numbers = [&](int buffer) { return reinterpret_cast<T*>(memory[buffer].data()); };
   for (int i = 0; i < kBatch * kRow; ++i) numbers(0)[i] = i % 11 - 5;
@@ -121,7 +121,7 @@ void TestSampleIsRight(cpu::Isa isa) {
 
 bool IsRefused(const Words& words) {
   try {
-    DecodedProgram(words, cpu::Isa::kBaseline);
+    BoundProgram(words, cpu::Isa::kBaseline);
   } catch (const MalformedProgram&) {
     return true;
   }
@@ -164,7 +164,7 @@ void Damage(Words& words, std::mt19937& random) {
   }
 }
 
-bool IsQuick(const DecodedProgram& decoded) {
+bool IsQuick(const BoundProgram& decoded) {
   double bytes = static_cast<double>(decoded.plan.scratch_bytes);
   for (const BufferType& type : decoded.buffers) bytes += 1.0 * type.size * type.number_bytes;
   return bytes < 1e6 && decoded.most_steps * decoded.program.batch < 1e4;
@@ -184,7 +184,7 @@ void TestDamagedProgramsAreHarmless(cpu::Isa isa) {
     Words words = samples[trial % samples.size()];
     for (int left = 1 + random() % 3; left > 0; --left) Damage(words, random);
     try {
-      const DecodedProgram decoded(words, isa);
+      const BoundProgram decoded(words, isa);
       if (!IsQuick(decoded)) continue;
       Memory memory = Allocate(decoded);
       Run(decoded, memory);

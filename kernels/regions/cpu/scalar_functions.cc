@@ -1,4 +1,4 @@
-#include "kernels/regions/scalar_functions.h"
+#include "kernels/regions/cpu/scalar_functions.h"
 
 #include <cmath>
 #include <complex>

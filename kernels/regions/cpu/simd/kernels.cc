@@ -1,8 +1,8 @@
 // The kernels that stand for several of JAX's primitives, and so have no target of their own.
 
 #include "kernels/cpu/simd/compile.h"
-#include "kernels/regions/program.h"
-#include "kernels/regions/simd/symmetrised_cholesky.h"
+#include "kernels/regions/cpu/program.h"
+#include "kernels/regions/symmetrised_cholesky.h"
 
 namespace jax_linalg::JL_ISA {
 

@@ -1,10 +1,10 @@
 // Takes one pack of examples after another through a region's program.
 
-#include "kernels/regions/program.h"
-#include "kernels/regions/simd/arithmetic.h"
-#include "kernels/regions/simd/indexing.h"
-#include "kernels/regions/simd/products.h"
-#include "kernels/regions/simd/transfers.h"
+#include "kernels/regions/cpu/program.h"
+#include "kernels/regions/cpu/simd/arithmetic.h"
+#include "kernels/regions/cpu/simd/indexing.h"
+#include "kernels/regions/cpu/simd/products.h"
+#include "kernels/regions/cpu/simd/transfers.h"
 
 namespace jax_linalg::JL_ISA {
 namespace {
@@ -92,7 +92,7 @@ class PackRun {
   }
 
  private:
-  JL_INLINE const regions::BufferType& TypeOf(const Word* words) const {
+  JL_INLINE const regions::BoundBuffer& TypeOf(const Word* words) const {
     return program_.buffers[words[0]];
   }
 

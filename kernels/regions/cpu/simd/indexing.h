@@ -1,8 +1,8 @@
 // The instructions whose addresses depend on data. They keep every position within its array.
 #pragma once
 
-#include "kernels/regions/program.h"
-#include "kernels/regions/simd/cells.h"
+#include "kernels/regions/cpu/program.h"
+#include "kernels/regions/cpu/simd/cells.h"
 
 namespace jax_linalg::JL_ISA {
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "kernels/cpu/simd/interleave.h"
-#include "kernels/regions/program.h"
-#include "kernels/regions/simd/cells.h"
+#include "kernels/regions/cpu/program.h"
+#include "kernels/regions/cpu/simd/cells.h"
 
 namespace jax_linalg::JL_ISA {
 
@@ -47,7 +47,7 @@ class Examples {
   JL_INLINE bool is_wide() const { return program_.is_wide; }
   JL_INLINE int group_size() const { return program_.group_size; }
 
-  JL_INLINE PerSlot OffsetsIn(const regions::BufferType& buffer) const {
+  JL_INLINE PerSlot OffsetsIn(const regions::BoundBuffer& buffer) const {
     PerSlot offsets = {};
     for (int axis = 0; axis < program_.axis_count; ++axis)
       offsets += indices_[axis] * buffer.strides[axis];
@@ -55,7 +55,7 @@ class Examples {
   }
 
   // Of the examples that share an entry of a result, only the first may write it.
-  JL_INLINE PerSlot MayWrite(const regions::BufferType& buffer) const {
+  JL_INLINE PerSlot MayWrite(const regions::BoundBuffer& buffer) const {
     PerSlot may_write = ~PerSlot{};
     for (int axis = 0; axis < program_.axis_count; ++axis) {
       if (buffer.strides[axis] == 0) may_write &= indices_[axis] == 0;
@@ -170,14 +170,14 @@ JL_ROUTINE inline void LoadTruths(const uint8_t* buffer, const Examples::PerSlot
 
 // Asks for the next pack's share of a buffer of short rows. A region may have many more of these
 // than the processor can follow, and they have often just been written by another core.
-JL_INLINE void PrefetchNextPack(const void* buffer, const regions::BufferType& type, Word offset) {
+JL_INLINE void PrefetchNextPack(const void* buffer, const regions::BoundBuffer& type, Word offset) {
   const uintptr_t own = reinterpret_cast<uintptr_t>(buffer) + int64_t{offset} * type.number_bytes;
   for (int ahead = type.short_pack_bytes; ahead < 2 * type.short_pack_bytes; ahead += 64)
     __builtin_prefetch(reinterpret_cast<const void*>(own + 64 + ahead));
 }
 
 JL_INLINE const Word* Load(const Word* words, Cells cells, const Examples& examples,
-                           const regions::BufferType& type, const void* buffer, Step step) {
+                           const regions::BoundBuffer& type, const void* buffer, Step step) {
   const Examples::PerSlot offsets =
       examples.OffsetsIn(type) + static_cast<Word>(words[1] * step.index);
   const Runs runs(words + 3);
@@ -260,7 +260,7 @@ JL_ROUTINE const Word* StoreSums(T* row, int64_t moved, const Examples& examples
 
 template <class T>
 JL_INLINE const Word* StoreAs(const Word* words, Cells cells, const Examples& examples,
-                              const regions::BufferType& type, T* buffer, Step step) {
+                              const regions::BoundBuffer& type, T* buffer, Step step) {
   const auto moved = static_cast<Word>(words[1] * step.index);
   const Runs runs(words + 2);
   const Examples::PerSlot offsets = examples.OffsetsIn(type) + moved;
@@ -278,7 +278,7 @@ JL_INLINE const Word* StoreAs(const Word* words, Cells cells, const Examples& ex
 }
 
 JL_INLINE const Word* Store(const Word* words, Cells cells, const Examples& examples,
-                            const regions::BufferType& type, void* buffer, Step step) {
+                            const regions::BoundBuffer& type, void* buffer, Step step) {
   if (type.number_bytes == 4)
     return StoreAs(words, cells, examples, type, static_cast<float*>(buffer), step);
   if (type.number_bytes == 8)
