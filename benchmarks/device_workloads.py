@@ -22,7 +22,10 @@ from examples.workloads import WORKLOADS
 from jax_linalg._tools.printing import LiveTable, figure
 
 _OURS: dict[str, Callable[[], Any]] = {
-"plugin": contextlib.nullcontext, "forced": forced, "regions": lambda: forced("region"),}
+  "plugin": contextlib.nullcontext,
+  "forced": lambda: forced("all,second_body"),
+  "regions": lambda: forced("region"),
+}
 
 
 def _error(results: Any, expected: Any) -> float:

@@ -6,6 +6,6 @@ from typing import Any
 from unittest import mock
 
 
-def forced() -> contextlib.AbstractContextManager[Any]:
-  """Sends every call that is lowered meanwhile to its kernel."""
-  return mock.patch.dict(os.environ, JAX_LINALG_FORCE="all")
+def forced(names: str = "all") -> contextlib.AbstractContextManager[Any]:
+  """Sets JAX_LINALG_FORCE for what is lowered meanwhile."""
+  return mock.patch.dict(os.environ, JAX_LINALG_FORCE=names)

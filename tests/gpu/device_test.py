@@ -6,12 +6,15 @@ import pytest
 from jax import lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+import random_programs
 from accuracy import assert_same_bits
 from jax_features import has
-from jax_linalg._tools.cases import CASES, tolerance
+from jax_linalg._plugin import platforms
+from jax_linalg._tools.cases import CASES, REGION, tolerance
 from jax_linalg._tools.inputs import Inputs
 from op_examples import EXAMPLES, primitive_of
-from serving import GPU_CASES, run_kernel, run_second_body
+from regions import count_regions, forcing_regions
+from serving import GPU_CASES, lower, run_kernel, run_second_body
 
 pytestmark = pytest.mark.usefixtures("forced")
 
@@ -63,6 +66,30 @@ def test_every_kind_of_launch_of_a_product_is_right():
   shapes = [(131, 2), (131, 4), (131, 8), (19, 12)]
   dtypes = "float32", "complex128"
   assert_right(CASES["matmul"], [Inputs(dtype, *shape) for dtype in dtypes for shape in shapes])
+
+
+needs_regions = pytest.mark.skipif(not platforms.can_form_regions(), reason="JAX is too old")
+
+
+@needs_regions
+@pytest.mark.parametrize(
+  "inputs",
+  [Inputs("float32", 131, 2), Inputs("complex128", 9, 5), Inputs("complex128", 65, 16)],
+  ids=["narrow", "wide", "in a workspace"],
+)
+def test_every_kind_of_launch_of_a_region_is_right(inputs):
+  operands = REGION.operands(inputs)
+  with forcing_regions():
+    lowered = lower(REGION.call, *operands)
+  assert count_regions(lowered.as_text()) == 1
+  assert REGION.error(operands, lowered.compile()(*operands)) <= tolerance(inputs)
+
+
+@needs_regions
+@pytest.mark.skipif(jax.default_backend() == "cpu", reason="tests/regions does that")
+def test_random_programs_agree_with_stock():
+  with jax.default_matmul_precision("highest"):
+    assert sum(bool(random_programs.check(seed)) for seed in range(50)) >= 25
 
 
 @pytest.mark.parametrize("name", ["schur", "hessenberg"])

@@ -148,6 +148,7 @@ class Graph:
   outputs: Sequence[Value]
   nodes: list[Node]
   jaxpr: Any  # What it was read from.
+  platform: str
   is_rewritten: bool = False
 
 
@@ -246,7 +247,7 @@ class _Reader:
   ) -> Graph:
     inputs = [Value(variable) for variable in open_jaxpr(jaxpr).invars]
     outputs = self.read(jaxpr, inputs, marks, callers, inlined_calls=0)
-    return Graph(inputs, outputs, live_nodes(self.nodes, outputs), jaxpr)
+    return Graph(inputs, outputs, live_nodes(self.nodes, outputs), jaxpr, self._platform)
 
   def read(
     self,

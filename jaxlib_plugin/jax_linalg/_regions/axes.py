@@ -38,6 +38,7 @@ class Axes:
   """The classes of all axes in a graph and its bodies. An axis of size one is in none."""
 
   def __init__(self, graph: Graph) -> None:
+    self.platform = graph.platform
     self.rules: dict[Node, Rule] = {}
     self.labels: dict[Node, Labels] = {}
     self.reasons: dict[Node, str] = {}  # For the nodes that have neither.

@@ -30,7 +30,7 @@ class Stretch:
 
   @property
   def platform(self) -> str:
-    return self.nodes[0].platform
+    return self.batch.axes.platform
 
   @property
   def is_on_gpu(self) -> bool:

@@ -1,5 +1,7 @@
 """Regions on a GPU, with the emulator standing in for the device."""
 
+import contextlib
+import dataclasses
 import math
 import os
 import re
@@ -18,8 +20,10 @@ from jax_linalg._plugin import platforms
 from jax_linalg._regions import on_gpu
 from jax_linalg._routing import machines, tables_in_use
 from jax_linalg._routing.table import Crossover, Table
+from jax_linalg._tools import program
 from jax_linalg._tools.cases import REGION, tolerance
 from jax_linalg._tools.inputs import Inputs
+from jax_linalg._tools.tuning import regions as tuning
 from jax_linalg.gpu import launch
 from launches import limit_shared_memory
 from regions import after_a_factorisation, count_regions, forcing_regions, run_in_one_region
@@ -165,6 +169,16 @@ def test_regions_form_only_where_a_table_says_that_they_win():
     assert not regions(REGION.call, 10, 3)
     assert not regions(REGION.call, 100, 9)
     assert not regions(lambda a: jnp.linalg.cholesky(a) + 1, 100, 3)
+
+
+def test_tuning_gives_regions_a_sound_table(monkeypatch):
+  monkeypatch.setattr(tuning, "_ORDERS", (2,))
+  monkeypatch.setattr(tuning, "_FULL_BATCH_ENTRIES", 8)
+  monkeypatch.setattr(program, "STEPS", 2)
+  table = tuning.measure("float32", platforms.loaded["cpu"], contextlib.nullcontext)
+  assert Table.from_json(dataclasses.asdict(table)) == table
+  for rows in table.crossovers, table.launches:
+    assert [point.size for point in rows[on_gpu.ROW]["float32"]] == [2]
 
 
 @pytest.mark.parametrize(

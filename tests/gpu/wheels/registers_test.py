@@ -1,4 +1,7 @@
-"""The kernels that keep a matrix in registers do so, by their compilers' own reports."""
+"""The kernels that keep a matrix in registers do so, as does the lean interpreter.
+
+Their compilers' own reports say so.
+"""
 
 import re
 from pathlib import Path
@@ -22,7 +25,7 @@ def test_register_kernels_use_no_local_memory(compiler):
   for report in sorted(Path(directory).glob("*.txt")):
     _, *parts = re.split(heading, report.read_text())
     for name, entry in zip(parts[::2], parts[1::2], strict=True):
-      if "InRegisters" in name:
+      if "InRegisters" in name or "InterpretNarrow" in name:
         local_bytes[f"{report.stem} {name}"] = max(map(int, re.findall(count, entry)))
   assert local_bytes
   spills = [f"{size} bytes: {kernel}" for kernel, size in local_bytes.items() if size]

@@ -100,7 +100,7 @@ class Cell:
       batch = min(max(math.ceil((first_pack + at_most) / 2), few + 1), self.lanes)
       times = self._time(self._kernel(batch, launch), self._stock(batch))
       first_pack = min(max(level_at(batch, *times), first_pack), at_most)
-    return Crossover(self.workload.last_row[1], _rounded(first_pack), _rounded(next_pack))
+    return Crossover(self.workload.last_row[1], rounded(first_pack), rounded(next_pack))
 
   def is_ever_served(self) -> bool:
     """Whether the op's description leaves the choice to the tables, at least for a full batch."""
@@ -159,7 +159,7 @@ def _neighbours(launch: Launch) -> list[Launch]:
   return [Launch(size, *shape, each) for each in (body, other_body) for shape in shapes]
 
 
-def _rounded(x: float) -> float:
+def rounded(x: float) -> float:
   return float(f"{x:.3g}")
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import jax
 
+from jax_linalg._plugin import platforms
 from jax_linalg._routing import decision, speed, table_files
 from jax_linalg._routing.table import Table
 from jax_linalg._tools.tuning import changes, workers
@@ -18,7 +19,9 @@ def run(ops: Sequence[str], jobs: int, minutes: float, output: Path | None) -> i
   """Tunes the named ops, or all. Returns the exit status."""
   deadline = time.monotonic() + 60 * minutes
   try:
-    return _tune(set(ops or OPS) - set(decision.ops_that_jax_lacks()), jobs, deadline, output)
+    return _tune(
+      set(ops or [*OPS, "region"]) - set(decision.ops_that_jax_lacks()), jobs, deadline, output
+    )
   except (workers.Failed, OSError) as error:
     print(f"Cannot tune: {error}", file=sys.stderr)
     return 1
@@ -26,6 +29,8 @@ def run(ops: Sequence[str], jobs: int, minutes: float, output: Path | None) -> i
 
 def _tune(ops: set[str], jobs: int, deadline: float, output: Path | None) -> int:
   machine = workers.default_machine()
+  if not (machine.is_gpu and platforms.can_form_regions()):  # A CPU's have a model of their own.
+    ops = ops - {"region"}
   series = series_for(ops)
   path = output or table_files.tuned_path()
   path.parent.mkdir(parents=True, exist_ok=True)  # Better to fail now than after measuring.

@@ -10,7 +10,6 @@ import numpy as np
 
 import jax_linalg
 from jax_linalg._plugin.platforms import Platform
-from jax_linalg._regions.on_gpu import ROW
 from jax_linalg._routing import machines, tables_in_use
 from jax_linalg._routing.table import Crossover, Launch, Table
 from jax_linalg._tools.cases import REGION
@@ -19,6 +18,7 @@ from jax_linalg._tools.inputs import Inputs
 from jax_linalg._tools.tuning.cell import Turn, rounded
 from jax_linalg.ops import Machine
 
+ROW = REGION.name
 _ORDERS = (2, 4, 6, 8, 12, 16, 24)
 _FULL_BATCH_ENTRIES = 1 << 21
 _THREAD_BYTES = (80, 320, 1280)

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Collection, Sequence
 
-from jax_linalg._tools.cases import CASES, Case
+from jax_linalg._tools.cases import CASES, REGION, Case
 from jax_linalg._tools.inputs import Inputs
 from jax_linalg.ops import OPS, Machine, workloads
 
@@ -20,7 +20,12 @@ class Series:
 
   @property
   def case(self) -> Case:
-    return CASES[self.case_name]
+    return REGION if self.case_name == REGION.name else CASES[self.case_name]
+
+  @property
+  def subject(self) -> str:
+    """The name under which it is switched off."""
+    return REGION.name if self.case is REGION else self.case.op
 
   def sizes(self, machine: Machine) -> Sequence[int]:
     if self.form == "tall":
@@ -40,13 +45,14 @@ class Series:
 def series_for(ops: Collection[str]) -> list[Series]:
   """In the order to measure them in, so that a time limit loses the rarest dtypes."""
   cases = [case for case in CASES.values() if case.op in ops and case.sizes.on_cpu]
-  return [
+  series = [
     Series(case.name, form, dtype)
     for dtype in _DTYPES
     for case in cases
     if dtype in case.dtypes
     for form in _forms(case)
   ]
+  return series + [Series(REGION.name, "square", d) for d in REGION.dtypes if REGION.name in ops]
 
 
 def _forms(case: Case) -> list[str]:

@@ -18,6 +18,8 @@ import jax
 from jax_linalg import _jax
 from jax_linalg._plugin import failure, platforms
 from jax_linalg._routing import machines
+from jax_linalg._tools.cases import REGION
+from jax_linalg._tools.tuning import regions
 from jax_linalg._tools.tuning.measure import measure
 from jax_linalg._tools.tuning.series import Series
 
@@ -48,10 +50,13 @@ def main(lock_path: str, core: str | None = None) -> None:
   for line in sys.stdin:
     series = Series(**json.loads(line))
     try:
-      table = measure(series, platform, turn)
+      if series.case is REGION:
+        table = regions.measure(series.dtype, platform, turn)
+      else:
+        table = measure(series, platform, turn)
     except Exception as error:
       return answer(error=failure.describe(error))  # The device may be in no state to go on.
-    if reason := failure.reason_failed(series.case.op):  # Stock JAX has then run against itself.
+    if reason := failure.reason_failed(series.subject):  # Stock JAX has then run against itself.
       return answer(error=reason)
     answer(table=dataclasses.asdict(table))
     jax.clear_caches()
