@@ -51,6 +51,7 @@ def test_every_kind_of_launch_is_right(name):
   assert_right(case, batches)
 
 
+@pytest.mark.skipif(jax.default_backend() == "cpu", reason="a CPU has none")
 @pytest.mark.parametrize("name", ["lu", "fused_solve", "fused_inv", "eigh", "eigvalsh", "svd"])
 def test_every_kind_of_launch_of_a_second_body_is_right(name):
   case = CASES[name]
