@@ -6,7 +6,26 @@ Installing the package is enough: JAX finds it through the `jax_plugins` entry p
 import importlib as _importlib
 import typing as _typing
 
-from jax_linalg._functions import det, expm, hermitian_function, inv, polar, slogdet, solve, sqrtm
+from jax_linalg._functions import (
+  cholesky_update,
+  det,
+  expm,
+  fractional_matrix_power,
+  hermitian_function,
+  inv,
+  logm,
+  polar,
+  slogdet,
+  solve,
+  solve_banded,
+  solve_block_tridiagonal,
+  solve_continuous_are,
+  solve_continuous_lyapunov,
+  solve_discrete_are,
+  solve_discrete_lyapunov,
+  solveh_banded,
+  sqrtm,
+)
 from jax_linalg._functions.cudnn_fusion import fusion
 from jax_linalg._plugin.loader import initialize
 from jax_linalg._plugin.switches import disabled
@@ -15,17 +34,27 @@ from jax_linalg._version import __version__
 
 __all__ = [
   "__version__",
+  "cholesky_update",
   "det",
   "disabled",
   "explain",
   "expm",
+  "fractional_matrix_power",
   "fusion",
   "hermitian_function",
   "initialize",
   "inv",
+  "logm",
   "polar",
   "slogdet",
   "solve",
+  "solve_banded",
+  "solve_block_tridiagonal",
+  "solve_continuous_are",
+  "solve_continuous_lyapunov",
+  "solve_discrete_are",
+  "solve_discrete_lyapunov",
+  "solveh_banded",
   "sqrtm",
 ]
 

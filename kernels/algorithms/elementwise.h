@@ -41,6 +41,19 @@ JL_INLINE void Invalidate(Team team, Matrix<Element> a, MaskOf<Element> failed) 
   Assign(team, a, [&](int i, int j) { return Select(failed, NotANumber<Element>(), a(i, j)); });
 }
 
+// Fills those matrices with NaN that have any entry that is not finite.
+template <class Team, class Element>
+JL_INLINE void InvalidateUnlessFinite(Team team, Matrix<Element> a) {
+  Invalidate(team, a, team.AnyOf(a.rows, [&](int i) {
+    MaskOf<Element> failed{};
+    for (int j = 0; j < a.cols; ++j) {
+      const Element x = a(i, j);
+      failed = failed | !((Abs(Re(x)) < kInfinity<Element>)&(Abs(Im(x)) < kInfinity<Element>));
+    }
+    return failed;
+  }));
+}
+
 // The largest real or imaginary part in magnitude. It may overlook NaN.
 template <class Element>
 JL_INLINE RealOf<Element> LargestPart(Vector<Element> x) {

@@ -1,13 +1,15 @@
-// The table of the steps that solve with a triangular, tridiagonal or permutation matrix, in the
-// `_linalg` module.
+// The table of the steps that solve with a triangular, banded or permutation matrix, or update a
+// triangular one, in the `_linalg` module.
 #pragma once
 
+#include "kernels/ops/banded.h"
+#include "kernels/ops/cholesky_update.h"
 #include "kernels/ops/permutation.h"
 #include "kernels/ops/triangular_solve.h"
 #include "kernels/ops/tridiagonal_solve.h"
 
 namespace jax_linalg::JL_ISA {
 
-using Substitutions = OpList<TriangularSolveOp, TridiagonalSolveOp, PivotsToPermutationOp>;
+using Substitutions = OpList<TriangularSolveOp, TridiagonalSolveOp, PivotsToPermutationOp, SolveBandedOp, SolvehBandedOp, CholeskyUpdateOp>;
 
 }  // namespace jax_linalg::JL_ISA

@@ -8,14 +8,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from jax.sharding import AxisType, NamedSharding
+from jax.sharding import AxisType
 from jax.sharding import PartitionSpec as P
 
-import hlo
 import jax_linalg
 import ratios
 from fresh_process import run_python
-from function_cases import CALLS, assert_close, operand
+from function_cases import CALLS, assert_close, operand, run_sharded, with_gradient
 from jax_linalg import _functions
 from matrices import eps, random
 from serving import lower, run_kernel, run_stock, served_ops
@@ -24,14 +23,6 @@ pytestmark = pytest.mark.usefixtures("without_regions")
 
 each_call = pytest.mark.parametrize("op, f", CALLS.values(), ids=CALLS)
 ROUNDING = 1000 * eps(float)  # For two routes to one result, on well-conditioned matrices.
-
-
-def with_gradient(f):
-  def both(a):
-    results, pull_back = jax.vjp(f, a)
-    return results, pull_back(results)
-
-  return both
 
 
 @pytest.mark.parametrize("name", _functions.__all__)
@@ -167,18 +158,6 @@ def test_functions_work_without_the_plugin(setup):
 
 
 # Sharding.
-
-
-def run_sharded(f, axis_type, *operands_and_specs):
-  """The results of `f` on eight devices, having checked that these exchange nothing."""
-  mesh = jax.make_mesh((8,), ("x",), (axis_type,), devices=jax.devices("cpu"))
-  args = [jax.device_put(x, NamedSharding(mesh, spec)) for x, spec in operands_and_specs]
-  with jax.set_mesh(mesh):
-    compiled = lower(f, *args).compile()
-    results = compiled(*args)
-  assert not hlo.collectives(compiled.as_text())
-  assert all(x.sharding.shard_shape(x.shape)[0] == len(x) // 8 for x in jax.tree.leaves(results))
-  return results, served_ops(compiled.as_text())
 
 
 @each_call

@@ -23,6 +23,15 @@ def adjoint(a: Array) -> Array:
   return a.mT.conj()
 
 
+def hermitian_part(a: Array) -> Array:
+  return a / 2 + adjoint(a) / 2
+
+
+def norm(a: Array) -> Array:
+  """The largest sum of a column's magnitudes."""
+  return abs(a).sum(-2).max(-1, initial=0)
+
+
 def offsets(a: Array) -> Array:
   """Column minus row, for each entry of a matrix shaped like those in `a`."""
   return jnp.arange(a.shape[-1]) - jnp.arange(a.shape[-2])[:, None]

@@ -1,5 +1,7 @@
 """Sylvester equations, by the method of Bartels and Stewart (Golub & Van Loan, §7.6.3)."""
 
+from collections.abc import Callable
+
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -37,16 +39,35 @@ def solve_triangular_sylvester(s: Array, t: Array, c: Array, mask: Array | None 
 
   With a mask, only the entries within it are unknowns and equations; Y is zero elsewhere.
   """
+
+  def system(j: Array, shift: Array, known: Array) -> tuple[Array, Array]:
+    shifted, rhs = s + shift * identity_like(s), column(c, j) - known
+    if mask is None:
+      return shifted, rhs
+    return jnp.where(column(mask, j), shifted, identity_like(s)), keep(column(mask, j), rhs)
+
+  return _by_columns(system, t, c)
+
+
+def solve_triangular_stein(s: Array, t: Array, c: Array) -> Array:
+  """Solves Y - S Y T = C for upper triangular S and T."""
+
+  def system(j: Array, shift: Array, known: Array) -> tuple[Array, Array]:
+    return identity_like(s) - shift * s, column(c, j) + s @ known
+
+  return _by_columns(system, t, c)
+
+
+def _by_columns(system: Callable[..., tuple[Array, Array]], t: Array, c: Array) -> Array:
+  """Column j of Y T is tⱼⱼ yⱼ and what is known from earlier columns. Given j and those two,
+  `system` gives the triangular matrix and the right-hand side for yⱼ."""
   if c.shape[-1] == 0:
     return c
-  identity, shifts = identity_like(s), diagonal(t)[..., None, :]
+  shifts = diagonal(t)[..., None, :]
 
-  # (S + tⱼⱼ I) yⱼ = cⱼ - Y tⱼ, where the columns of Y from j on are still zero.
   def solve_column(j: Array, y: Array) -> Array:
-    shifted, rhs = s + column(shifts, j) * identity, column(c, j) - y @ column(t, j)
-    if mask is not None:
-      shifted, rhs = jnp.where(column(mask, j), shifted, identity), keep(column(mask, j), rhs)
-    solution = lax.linalg.triangular_solve(shifted, rhs, left_side=True)
+    matrix, rhs = system(j, column(shifts, j), y @ column(t, j))  # From j on, Y is still zero.
+    solution = lax.linalg.triangular_solve(matrix, rhs, left_side=True)
     return lax.dynamic_update_slice_in_dim(y, solution, j, axis=y.ndim - 1)
 
   y: Array = lax.fori_loop(0, c.shape[-1], solve_column, jnp.zeros_like(c))

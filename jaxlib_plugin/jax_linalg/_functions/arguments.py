@@ -1,5 +1,6 @@
 """Checking and converting the arguments of the public functions."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -26,12 +27,49 @@ def _is_supported(dtype: Any) -> bool:
   return jnp.issubdtype(dtype, jnp.integer) or jnp.issubdtype(dtype, jnp.bool_)
 
 
-def matrix(function: str, a: Any, *, square: bool = True) -> Array:
-  checked = array(function, "a", a)
-  if checked.ndim < 2 or (square and checked.shape[-2] != checked.shape[-1]):
-    wanted = "(..., n, n)" if square else "(..., m, n)"
-    raise ValueError(f"{function}: `a` must have shape {wanted}, not {checked.shape}")
+def shaped(function: str, name: str, x: Any, core: Sequence[Any]) -> Array:
+  """An array that ends in these sizes. A string stands for any, but for the same if it recurs."""
+  checked = array(function, name, x)
+  named: dict[str, Any] = {}
+  fits = checked.ndim >= len(core) and all(
+    size == (named.setdefault(wanted, size) if isinstance(wanted, str) else wanted)
+    for size, wanted in zip(checked.shape[-len(core) :], core, strict=True)
+  )
+  if not fits:
+    wanted = ", ".join(map(str, core))
+    raise ValueError(f"{function}: `{name}` must have shape (..., {wanted}), not {checked.shape}")
   return checked
+
+
+def matrix(function: str, a: Any, *, square: bool = True, name: str = "a") -> Array:
+  return shaped(function, name, a, ("n" if square else "m", "n"))
+
+
+def right_hand_sides(function: str, b: Any, vector: tuple[int, ...]) -> Array:
+  """One array of the shape `vector`, or a batch of them with one more axis at the end."""
+  checked, rank = array(function, "b", b), len(vector)
+  if checked.shape != vector and checked.shape[-rank - 1 : -1] != vector:
+    is_batch_of_vectors = checked.shape[-rank:] == vector
+    hint = "; for a batch of vectors, pass b[..., None]" if is_batch_of_vectors else ""
+    matrices = f"(..., {', '.join(map(str, vector))}, k)"
+    raise ValueError(
+      f"{function}: `b` must have shape {vector} or {matrices}, not {checked.shape}{hint}"
+    )
+  return checked
+
+
+def check_batches(function: str, /, **arrays: tuple[Array, int]) -> None:
+  """Each comes with the number of its last axes that are not a batch."""
+  try:
+    jnp.broadcast_shapes(*(x.shape[: x.ndim - rank] for x, rank in arrays.values()))
+  except (TypeError, ValueError):
+    shapes = " and ".join(f"`{name}` {x.shape}" for name, (x, _) in arrays.items())
+    raise ValueError(f"{function}: the batch axes of {shapes} do not broadcast") from None
+
+
+def check_assumption(function: str, assume_a: str) -> None:
+  if assume_a not in ("gen", "pos"):
+    raise ValueError(f"{function}: `assume_a` must be 'gen' or 'pos', not {assume_a!r}")
 
 
 def result_dtype(*arrays: Array) -> np.dtype:

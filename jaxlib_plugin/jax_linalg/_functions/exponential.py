@@ -7,10 +7,16 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from jax_linalg._derivatives.algebra import diagonal, identity_like, offsets, standard_arithmetic
+from jax_linalg._derivatives.algebra import (
+  diagonal,
+  identity_like,
+  norm,
+  offsets,
+  standard_arithmetic,
+)
 from jax_linalg._functions import arguments
 from jax_linalg._functions.kernel import RoutedFunction
-from jax_linalg._functions.linear_maps import self_transposed
+from jax_linalg._functions.linear_maps import derivative_by_block, self_transposed
 from jax_linalg._functions.powers_of_two import exponent_of, times_two_to_the
 from jax_linalg.ops import functions
 
@@ -36,35 +42,18 @@ def expm(a: ArrayLike) -> Array:
 
 @jax.jit
 def _expm(a: Array) -> Array:
-  return _exponential(arguments.widen(a)).astype(arguments.result_dtype(a))
+  return exponential(arguments.widen(a)).astype(arguments.result_dtype(a))
 
 
 @jax.custom_jvp
-def _exponential(a: Array) -> Array:
+def exponential(a: Array) -> Array:
   return _KERNEL(a)[0]
 
 
-@_exponential.defjvp
+@exponential.defjvp
 def _exponential_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
   (a,), (da,) = primals, tangents
-  return _exponential(a), self_transposed(lambda e: _derivative(a, e.mT), da.mT)
-
-
-@standard_arithmetic()
-def _derivative(a: Array, e: Array) -> Array:
-  """The upper right block of exp [[A, E], [0, A]] (Higham, Functions of Matrices, §3.2)."""
-  # A large E would add squarings, and a tiny one might underflow.
-  tiny = jnp.finfo(a.dtype).tiny
-  norm = _norm(lax.stop_gradient(e))[..., None, None]
-  scale = jnp.where(norm >= tiny, norm, 1)
-  top = jnp.concatenate([a, e / scale], axis=-1)
-  block = jnp.concatenate([top, jnp.concatenate([jnp.zeros_like(a), a], axis=-1)], axis=-2)
-  n = a.shape[-1]
-  return _exponential(block)[..., :n, n:] * scale
-
-
-def _norm(a: Array) -> Array:
-  return abs(a).sum(-2).max(-1, initial=0)
+  return exponential(a), self_transposed(lambda e: derivative_by_block(exponential, a, e.mT), da.mT)
 
 
 @standard_arithmetic()
@@ -90,7 +79,7 @@ def _scale_for_taylor(a: Array) -> tuple[Array, Array, Array]:
   first = exponent_of(a).max(axis=(-2, -1), keepdims=True, initial=most) - most
   a = times_two_to_the(a, -first)
   square = a @ a
-  second = exponent_of(jnp.sqrt(_norm(square)) * (2 / _TAYLOR_REACH)).clip(0)[..., None, None]
+  second = exponent_of(jnp.sqrt(norm(square)) * (2 / _TAYLOR_REACH)).clip(0)[..., None, None]
   return times_two_to_the(a, -second), times_two_to_the(square, -2 * second), first + second
 
 

@@ -18,7 +18,7 @@ class RoutedFunction:
   """A function of matrices with equally many batch axes. Derivatives are left to its callers.
 
   Attributes:
-    op: how it is routed.
+    op: how it is routed. One without a kernel has only a name, and regions look into it.
     results: takes the operands' types and the parameters, and gives each result's dtype and its
       shape after the batch axes. Those are the last operand's.
     plain: the same function in plain JAX.
@@ -26,7 +26,7 @@ class RoutedFunction:
     align: broadcasts operands whose batch axes differ, as far as the function needs it.
   """
 
-  op: Op
+  op: Op | str
   results: Callable[..., Sequence[tuple[Any, tuple[int, ...]]]]
   plain: Callable[..., Sequence[Array]]
   plain_if_split: Callable[..., Sequence[Array]] | None = None
@@ -35,6 +35,10 @@ class RoutedFunction:
 
   def __post_init__(self) -> None:
     _FUNCTIONS.append(self)
+
+  @property
+  def name(self) -> str:
+    return self.op if isinstance(self.op, str) else self.op.name
 
   def __call__(self, *operands: Array, **params: bool) -> Sequence[Array]:
     return (self._bind or self.plain)(*self.align(*operands), **params)
@@ -47,17 +51,17 @@ class RoutedFunction:
   def _define_primitive(self) -> None:
     from jax_linalg import _jax
 
-    assert self.op.primitive_name
     self._bind = _jax.define_function(
-      self.op.primitive_name,
+      f"jax_linalg_{self.name}",
       self.results,
       self._batch,
       self.plain,
       self.plain_if_split or self.plain,
+      has_kernel=isinstance(self.op, Op),
     ).bind
 
 
 def define_primitives() -> None:
   for kernel in _FUNCTIONS:
     if kernel._bind is None:
-      failure.contain(kernel.op.name, kernel._define_primitive)
+      failure.contain(kernel.name, kernel._define_primitive)

@@ -36,19 +36,10 @@ def solve(a: ArrayLike, b: ArrayLike, *, assume_a: Literal["gen", "pos"] = "gen"
     >>> jax_linalg.solve(jnp.array([[2.0, 0.0], [1.0, 4.0]]), jnp.array([2.0, 9.0])).tolist()
     [1.0, 2.0]
   """
-  a, b = arguments.matrix("solve", a), arguments.array("solve", "b", b)
-  if assume_a not in ("gen", "pos"):
-    raise ValueError(f"solve: `assume_a` must be 'gen' or 'pos', not {assume_a!r}")
-  n = a.shape[-1]
-  if b.ndim == 0 or b.shape[-min(b.ndim, 2)] != n:
-    hint = "; for a batch of vectors, pass b[..., None]" if b.shape[-1:] == (n,) else ""
-    raise ValueError(f"solve: `b` must have shape ({n},) or (..., {n}, k), not {b.shape}{hint}")
-  try:
-    jnp.broadcast_shapes(a.shape[:-2], b.shape[:-2])
-  except (TypeError, ValueError):
-    raise ValueError(
-      f"solve: the batch axes of `a` {a.shape} and `b` {b.shape} do not broadcast"
-    ) from None
+  a = arguments.matrix("solve", a)
+  b = arguments.right_hand_sides("solve", b, a.shape[-1:])
+  arguments.check_assumption("solve", assume_a)
+  arguments.check_batches("solve", a=(a, 2), b=(b, min(b.ndim, 2)))
   x: Array = _solve(a, b, positive_definite=assume_a == "pos")
   return x
 

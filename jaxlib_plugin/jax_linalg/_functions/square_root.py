@@ -27,17 +27,17 @@ def sqrtm(a: ArrayLike) -> Array:
 
 @jax.jit
 def _sqrtm(a: Array) -> Array:
-  return _root(arguments.to_complex(arguments.widen(a)))
+  return principal_root(arguments.to_complex(arguments.widen(a)))
 
 
 @jax.custom_jvp
-def _root(a: Array) -> Array:
+def principal_root(a: Array) -> Array:
   return _KERNEL(a)[0]
 
 
-@_root.defjvp
+@principal_root.defjvp
 def _root_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
-  x = _root(*primals)
+  x = principal_root(*primals)
   return x, solve_root_equation(x, *tangents)  # X dX + dX X = dA
 
 

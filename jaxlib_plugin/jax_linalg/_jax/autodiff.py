@@ -11,6 +11,7 @@ from jax.experimental import jet
 
 from jax_linalg._jax.jaxprs import Primitive
 from jax_linalg._jax.lowering import lower_fun, register_lowering
+from jax_linalg._jax.primitives import primitives_by_name
 
 Rule = Callable[..., Any]
 
@@ -40,6 +41,22 @@ def extend_jvp(primitive: Primitive, rule: Rule) -> None:
     return rule(lambda: stock(primals, tangents, **params), *primals, *tangents, **params)
 
   ad.primitive_jvps[primitive] = jvp
+
+
+def complete(name: str, f: Callable[..., Any]) -> None:
+  """Gives one of JAX's primitives the rules for `vmap` and `jvp` that it lacks, from an equal f."""
+  primitive = primitives_by_name()[name]
+
+  def batch(axis: Any, operands: Sequence[Any], axes: Sequence[int | None]) -> Any:
+    if all(own is None for own in axes):
+      return primitive.bind(*operands), None
+    return jax.vmap(f, tuple(axes))(*operands), 0
+
+  def jvp(primals: Sequence[Any], tangents: Sequence[Any]) -> Any:
+    return jax.jvp(f, list(primals), list(map(ad.instantiate_zeros, tangents)))
+
+  ad.primitive_jvps.setdefault(primitive, jvp)
+  batching.fancy_primitive_batchers.setdefault(primitive, batch)
 
 
 def define_masking_primitive(

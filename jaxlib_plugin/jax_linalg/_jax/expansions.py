@@ -11,6 +11,7 @@ from jax._src import core
 
 from jax_linalg._jax.jaxprs import Equation, Primitive
 from jax_linalg._jax.lowering import lower_fun, stock_lowering
+from jax_linalg._jax.primitives import PLAIN_FUNCTIONS
 
 _CODE_OF_LOWER_FUN = getattr(lower_fun(abs), "__code__", None)
 
@@ -27,6 +28,8 @@ def _threefry_dtype() -> Any:
 
 def lowered_function(primitive: Primitive, platform: str) -> Callable[..., Any] | None:
   """f, if the primitive's rule is `mlir.lower_fun(f)`. It takes operands and parameters."""
+  if primitive in PLAIN_FUNCTIONS:
+    return PLAIN_FUNCTIONS[primitive]
   rule = stock_lowering(primitive, platform)
   if not inspect.isfunction(rule) or rule.__code__ is not _CODE_OF_LOWER_FUN:
     return None

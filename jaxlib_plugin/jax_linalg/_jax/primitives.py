@@ -16,6 +16,9 @@ from jax_linalg._jax.lowering import Aval, Context, lower_fun, register_lowering
 from jax_linalg._jax.sharding import partition_count
 from jax_linalg._jax.versions import CAN_PARTITION
 
+# What each of our own functions that has no kernel means on one device.
+PLAIN_FUNCTIONS: dict[Primitive, Callable[..., Sequence[Any]]] = {}
+
 
 @functools.cache
 def primitives_by_name() -> dict[str, Primitive]:
@@ -83,6 +86,8 @@ def define_function(
   batch: Callable[..., Any],
   plain: Callable[..., Sequence[Any]],
   plain_if_split: Callable[..., Sequence[Any]],
+  *,
+  has_kernel: bool,
 ) -> Primitive:
   """Adds to `primitives_by_name` one of our own. See `_functions.kernel.RoutedFunction`."""
 
@@ -108,6 +113,8 @@ def define_function(
     shard_map.register_standard_check(primitive)
     shard_map.register_standard_rewrite(primitive)
   primitives_by_name()[name] = primitive
+  if not has_kernel:
+    PLAIN_FUNCTIONS[primitive] = plain
   return primitive
 
 

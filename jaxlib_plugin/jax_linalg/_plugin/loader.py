@@ -5,7 +5,7 @@ import importlib
 import threading
 from types import ModuleType
 
-from jax_linalg._functions import kernel
+from jax_linalg._functions import kernel, rank_one
 from jax_linalg._plugin import cuda_driver, failure, platforms, switches
 from jax_linalg._routing import force
 
@@ -45,6 +45,7 @@ def _activate() -> None:
       failure.contain("region", lambda: _importer("jax_linalg._regions.install")().install())
     if rules := failure.contain("derivatives", _importer("jax_linalg._derivatives.rules")):
       rules.install()
+      failure.contain("the rules of a rank-one update", rank_one.complete_jaxs_primitive)
 
 
 def _importer(module: str) -> functools.partial[ModuleType]:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from jax_linalg import _jax
-from jax_linalg._jax import graphs, programs
+from jax_linalg._jax import graphs, primitives, programs
 from jax_linalg._plugin import failure, platforms, switches, trimming
 from jax_linalg._regions import finding, interpreter, on_gpu, region
 from jax_linalg._regions.rules.kernels import ALWAYS_SMALL
@@ -61,5 +61,6 @@ _SEED_TESTS: dict[str, Callable[[_jax.Equation, bool], bool]] = {
     for name, op in BY_PRIMITIVE.items()
   },
   trimming.trimmed_p.name: _is_repeated,
+  **{own.name: lambda equation, _: _is_on(equation) for own in primitives.PLAIN_FUNCTIONS},
   "dot_general": _is_small_product,
 }

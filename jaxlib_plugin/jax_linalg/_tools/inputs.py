@@ -53,6 +53,12 @@ class Inputs:
     dl[:, 0] = du[:, -1] = 0
     return dl, d + 3, du
 
+  def band(self) -> np.ndarray:
+    """Five diagonals of a diagonally dominant matrix. The first three also give a Hermitian one."""
+    band = self._uniform(5, self.n)
+    band[:, 2] = band[:, 2].real + 5
+    return band
+
   def reflectors(self) -> tuple[np.ndarray, np.ndarray]:
     """The vectors and `taus` of a QR factorisation."""
     transposed, taus = np.linalg.qr(self.rectangular(), mode="raw")

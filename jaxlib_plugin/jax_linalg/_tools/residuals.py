@@ -75,6 +75,30 @@ def tridiagonal_solve(dl: Array, d: Array, du: Array, b: Array, x: Array) -> flo
   return distance(dl * np.roll(x, 1, axis=1) + d * x + du * np.roll(x, -1, axis=1), b)
 
 
+def solve_banded(ab: Array, b: Array, x: Array) -> float:
+  """With as many diagonals below the main one as above it."""
+  return distance(_band_times(ab, x), b)
+
+
+def solveh_banded(ab: Array, b: Array, x: Array) -> float:
+  """Of the upper triangle."""
+  width = ab.shape[1] - 1
+  lower = [np.roll(ab[:, width - k], -k, axis=1).conj() for k in range(1, width + 1)]
+  return solve_banded(np.concatenate([ab, np.stack(lower, axis=1)], axis=1), b, x)
+
+
+def _band_times(ab: Array, x: Array) -> Array:
+  batch, count, n = ab.shape
+  product = np.zeros((batch, n + count - 1, x.shape[2]), x.dtype)
+  for p in range(count):
+    product[:, p : p + n] += ab[:, p, :, None] * x
+  return product[:, count // 2 :][:, :n]
+
+
+def cholesky_update(r: Array, w: Array, new: Array) -> float:
+  return distance(adjoint(new) @ new, adjoint(r) @ r + w[:, :, None] * w[:, None].conj())
+
+
 def permutation(pivots: Array, order: Array) -> float:
   batch, n = order.shape
   expected, each = np.tile(np.arange(n), (batch, 1)), np.arange(batch)

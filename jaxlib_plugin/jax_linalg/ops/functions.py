@@ -56,4 +56,14 @@ EXPM = _own(
 SQRTM = _own("sqrtm", lambda a: {}, dtypes=("complex64", "complex128"))
 POLAR = _own("polar", lambda a, *, left: {"left": left}, workload=workloads.of_either_way)
 
-FUNCTIONS = (SOLVE, DET, EXPM, SQRTM, POLAR)
+SOLVE_BANDED = _own("solve_banded", lambda ab, below_and_main, b: {}, workload=workloads.of_band)
+SOLVEH_BANDED = _own(
+  "solveh_banded", lambda ab, b, *, lower: {"lower": lower}, workload=workloads.of_band
+)
+CHOLESKY_UPDATE = _own(
+  "cholesky_update",
+  lambda row, r, *, downdate: {"downdate": downdate},
+  workload=workloads.of_last_matrix,
+)
+
+FUNCTIONS = (SOLVE, DET, EXPM, SQRTM, POLAR, SOLVE_BANDED, SOLVEH_BANDED, CHOLESKY_UPDATE)

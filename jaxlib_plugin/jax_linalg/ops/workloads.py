@@ -47,6 +47,16 @@ def of_recurrence(problem: Problem, machine: Machine) -> Workload:
   return Workload({problem.op: size}, problem.batch, widest_team=1)
 
 
+def of_band(problem: Problem, machine: Machine) -> Workload:
+  """For a system whose first operand is a band. Its size is that of the band and the sides."""
+  size = math.prod(problem.shapes[0]) + math.prod(problem.results[0])
+  return Workload({problem.op: size}, problem.batch, widest_team=1)
+
+
+def of_last_matrix(problem: Problem, machine: Machine) -> Workload:
+  return of_matrix(dataclasses.replace(problem, shapes=problem.shapes[-1:]), machine)
+
+
 def _longest_side(problem: Problem) -> int:
   return max(max(shape) for shape in problem.shapes)
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/ops/cholesky.h"
+#include "kernels/ops/cholesky_update.h"
 #include "kernels/ops/det.h"
 #include "kernels/ops/lu.h"
 #include "kernels/ops/qr.h"
@@ -18,7 +19,7 @@ using regions::Word;
 
 // One kernel holds them all, and so has the registers of the most demanding.
 using RegionOps = OpList<CholeskyOp, SymmetrisedCholeskyOp, LuOp, TriangularSolveOp, SolveOp, DetOp,
-                         QrOp, TridiagonalSolveOp>;
+                         QrOp, TridiagonalSolveOp, CholeskyUpdateOp>;
 
 // A `KernelCall` in few bytes.
 struct PackedKernelCall {

@@ -35,16 +35,10 @@ JL_INLINE double ShiftedSineOfLargeAngle(double x) {
   const int nearest = static_cast<int>((turns + (Long{1} << 125)) >> 126);
   const bool is_short = (turns >> 125 & 1) != 0;  // Of the nearest whole number.
   const Long distance = (is_short ? -turns : turns) << 2;
-
-  // The distance is high + low, and π/2 has two parts too, so that the angle is rounded once.
-  const auto leading = static_cast<uint64_t>(distance >> 64);
-  const double high = static_cast<double>(leading);
-  const auto lost = static_cast<int64_t>(leading - static_cast<uint64_t>(high));
-  const double low = MulAdd(static_cast<double>(static_cast<uint64_t>(distance)), 0x1p-64,
-                            static_cast<double>(lost));
-  constexpr double kHalfPi = 0x1.921fb54442d18p0, kRestOfHalfPi = 0x1.1a62633145c07p-54;
-  const double size = MulAdd(high, kHalfPi, MulAdd(high, kRestOfHalfPi, low * kHalfPi));
-  const double angle = size * (is_short ? -0x1p-64 : 0x1p-64);
+  const double high = static_cast<double>(static_cast<uint64_t>(distance >> 64));
+  const double low = static_cast<double>(static_cast<uint64_t>(distance));
+  const double angle =
+      MulAdd(low, 0x1p-64, high) * (is_short ? -0x1p-64 : 0x1p-64) * 1.5707963267948966;
 
   const int quadrant = nearest + kQuarterTurns;
   const double value = quadrant & 1 ? ShiftedSine<1>(angle) : ShiftedSine<0>(angle);

@@ -1,0 +1,88 @@
+"""Solvers that are written in plain JAX for one problem, and that a region runs for a batch."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jax_linalg._derivatives.algebra import standard_arithmetic
+from jax_linalg._functions.kernel import RoutedFunction
+from jax_linalg.ops import Op
+
+State = TypeVar("State")
+# loop(goes_on, step, state, most) takes steps while `goes_on(state)`, but at most so many.
+Loop = Callable[[Callable[[State], Array], Callable[[State], State], State, int], State]
+
+
+def solver(
+  op: Op | str, solve_one: Callable[..., Array], core_ranks: Sequence[int]
+) -> RoutedFunction:
+  """The function of a batch, whose one result is like its last operand, a matrix.
+
+  Args:
+    op: how its kernel is routed, or only a name if it has none.
+    solve_one: takes a `Loop`, and one problem's operands and parameters. If its result is not all
+      finite, the problem has failed and gives NaN.
+    core_ranks: how many axes of each operand belong to one problem.
+  """
+
+  @standard_arithmetic()
+  def plain(loop: Loop[Any], *operands: Array, **params: Any) -> list[Array]:
+    def all_or_nothing(*problem: Array) -> Array:
+      x = solve_one(loop, *problem, **params)
+      return jnp.where(jnp.isfinite(x).all(), x, _not_a_number(x))
+
+    if operands[-1].size == 0:
+      return [operands[-1]]
+    solve = all_or_nothing
+    for _ in operands[-1].shape[:-2]:
+      solve = jax.vmap(solve)
+    return [solve(*operands)]
+
+  return RoutedFunction(
+    op,
+    lambda *operands, **params: [(operands[-1].dtype, operands[-1].shape[-2:])],
+    functools.partial(plain, _until_done),
+    functools.partial(plain, _to_the_limit),
+    lambda *operands: with_one_batch(operands, core_ranks),
+  )
+
+
+def with_one_batch(arrays: Sequence[Array], core_ranks: Sequence[int]) -> list[Array]:
+  """Broadcasts the batch axes. Unlike `broadcast_to`, adding also passes on how they are split."""
+  pairs = list(zip(arrays, core_ranks, strict=True))
+  with standard_arithmetic():
+    zeros = [jnp.zeros_like(x, bool).any(range(x.ndim - rank, x.ndim)) for x, rank in pairs]
+    zero = functools.reduce(jnp.logical_or, zeros)
+    return [x + lax.expand_dims(zero, range(-rank, 0)).astype(x.dtype) for x, rank in pairs]
+
+
+def _not_a_number(like: Array) -> complex:
+  return complex(jnp.nan, jnp.nan) if jnp.iscomplexobj(like) else jnp.nan
+
+
+def _until_done(
+  goes_on: Callable[[State], Array], step: Callable[[State], State], state: State, most: int
+) -> State:
+  _, state = lax.while_loop(
+    lambda pair: (pair[0] < most) & goes_on(pair[1]),
+    lambda pair: (pair[0] + 1, step(pair[1])),
+    (jnp.int32(0), state),
+  )
+  return state
+
+
+def _to_the_limit(
+  goes_on: Callable[[State], Array], step: Callable[[State], State], state: State, most: int
+) -> State:
+  """Gives the same. Devices that share a batch would have to agree on stopping any sooner."""
+
+  def masked_step(_: Array, old: State) -> State:
+    new: State = jax.tree.map(functools.partial(jnp.where, goes_on(old)), step(old), old)
+    return new
+
+  last: State = lax.fori_loop(jnp.int32(0), jnp.int32(most), masked_step, state)
+  return last
