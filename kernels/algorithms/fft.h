@@ -6,8 +6,9 @@
 
 namespace jax_linalg::JL_ISA {
 
-// Transforms of one length, in place. Inverses divide by the length.
-template <class Team, class Real>
+// Transforms of one length, in place. Inverses divide by the length. `kPoints` is zero, or else
+// that of a plan which is one butterfly of an even radix.
+template <class Team, class Real, int kPoints = 0>
 class Fft {
  public:
   using Scalar = ScalarOf<Real>;
@@ -82,8 +83,25 @@ class Fft {
   }
 
   JL_INLINE void Run(Vector<Point> x, FftOptions<Real> options) const {
-    if (plan_.convolves()) return Convolve(x, options);
-    Passes(options, x, work_);
+    if constexpr (kPoints > 0)
+      OneButterfly(x, options);
+    else if (plan_.convolves())
+      Convolve(x, options);
+    else
+      Passes(options, x, work_);
+  }
+
+  JL_INLINE void OneButterfly(Vector<Point> x, FftOptions<Real> options) const {
+    Point points[kPoints];
+    JL_UNROLL for (int j = 0; j < kPoints; ++j) points[j] = x[j];
+    EvenButterfly(Roots<Real>{table_, kPoints, 1}, points);
+    if (options.inverse) {
+      JL_UNROLL for (int k = 0; k < kPoints; ++k) {
+        x[k] = points[(kPoints - k) % kPoints] * Real(options.scale);
+      }
+    } else {
+      JL_UNROLL for (int k = 0; k < kPoints; ++k) x[k] = points[k];
+    }
   }
 
   JL_INLINE void Passes(FftOptions<Real> options, Vector<Point> x, Vector<Point> work) const {
@@ -94,6 +112,7 @@ class Fft {
     const Vector<Point> y = work_.First(plan_.size), rest = work_.From(plan_.size);
     // The convolution passes through numbers well below and well above its result.
     const Scale scale(team_.Largest(x.size, [&](int j) { return AbsMax(x[j]); }));
+    if (plan_.is_raders()) return ConvolvePermuted(x, options, scale);
     team_.ForEach(0, x.size,
                   [&](int j) { y[j] = (x[j] * scale.down) * Constant(plan_.chirp() + j); });
     team_.ForEach(x.size, y.size, [&](int j) { y[j] = Point(0); });
@@ -103,6 +122,23 @@ class Fft {
     team_.ForEach(0, plan_.outputs, [&](int k) {
       x[options.inverse && k > 0 ? x.size - k : k] =
           (y[k] * Constant(plan_.chirp() + k)) * scale.up;
+    });
+  }
+
+  JL_INLINE void ConvolvePermuted(Vector<Point> x, FftOptions<Real> options,
+                                  Scale<Real> scale) const {
+    const Vector<Point> y = work_.First(plan_.size), rest = work_.From(plan_.size);
+    const auto power = [&](int q) { return static_cast<int>(table_[plan_.chirp() + q].re); };
+    const Point first = x[0] * scale.down;
+    team_.ForEach(0, y.size, [&](int q) { y[q] = x[power(q)] * scale.down; });
+    Passes({}, y, rest);
+    team_.Once([&] { x[0] = ((first + y[0]) * Real(options.scale)) * scale.up; });
+    team_.ForEach(0, y.size, [&](int k) { y[k] = y[k] * Constant(plan_.chirp_spectrum() + k); });
+    team_.Once([&] { y[0] = y[0] + first; });  // That adds it to every result.
+    Passes({.inverse = true, .scale = options.scale}, y, rest);
+    team_.ForEach(0, y.size, [&](int p) {
+      const int k = power(y.size - p);
+      x[options.inverse ? x.size - k : k] = y[p] * scale.up;
     });
   }
 

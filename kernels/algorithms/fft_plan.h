@@ -14,11 +14,36 @@ inline constexpr int kLongestFftSide = 256;
 // A cached table starts with its plan, in this many bytes.
 inline constexpr int kFftPlanBytes = 128;
 
+JL_INLINE bool IsPrime(int n) {
+  for (int divisor = 2; divisor * divisor <= n; ++divisor) {
+    if (n % divisor == 0) return false;
+  }
+  return true;
+}
+
+// Those whose butterflies have a constant size.
+JL_INLINE bool HasOnlySmallFactors(int n) {
+  for (int divisor = 2; divisor <= 13; ++divisor) {
+    while (n % divisor == 0) n /= divisor;
+  }
+  return n == 1;
+}
+
+// The least number whose powers are all the nonzero residues of an odd prime.
+JL_INLINE int Generator(int prime) {
+  for (int candidate = 2;; ++candidate) {
+    int order = 1;
+    for (int power = candidate; power != 1; power = power * candidate % prime) ++order;
+    if (order == prime - 1) return candidate;
+  }
+}
+
 // How a length is transformed, and where each part of its table of constants lies.
 //
 // A real signal of even length is transformed as a complex one of half the length. A length with a
 // large prime factor becomes a convolution with the chirp cⱼ = exp(-πi j² / n), by Bluestein's
-// identity Xₖ = cₖ Σⱼ (xⱼ cⱼ) conj(cₖ₋ⱼ).
+// identity Xₖ = cₖ Σⱼ (xⱼ cⱼ) conj(cₖ₋ⱼ). For a prime n, Rader's is half as long: with j and 1 / k
+// as powers of a generator modulo n, Xₖ - x₀ is a cyclic convolution of length n - 1.
 struct FftPlan {
   int length;
   bool pairs;   // Whether real points are taken in pairs.
@@ -39,6 +64,11 @@ struct FftPlan {
         radices(points),
         size(points) {
     if (!kAnyFftLength || radices.complete()) return;
+    if (IsPrime(points) && HasOnlySmallFactors(points - 1)) {
+      size = points - 1;
+      radices = Radices(size);
+      return;
+    }
     const int least = points + outputs - 1;
     size = 4 * least;
     for (int odd : {1, 3, 5, 7, 9, 15}) {
@@ -72,10 +102,12 @@ struct FftPlan {
   }
 
   JL_INLINE bool convolves() const { return kAnyFftLength && size != points; }
+  JL_INLINE bool is_raders() const { return kAnyFftLength && size < points; }
   JL_INLINE int work_size() const { return convolves() ? 2 * size : size; }
 
   // The table starts with the roots for the passes.
   JL_INLINE int pair_roots() const { return size + 1; }
+  // Rader's method has the generator's powers here instead, as real parts.
   JL_INLINE int chirp() const { return pair_roots() + (pairs ? points / 2 + 1 : 0); }
   JL_INLINE int chirp_spectrum() const { return chirp() + points; }
   // All real parts and then all imaginary parts of a matrix's twiddles.
@@ -106,11 +138,22 @@ JL_INLINE void FillFftTable(Team team, const FftPlan& plan, Complex<Scalar>* tab
   const int n = plan.points;
   Complex<Scalar>* chirp = table + plan.chirp();
   const Vector<Complex<Scalar>> spectrum = {table + plan.chirp_spectrum(), plan.size, 1};
-  team.ForEach(0, n, [&](int j) { chirp[j] = RootOfUnity<Scalar, Wide>(j * j % (2 * n), 2 * n); });
-  team.ForEach(0, plan.size, [&](int i) {
-    const int distance = i < plan.outputs ? i : plan.size - i;
-    spectrum[i] = distance < n ? Conj(chirp[distance]) : Complex<Scalar>(0);
-  });
+  if (plan.is_raders()) {
+    team.Once([&] {
+      const int generator = Generator(n);
+      for (int q = 0, power = 1; q < n; ++q, power = power * generator % n) {
+        chirp[q] = Complex<Scalar>(Scalar(power));
+        if (q > 0) spectrum[plan.size - q] = RootOfUnity<Scalar, Wide>(power, n);
+      }
+    });
+  } else {
+    team.ForEach(0, n,
+                 [&](int j) { chirp[j] = RootOfUnity<Scalar, Wide>(j * j % (2 * n), 2 * n); });
+    team.ForEach(0, plan.size, [&](int i) {
+      const int distance = i < plan.outputs ? i : plan.size - i;
+      spectrum[i] = distance < n ? Conj(chirp[distance]) : Complex<Scalar>(0);
+    });
+  }
   const FftOptions<Scalar> scaled = {.scale = Scalar(1) / Scalar(plan.size)};
   Stockham(team, plan.radices, Roots<Scalar>{table, plan.size + 1, 1}, scaled, spectrum, work);
 }

@@ -4,6 +4,7 @@
 #include "kernels/ops/caches.h"
 #include "kernels/ops/fft_axes.h"
 #include "kernels/ops/op.h"
+#include "kernels/ops/short_fft.h"
 
 namespace jax_linalg::JL_ISA {
 
@@ -72,8 +73,6 @@ struct Traffic {
   size_t read, written;
 };
 
-enum class FftKind { kComplex, kRealForward, kRealInverse };
-
 // x → its transform over the last one to three axes, all in scratch.
 template <class Real, FftKind kKind>
 class FftOver {
@@ -102,6 +101,18 @@ class FftOver {
             Max(Max(a_.work_size(), b_.work_size()), n_.work_size()))),
         rows_(arena.NewMatrix<Complex<Real>>(a_.length() * b_.length(),
                                              call.size(kKind == FftKind::kComplex ? 'n' : 'h'))) {}
+
+  // Calls body(make) if the call has a form with constant sizes, which make(call) constructs.
+  template <class Body>
+  JL_INLINE static void WithShortForm(const Call& call, const Body& body) {
+    const auto offer = [&]<class Short>() {
+      if (call.size('n') != Short::kLength || call.size('a') * call.size('b') != 1) return;
+      body([](const Call& call) { return Short(call, call.flags[kInverse]); });
+    };
+    [&]<int... kPoints>(std::integer_sequence<int, kPoints...>) {
+      (offer.template operator()<ShortFft<Real, kKind, kPoints>>(), ...);
+    }(ShortFftPoints());
+  }
 
   // Whether each of `batch` transforms is better spread across the lanes than given one.
   JL_INLINE bool IsLong(int64_t batch, const Caches& caches) const

@@ -5,6 +5,8 @@
 
 namespace jax_linalg {
 
+enum class FftKind { kComplex, kRealForward, kRealInverse };
+
 // A transform runs along these. Each has the entry of `Call::tables` at its own place.
 inline constexpr char kFftAxes[] = "abn";
 
