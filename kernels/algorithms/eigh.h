@@ -1,6 +1,7 @@
 // The Hermitian eigenproblem A = V Λ Vᴴ: reduction to tridiagonal form, then QR iteration.
 #pragma once
 
+#include "kernels/algorithms/column_rotations.h"
 #include "kernels/algorithms/grading.h"
 #include "kernels/algorithms/pivoting.h"
 #include "kernels/algorithms/tridiagonal.h"
@@ -10,9 +11,10 @@ namespace jax_linalg::JL_ISA {
 
 template <class Element>
 struct EighWork {
-  Vector<RealOf<Element>> e;  // n - 1
-  Vector<Element> taus;       // n - 1
-  Matrix<Element> rows;       // 2 × n
+  Vector<RealOf<Element>> e;                       // n - 1
+  Vector<Element> taus;                            // n - 1
+  Matrix<Element> rows;                            // 2 × n
+  Vector<Rotation<RealOf<Element>>> waiting = {};  // See `ColumnRotations`.
 };
 
 // Reads one triangle of A and destroys the lower. The eigenvalues ascend, and do not depend on
@@ -44,9 +46,11 @@ JL_INLINE void Eigh(Team team, Matrix<Element> a, bool lower, Vector<Real> value
   } else if (want_vectors) {
     SetIdentity(team, vectors);
   }
+  ColumnRotations rotations(team, z, work.waiting);
   failed = failed | TridiagonalQr(team, values, work.e, [&](int k, Rotation<Real> rotation) {
-             if (want_vectors) rotation.ApplyToColumns(team, z, k);
+             if (want_vectors) rotations.Add(k, rotation);
            });
+  rotations.Finish();
   Sort<Order::kAscending>(team, values, [&](const RowExchange<Real>& exchange) {
     if (want_vectors) exchange.Apply(team, z.Transposed());
   });

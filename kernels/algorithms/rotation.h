@@ -12,14 +12,17 @@ struct Rotation {
   RealOf<Sine> c;
   Sine s;
 
+  template <class Element>
+  JL_INLINE void Turn(Element& x, Element& y) const {
+    const Element first = x, second = y;
+    x = MulAdd(s, second, c * first);
+    y = MulSub(Conj(s), first, c * second);
+  }
+
   template <class Team, class Element>
   JL_INLINE void Apply(Team team, Vector<Element> x, Vector<Element> y) const {
     const Rotation by = *this;  // A copy cannot be aliased by the stores.
-    team.ForEach(0, x.size, [&](int i) {
-      const Element first = x[i], second = y[i];
-      x[i] = MulAdd(by.s, second, by.c * first);
-      y[i] = MulSub(Conj(by.s), first, by.c * second);
-    });
+    team.ForEach(0, x.size, [&](int i) { by.Turn(x[i], y[i]); });
   }
 
   // On columns k and k + 1.

@@ -3,15 +3,17 @@
 #pragma once
 
 #include "kernels/algorithms/bidiagonal_qr.h"
+#include "kernels/algorithms/column_rotations.h"
 #include "kernels/algorithms/qr.h"
 
 namespace jax_linalg::JL_ISA {
 
-// All of size min(m, n), or one less for `e` and `right_taus`.
 template <class Element>
 struct SvdWork {
-  Vector<RealOf<Element>> e;
-  Vector<Element> left_taus, right_taus;
+  Vector<RealOf<Element>> e;              // min(m, n) - 1
+  Vector<Element> left_taus, right_taus;  // min(m, n), and one less
+  Vector<Rotation<RealOf<Element>>> left_waiting = {},
+                                    right_waiting = {};  // See `ColumnRotations`.
 };
 
 // Destroys A. `u` and `vh` are thin or full. The values descend, and do not depend on
@@ -42,13 +44,16 @@ JL_INLINE void Svd(Team team, Matrix<Element> a, Vector<Real> values, bool want_
     SetIdentity(team, left);
     SetIdentity(team, right);
   }
+  ColumnRotations of_x(team, x, work.left_waiting), of_y(team, y, work.right_waiting);
   failed =
       failed | BidiagonalQr(team, values, work.e, [&](int k, Rotation<Real> l, Rotation<Real> r) {
         if (want_vectors) {
-          l.ApplyToColumns(team, x, k);
-          r.ApplyToColumns(team, y, k);
+          of_x.Add(k, l);
+          of_y.Add(k, r);
         }
       });
+  of_x.Finish();
+  of_y.Finish();
   if (want_vectors) Assign(team, y, [&](int i, int j) { return TimesSignOf(y(i, j), values[j]); });
   team.ForEach(0, n, [&](int i) { values[i] = Abs(values[i]); });
   Sort<Order::kDescending>(team, values, [&](const RowExchange<Real>& exchange) {

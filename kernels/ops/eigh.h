@@ -26,7 +26,9 @@ class EighOp {
         a_(arena.NewMatrix<Element>(n_, n_)),
         values_(arena.NewVector<RealOf<Element>>(n_)),
         work_{arena.NewVector<RealOf<Element>>(n_ - 1), arena.NewVector<Element>(n_ - 1),
-              arena.NewMatrix<Element>(2, n_)},
+              arena.NewMatrix<Element>(2, n_),
+              arena.NewVector<Rotation<RealOf<Element>>>(
+                  compute_vectors_ ? RotationsToDefer<Element>(n_) : 0)},
         vectors_(arena.NewColumns<Element>(n_, n_, compute_vectors_)) {}
 
   JL_INLINE double Work() const {

@@ -1,9 +1,12 @@
 #pragma once
 
 #include "kernels/algorithms/product.h"
+#include "kernels/ops/caches.h"
 #include "kernels/ops/op.h"
 
 namespace jax_linalg::JL_ISA {
+
+inline constexpr int kDeepestWideProduct = 64;
 
 // a, b → op(a) op(b). A vector is a row, so b is then to be transposed.
 template <class Element>
@@ -34,6 +37,21 @@ class MatmulOp {
         c_(arena.NewMatrix<Element>(call.size('m'), call.size('n'))) {}
 
   JL_INLINE double Work() const { return Volume(a_.rows, a_.cols, c_.cols) / 2; }
+
+  // Whether each product is better spread across the lanes than given one.
+  JL_INLINE bool IsLong(int64_t, const Caches&) const
+    requires(!kIsComplex<Element>)
+  {
+    const int depth = transpose_a_ ? a_.rows : a_.cols;
+    return c_.rows >= 8 && c_.cols >= 16 && depth > 0 && depth <= kDeepestWideProduct;
+  }
+
+  // What a platform needs to do that in its own way.
+  JL_INLINE bool transposes_a() const { return transpose_a_; }
+  JL_INLINE bool transposes_b() const { return transpose_b_; }
+  JL_INLINE Matrix<Element> a() const { return a_; }
+  JL_INLINE Matrix<Element> b() const { return b_; }
+  JL_INLINE Matrix<Element> c() const { return c_; }
 
   template <class Team, class Io>
   JL_INLINE void Run(Team team, const Io& io) const {

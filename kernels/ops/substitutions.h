@@ -10,6 +10,7 @@
 
 namespace jax_linalg::JL_ISA {
 
-using Substitutions = OpList<TriangularSolveOp, TridiagonalSolveOp, PivotsToPermutationOp, SolveBandedOp, SolvehBandedOp, CholeskyUpdateOp>;
+using Substitutions = OpList<TriangularSolveOp, TridiagonalSolveOp, PivotsToPermutationOp,
+                             SolveBandedOp, SolvehBandedOp, CholeskyUpdateOp>;
 
 }  // namespace jax_linalg::JL_ISA

@@ -7,8 +7,11 @@ namespace jax_linalg::JL_ISA {
 
 template <class Element>
 JL_INLINE SvdWork<Element> NewSvdWork(int k, Arena& arena) {
+  const auto waiting = [&] {
+    return arena.NewVector<Rotation<RealOf<Element>>>(RotationsToDefer<Element>(k));
+  };
   return {arena.NewVector<RealOf<Element>>(k - 1), arena.NewVector<Element>(k),
-          arena.NewVector<Element>(k - 1)};
+          arena.NewVector<Element>(k - 1), waiting(), waiting()};
 }
 
 // a → values, [u, vh]. The shapes of u and vh say whether they are thin or full.

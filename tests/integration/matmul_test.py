@@ -41,7 +41,16 @@ def assert_product(result, spec, a, b):
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_products_are_accurate_in_every_layout(dtype, forced):
   cases = []
-  for sizes in (2, 2, 2), (3, 3, 3), (4, 4, 4), (1, 5, 2), (7, 3, 9), (16, 17, 5):
+  for sizes in (
+    (2, 2, 2),
+    (3, 3, 3),
+    (4, 4, 4),
+    (1, 5, 2),
+    (7, 3, 9),
+    (16, 17, 5),
+    (9, 5, 16),
+    (11, 19, 37),
+  ):
     size = dict(zip("ijkbcl", (*sizes, 19, 2, 3), strict=True))
     for spec in SPECS:
       shapes = [tuple(map(size.get, axes)) for axes in re.split("[,-]", spec)[:2]]

@@ -34,20 +34,25 @@ def test_one_large_matrix_is_left_to_stock(dtype):
 
 
 def test_the_batch_never_chooses_among_valid_answers(dtype):
-  for f in ITERATIVE:
+  for f in ITERATIVE[2:]:  # The others have their signs settled instead.
     for n in np.geomspace(2, 200, 9).astype(int):
       assert is_served(f, 1, n, dtype) == is_served(f, 4096, n, dtype)
 
 
-def test_values_alone_are_served_beyond_the_limit_for_vectors(dtype):
-  assert not is_served(jnp.linalg.eigh, 1024, 72, dtype)
-  assert is_served(jnp.linalg.eigvalsh, 1024, 72, dtype)
-  assert is_served(jnp.linalg.svdvals, 1024, 60, dtype)
+def test_batches_of_larger_matrices_are_served(dtype):
+  for f in jnp.linalg.eigh, jnp.linalg.eigvalsh, jnp.linalg.svd, jnp.linalg.svdvals:
+    assert is_served(f, 1024, 72, dtype)
+    assert not is_served(f, 1, 192, dtype)
+
+
+def test_products_of_side_twelve_are_served(dtype):
+  assert is_served(lambda a: a @ a, 4096, 12, dtype)
 
 
 def test_the_limit_for_stable_signs_gives_its_own_reason(dtype):
-  (call,) = jax_linalg.explain(jnp.linalg.eigh, jax.ShapeDtypeStruct((4096, 72, 72), dtype))
-  assert "stable signs" in call.reason
+  for f, shape in (jnp.linalg.eigh, (257, 257)), (jnp.linalg.svd, (90, 72)):
+    (call,) = jax_linalg.explain(f, jax.ShapeDtypeStruct((4096, *shape), dtype))
+    assert "stable signs" in call.reason
 
 
 def test_force_takes_only_the_named_kernels_and_yields_to_disabled(dtype, monkeypatch):

@@ -73,22 +73,45 @@ def _serve(ctx: Context, call: decision.Call, operands: Sequence[Any]) -> Sequen
   if _jax.has_auto_axes(call.results[0], call.partitions):
     first = _jax.pass_shardings(operands, first, call.op.stock_passes_sharding(call))
   recorder.note(ctx, call, kernel=", ".join(step.target for step in route.steps))
-  return [first, *others]
+  return _settled(ctx, call, [first, *others])
 
 
 def _mend_stock(ctx: Context, call: decision.Call, operands: Sequence[Any]) -> Sequence[Any] | None:
-  """The results of a call on which stock JAX might raise or hang, or None for any other."""
+  """The results of a call on which stock JAX might raise, hang or give other signs, or None."""
   op, is_offloaded = call.op, not _jax.is_program_for(ctx, call.platform)
   if is_offloaded or call.for_export or switches.reason_off(op.name, call.marks):
     return None
   if op.stock_refuses_empty and 0 in ctx.avals_out[0].shape:
     return operands[-1:]  # Stock JAX raises on a GPU.
   if op.stock_needs_finite:
-    (a,), (aval,) = operands, call.operands
-    if _jax.has_auto_axes(aval, call.partitions):  # Or looking for NaN would add an all-reduce.
-      a = _jax.gather_beyond(a, aval.ndim - op.core_rank)
-    return _jax.lower_fun(functools.partial(_stock_on_finite, op))(ctx, a, **call.params)
+    a = _with_whole_matrices(call, *operands)
+    results = _jax.lower_fun(functools.partial(_stock_on_finite, op))(ctx, a, **call.params)
+    return _settled(ctx, call, results)
+  if decision.settling_of(call):
+    results = _jax.lower_fun(functools.partial(_stock, op))(ctx, *operands, **call.params)
+    return _settled(ctx, call, results)
   return None
+
+
+def _settled(ctx: Context, call: decision.Call, results: Sequence[Any]) -> Sequence[Any]:
+  if (settle := decision.settling_of(call)) is None:
+    return results
+  whole = (_with_whole_matrices(call, x) for x in results)
+  own = ctx.replace(avals_in=ctx.avals_out, tokens_out=None)
+  settled: Sequence[Any] = _jax.lower_fun(settle)(own, *whole)
+  return settled
+
+
+def _with_whole_matrices(call: decision.Call, value: Any) -> Any:
+  """Or a reduction over a matrix, which stock JAX does not have, could add an all-reduce."""
+  aval = call.operands[0]
+  may_be_split = _jax.has_auto_axes(aval, call.partitions)
+  return _jax.gather_beyond(value, aval.ndim - call.op.core_rank) if may_be_split else value
+
+
+def _stock(op: Op, a: Any, **params: Any) -> Any:
+  with switches.disabled(op.name):
+    return _jax.primitives_by_name()[op.name].bind(a, **params)
 
 
 def _stock_on_finite(op: Op, a: Any, **params: Any) -> list[Any]:
@@ -98,8 +121,7 @@ def _stock_on_finite(op: Op, a: Any, **params: Any) -> list[Any]:
   def where_finite(x: Any, otherwise: complex) -> Any:
     return jnp.where(jnp.expand_dims(finite, range(finite.ndim, x.ndim)), x, otherwise)
 
-  with switches.disabled(op.name):
-    results = _jax.primitives_by_name()[op.name].bind(where_finite(a, 0), **params)
+  results = _stock(op, where_finite(a, 0), **params)
   return [where_finite(x, jnp.nan * (1j if jnp.iscomplexobj(x) else 1)) for x in results]
 
 

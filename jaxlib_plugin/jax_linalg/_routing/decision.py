@@ -3,7 +3,8 @@
 import dataclasses
 import inspect
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
 
 from jax_linalg import _jax
 from jax_linalg._plugin import failure, platforms, switches
@@ -69,8 +70,7 @@ def kernel_route(call: Call, platform: Platform) -> Route:
   Raises `Unsupported` if there are none, or if stock JAX must choose among several valid results.
   """
   op = call.op
-  _check_arrays(call)
-  flags = translate_params(call) | dict.fromkeys(call.cleared_flags, False)
+  flags = _flags(call)
   layout = _layout(call)
   problem = _problem(call, layout, flags)
   steps = op.steps(problem, machines.machine_of(platform))
@@ -79,6 +79,25 @@ def kernel_route(call: Call, platform: Platform) -> Route:
   if not force.is_forced(op.name):
     free_choice.check_limits(op, problem, platform)
   return Route(layout, steps)
+
+
+def settling_of(call: Call) -> Callable[..., Sequence[Any]] | None:
+  """What is applied to the call's results on either route, so that both give the same signs."""
+  choice, platform = call.op.free_choice, platforms.loaded[call.platform]
+  if choice is None:
+    return None
+  try:
+    flags = _flags(call)
+  except Unsupported:  # No kernel would ever serve it.
+    return None
+  problem = _problem(call, _layout(call), flags)
+  return choice.settle if free_choice.is_settled(call.op, problem, platform) else None
+
+
+def _flags(call: Call) -> dict[str, bool]:
+  """Raises `Unsupported` if the call's arrays or parameters are not for a kernel."""
+  _check_arrays(call)
+  return translate_params(call) | dict.fromkeys(call.cleared_flags, False)
 
 
 def why_stock_is_faster(op: Op, route: Route, platform: Platform) -> str | None:

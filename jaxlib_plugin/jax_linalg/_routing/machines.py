@@ -5,6 +5,7 @@ import functools
 import importlib
 import os
 import re
+import sys
 from pathlib import Path
 from types import ModuleType
 
@@ -72,8 +73,14 @@ def _processor_model() -> str:
   return name[1].strip() if name else os.uname().machine
 
 
+def usable_cores() -> list[int]:
+  if sys.platform == "linux":
+    return sorted(os.sched_getaffinity(0))
+  return list(range(os.cpu_count() or 1))
+
+
 @functools.cache
 def _pool_threads() -> int:
   """As many as XLA starts."""
   asked = os.environ.get("PJRT_NPROC") or os.environ.get("NPROC") or ""
-  return max(int(asked), 1) if asked.isdecimal() else len(os.sched_getaffinity(0))
+  return max(int(asked), 1) if asked.isdecimal() else len(usable_cores())

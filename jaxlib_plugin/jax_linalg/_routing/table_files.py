@@ -11,6 +11,7 @@ from pathlib import Path
 from jax_linalg._plugin import failure
 from jax_linalg._routing.table import MALFORMED, Table
 from jax_linalg._version import __version__
+from jax_linalg.ops import Machine
 
 _FORMAT = 1
 
@@ -20,9 +21,15 @@ class Unusable(Exception):
 
 
 @functools.cache
-def shipped(vendor: str) -> Table:
-  path = Path(__file__).with_name("shipped") / f"{vendor}.json"
-  return Table.from_json(json.loads(path.read_bytes())["tables"][vendor])
+def shipped(name: str) -> Table:
+  """Each vendor has one of its own name."""
+  path = Path(__file__).with_name("shipped") / f"{name}.json"
+  (table,) = json.loads(path.read_bytes())["tables"].values()
+  return Table.from_json(table)
+
+
+def shipped_for(machine: Machine) -> Table:
+  return shipped("cpu_avx512" if machine.architecture == "avx512" else machine.vendor)
 
 
 def tuned_path() -> Path:

@@ -20,7 +20,7 @@ complaints: dict[Path, str] = {}
 
 def tables_for(machine: Machine) -> Sequence[Table]:
   """The tables to look a row up in, by preference."""
-  tables = _on_trial.get(), tuned_for(machine), table_files.shipped(machine.vendor)
+  tables = _on_trial.get(), tuned_for(machine), table_files.shipped_for(machine)
   return [table for table in tables if table and table.machine.vendor == machine.vendor]
 
 

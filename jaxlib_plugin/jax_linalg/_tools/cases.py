@@ -84,6 +84,7 @@ def _geqrf(a: jax.Array) -> tuple[jax.Array, jax.Array]:
 
 
 _ANY_ASPECT = ("square", "tall", "wide")
+_SETTLED = Sizes(on_cpu=(40, 72, 128, 192))  # Speed decides only beyond the limits of `FreeChoice`.
 _NOT_TUNED = Sizes((), ())  # Other cases measure its kernels.
 _LENGTHS = Sizes((4, 32, 512, 8192, 100_000), (4, 16, 32, 128, 512))
 _FFT_LENGTHS = Sizes(
@@ -91,7 +92,7 @@ _FFT_LENGTHS = Sizes(
   (16, 64, 256, 12, 100),
 )
 _BY_ROWS = Sizes(on_gpu=(4, 8, 12, 16, 24, 32, 48))  # A team of 16 or 32 may be too wide.
-_PRODUCT_SIDES = Sizes((2, 4, 7, 8, 12, 16, 24), (2, 3, 4, 6, 8, 12))
+_PRODUCT_SIDES = Sizes((2, 4, 7, 8, 12, 15, 16, 20, 24, 32), (2, 3, 4, 6, 8, 12))
 
 _TABLE = (
   Case(
@@ -200,6 +201,7 @@ _TABLE = (
     operands=lambda x: [x.hermitian()],
     residual=residuals.eigh,
     everyday=True,
+    sizes=_SETTLED,
   ),
   Case(
     "eigvalsh",
@@ -217,6 +219,7 @@ _TABLE = (
     residual=residuals.svd,
     aspects=_ANY_ASPECT,
     everyday=True,
+    sizes=_SETTLED,
   ),
   Case(
     "svdvals",

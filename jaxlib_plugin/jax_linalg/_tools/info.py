@@ -92,7 +92,7 @@ def _tables(name: str) -> str:
     with contextlib.suppress(RuntimeError):  # Only a started backend tells which GPU is there.
       jax.devices(name)
   machine = machines.machine_of(platforms.loaded[name])
-  shipped = table_files.shipped(machine.vendor)
+  shipped = table_files.shipped_for(machine)
   if tuned := tables_in_use.tuned_for(machine):
     rows = len({*tuned.crossovers, *tuned.launches})
     return f"tuned, from {path}, in {rows} rows ({tuned.source}); otherwise shipped"

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from jax_linalg.ops import workloads
+from jax_linalg.ops import phases, workloads
 from jax_linalg.ops.calls import Problem, Shape, Workload
 from jax_linalg.ops.machine import Machine
 from jax_linalg.ops.op import FreeChoice, Op, SecondBody, check_default_method, triangle_in_flags
@@ -31,7 +31,13 @@ EIGH = Op(
   _eigh_flags,
   triangle_read=triangle_in_flags,
   optional_outputs=("compute_vectors",),
-  free_choice=FreeChoice("signs", real_order=64, complex_order=32, only_with="compute_vectors"),
+  free_choice=FreeChoice(
+    "signs",
+    real_order=64,
+    complex_order=32,
+    only_with="compute_vectors",
+    settle=lambda vectors, values: [vectors * phases.settling(vectors), values],
+  ),
   second_body=SecondBody("eigh_in_place"),
   workload=_workload,
 )

@@ -15,8 +15,8 @@ _Axes = Sequence[int]
 
 # XLA compiles a loop that touches no more than this into one function, unless it holds a kernel.
 _SMALL_LOOP_BYTES = 1024
-# Real and complex. Larger products, such as those of attention, stay XLA's on every machine.
-_LONGEST_SIDE = {"f": 12, "c": 24}
+_LONGEST_SIDE = 32  # Larger products stay XLA's on every machine,
+_SHORTEST_HEAD = 16  # as do those of attention, which it may fuse with the softmax between them.
 
 
 def _is_batched(params: Mapping[str, Any]) -> bool:
@@ -84,6 +84,11 @@ def _steps(problem: Problem, machine: Machine) -> list[Problem]:
   return [dataclasses.replace(problem, results=[result])]
 
 
+def _may_be_attention(problem: Problem) -> bool:
+  """That has a batch of sequences, and one of heads."""
+  return problem.dtype.kind == "f" and len(problem.batch_shape) > 1
+
+
 def _xla_does_better(problem: Problem, machine: Machine) -> str | None:
   """XLA writes some products as plain loops, which merge with the arithmetic around them.
 
@@ -96,7 +101,8 @@ def _xla_does_better(problem: Problem, machine: Machine) -> str | None:
   is_thin = min(rows, columns) == 1 or (is_tiny and not machine.is_gpu)
   if has_no_sum or is_inner or (is_thin and problem.dtype.kind != "c"):
     return "XLA fuses this product with its neighbours"
-  if max(rows, depth, columns) > _LONGEST_SIDE[problem.dtype.kind]:
+  longest = max(rows, depth, columns)
+  if longest > _LONGEST_SIDE or (longest >= _SHORTEST_HEAD and _may_be_attention(problem)):
     return "faster at this size"
   if problem.batch == 1:
     return "faster for a single product"

@@ -15,8 +15,9 @@ class FreeChoice:
   """The limits of an op that has several valid results, of which stock JAX may give another.
 
   A user must get the same one at any batch size, for any outputs and after any tuning. So the
-  kernel serves every batch within these limits and none beyond them, whatever the speed. They lie
-  about where it is level with stock on a single matrix. To move one changes results.
+  kernel serves every batch within these limits, whatever the speed. They lie about where it is
+  level with stock on a single matrix. Beyond them it serves none, unless the choice can be settled
+  afterwards. To move a limit changes results.
 
   Attributes:
     what: that which is free, in words.
@@ -25,6 +26,9 @@ class FreeChoice:
     gpu_order: a GPU serves sides up to this,
     gpu_deciding_form: and also any problem of which this form fits in shared memory.
     only_with: the flag without which the results are unique, so that speed may decide.
+    settle: takes the results of either implementation, and gives the same ones for both. On CPU it
+      is applied beyond the limits, as far as `_routing.free_choice` says, so that speed may decide.
+    stays_free: whether a problem has results that `settle` cannot fix, which are left to stock JAX.
   """
 
   what: str
@@ -34,6 +38,8 @@ class FreeChoice:
   gpu_order: float = 32
   gpu_deciding_form: Callable[[Problem], Problem] | None = None
   only_with: str | None = None
+  settle: Callable[..., Sequence[Any]] | None = None
+  stays_free: Callable[[Problem], bool] = lambda problem: False
 
 
 class SecondBody(NamedTuple):

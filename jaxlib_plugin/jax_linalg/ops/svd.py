@@ -3,7 +3,9 @@
 import dataclasses
 from typing import Any
 
-from jax_linalg.ops import workloads
+import jax.numpy as jnp
+
+from jax_linalg.ops import phases, workloads
 from jax_linalg.ops.calls import Problem, Shape, Workload
 from jax_linalg.ops.machine import Machine
 from jax_linalg.ops.op import FreeChoice, Op, SecondBody, check_default_method
@@ -37,6 +39,23 @@ def _thin_form(problem: Problem) -> Problem:
   )
 
 
+def _settle(values: Any, u: Any, vh: Any) -> list[Any]:
+  """The vectors of the shorter side decide. Those without a singular value stay as they are."""
+  is_tall = u.shape[-2] >= vh.shape[-1]
+  factors = phases.settling(vh.mT.conj() if is_tall else u)
+
+  def up_to(count: int) -> Any:
+    others = [(0, 0)] * (factors.ndim - 1)
+    return jnp.pad(factors, [*others, (0, count - values.shape[-1])], constant_values=1)
+
+  return [values, u * up_to(u.shape[-1]), vh * up_to(vh.shape[-2]).mT.conj()]
+
+
+def _has_complement(problem: Problem) -> bool:
+  """Whether it is the full form of a rectangular matrix, in which any basis would do."""
+  return problem.results != _thin_form(problem).results
+
+
 def _workload(problem: Problem, machine: Machine) -> Workload:
   return workloads.of_either_way(
     problem, machine, "svd" if problem.flags["compute_uv"] else "svdvals"
@@ -54,6 +73,8 @@ SVD = Op(
     gpu_order=128,
     gpu_deciding_form=_thin_form,
     only_with="compute_uv",
+    settle=_settle,
+    stays_free=_has_complement,
   ),
   second_body=SecondBody("svd_in_place", always_beyond=_LONGEST_SIDE_THAT_STOCK_BATCHES),
   workload=_workload,

@@ -90,6 +90,9 @@ struct PackKernel {
         if (chosen == RunAnyShape && HasTinyShape(call, kOrder, kColumns))
           chosen = RunTiny<kOrder, kColumns>;
       });
+      if constexpr (requires { Op<Element>::WithShortForm(call, [](auto) {}); }) {
+        Op<Element>::WithShortForm(call, [&]<class Make>(Make) { chosen = RunShort<Make>; });
+      }
     }
     return chosen;
   }
@@ -98,7 +101,7 @@ struct PackKernel {
     Choose(call)(call, begin, end, scratch);
   }
 
-  static void RunAnyShape(const Call& call, int64_t begin, int64_t end, void* scratch) {
+  JL_ROUTINE static void RunAnyShape(const Call& call, int64_t begin, int64_t end, void* scratch) {
     RunPacks</*kTiny=*/false>(call, begin, end, Arena(scratch, Arena::kAsCounted));
   }
 
@@ -108,6 +111,17 @@ struct PackKernel {
     Element scratch[kTinyScratchElements];
     RunPacks</*kTiny=*/true>(WithTinyShape(call, kOrder, kColumns), begin, end,
                              Arena(scratch, sizeof(scratch)));
+  }
+
+  // In a full pack, the lanes then lie at constant distances too.
+  template <class Make>
+  JL_ROUTINE static void RunShort(const Call& call, int64_t begin, int64_t end, void* scratch) {
+    Call own = call;
+    own.is_on_cells = false;  // A region's call is for one matrix, and so skips the loop.
+    const auto op = Make()(own);
+    for (; begin + kLanes <= end; begin += kLanes)
+      op.Run(SoloTeam<kVectorRegisters>(), PackIo<Scalar, true>(own, begin, kLanes));
+    if (begin < end) RunAnyShape(call, begin, end, scratch);
   }
 
   template <bool kTiny>

@@ -36,7 +36,7 @@ def _tune(ops: set[str], jobs: int, deadline: float, output: Path | None) -> int
   path.parent.mkdir(parents=True, exist_ok=True)  # Better to fail now than after measuring.
   stored = _usable_tables(path)
   base = _starting_table(stored.get(machine.vendor), machine, is_for_shipping=output is not None)
-  before = [base, table_files.shipped(machine.vendor)]
+  before = [base, table_files.shipped_for(machine)]
   print(f"Measuring {machine} against stock JAX {jax.__version__}. Keep the machine idle.")
 
   measured, done = Table(machine, "empty"), 0
@@ -74,5 +74,5 @@ def _starting_table(stored: Table | None, machine: Machine, is_for_shipping: boo
   if stored and stored.machine.is_like(machine):
     return stored
   if is_for_shipping:  # No other table will stand behind it.
-    return speed.carried_over(table_files.shipped(machine.vendor), machine)
+    return speed.carried_over(table_files.shipped_for(machine), machine)
   return Table(machine, "empty")

@@ -65,5 +65,4 @@ def _speed_decides(cell: Cell, platform: Platform) -> bool:
   op, problem = cell.op, cell.problem
   if not cell.is_ever_served() or (op.stock_lacks_on_gpu and platform.vendor != "cpu"):
     return False
-  is_free = free_choice.has_free_choice(op, problem)
-  return not is_free and not free_choice.is_always_served(op, problem, platform)
+  return free_choice.speed_decides(op, problem, platform)

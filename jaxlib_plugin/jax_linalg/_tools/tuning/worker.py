@@ -15,6 +15,7 @@ from collections.abc import Iterator
 
 import jax
 
+import jax_linalg
 from jax_linalg import _jax
 from jax_linalg._plugin import failure, platforms
 from jax_linalg._routing import machines
@@ -39,7 +40,9 @@ def main(lock_path: str, core: str | None = None) -> None:
     print(json.dumps(fields), file=answers, flush=True)
 
   if core:
-    os.sched_setaffinity(0, {int(core)})  # XLA then starts one thread.
+    os.environ["PJRT_NPROC"] = "1"  # XLA then starts one thread.
+    if sys.platform == "linux":
+      os.sched_setaffinity(0, {int(core)})
   name = _jax.platform_of(jax.local_devices()[0])
   if name not in platforms.loaded:
     return answer(error=f"no kernels are loaded for {name}; JAX_PLATFORMS=cpu tunes the CPU")
@@ -53,7 +56,8 @@ def main(lock_path: str, core: str | None = None) -> None:
       if series.case is REGION:
         table = regions.measure(series.dtype, platform, turn)
       else:
-        table = measure(series, platform, turn)
+        with jax_linalg.disabled("region"):  # Or one could take the call in, with its neighbours.
+          table = measure(series, platform, turn)
     except Exception as error:
       return answer(error=failure.describe(error))  # The device may be in no state to go on.
     if reason := failure.reason_failed(series.subject):  # Stock JAX has then run against itself.

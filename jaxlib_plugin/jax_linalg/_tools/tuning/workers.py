@@ -18,6 +18,7 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from jax_linalg._routing import machines
 from jax_linalg._routing.table import Table
 from jax_linalg._tools.tuning.series import Series
 from jax_linalg.ops import Machine
@@ -26,7 +27,7 @@ _COMMAND = (sys.executable, "-m", "jax_linalg._tools.tuning.worker")
 _PATIENCE_SECONDS = 180  # For a worker to start, or to measure one series.
 _ENVIRONMENT = {
   "JAX_LINALG_FORCE": "all",
-  "JAX_LINALG_SKIP": "region",  # Or one would take the call in, with its neighbours.
+  "JAX_LINALG_SKIP": "",
   "JAX_ENABLE_X64": "1",
   "JAX_ENABLE_COMPILATION_CACHE": "0",
   "OPENBLAS_NUM_THREADS": "1",
@@ -102,7 +103,7 @@ def measure_all(
     finally:
       outcomes.put(None)
 
-  cores = sorted(os.sched_getaffinity(0))
+  cores = machines.usable_cores()
   jobs = min(jobs, len(cores), len(series))
   with tempfile.NamedTemporaryFile() as lock:
     for core in cores[:jobs]:
