@@ -8,7 +8,8 @@ from collections.abc import Hashable
 
 from jax_linalg._jax.graphs import Graph, Node, Value
 from jax_linalg._plugin import switches
-from jax_linalg._regions.rules import Kind, Rule, kernels, rule_for
+from jax_linalg._regions import kernel_calls
+from jax_linalg._regions.rules import Kind, Rule, rule_for
 from jax_linalg._regions.rules.rule import Labels
 from jax_linalg._routing import force
 
@@ -26,7 +27,7 @@ def reason_never_joins(node: Node, rule: Rule | None) -> str | None:
     return reason
   if node.is_placed or not all(name.startswith("jax_linalg") for name in node.marks):
     return "it has attributes for XLA"
-  if call := kernels.call_of(node):
+  if call := kernel_calls.call_of(node):
     if reason := switches.reason_off(call.op.name, node.marks):
       return reason
     if force.is_forced(call.op.name) and "region" not in force.forced_names():

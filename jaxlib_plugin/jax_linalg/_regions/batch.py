@@ -4,14 +4,15 @@ import math
 from collections.abc import Hashable, Sequence
 
 from jax_linalg._jax.graphs import Node, Value
+from jax_linalg._regions import kernel_calls
 from jax_linalg._regions.axes import Axes, AxisClass
-from jax_linalg._regions.rules import Kind, Rule, control, kernels
+from jax_linalg._regions.rules import Kind, Rule, control
 
 # The entries that one example may have of an array that is computed, and of one that only passes.
 _LARGEST_COMPUTED = 1 << 14
 _LARGEST_PASSING = 1 << 22
 # Without a batch, each entry wastes the other lanes of its vector.
-_LARGEST_ALONE = kernels.LARGEST
+_LARGEST_ALONE = kernel_calls.LARGEST
 LARGEST_ARRAY = 1 << 30  # An instruction's offsets are 32-bit, and count real numbers.
 READS_IN_PART = ("gather", "dynamic_slice")
 # These may copy their operand once for each update.
@@ -120,7 +121,7 @@ class Batch:
 
   def _reason_too_large(self, node: Node, series: Sequence[Value]) -> str | None:
     kind = self.axes.rules[node].kind
-    if kind is Kind.CALLS_KERNEL and (reason := kernels.reason_too_large(node, self.shape_of)):
+    if kind is Kind.CALLS_KERNEL and (reason := kernel_calls.reason_too_large(node, self.shape_of)):
       return reason
     if node.name in _SCATTERS_ONE_BY_ONE:
       operand, _, updates = map(self.size_of, node.inputs)

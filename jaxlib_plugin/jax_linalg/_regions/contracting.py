@@ -9,7 +9,7 @@ from jax_linalg._regions.instructions import (
   Instruction,
   Map,
   Sum,
-  bodies_of,
+  all_bodies,
   cells_read,
   walk,
 )
@@ -25,14 +25,12 @@ _CONTRACTED = {
 
 def contract(instructions: Sequence[Instruction], cell_count: int) -> None:
   """Rewrites a pruned program in place. The multiplications become dead code."""
-  everything = list(walk(instructions))
-  read = [np.ravel(cells) for own in everything for cells in cells_read(own)]
+  read = [np.ravel(cells) for own in walk(instructions) for cells in cells_read(own)]
   readers = np.bincount(np.concatenate([[0], *read]), minlength=cell_count)
   # For a product that is read once: its factors, and the number of the body that computes it.
   factors, home = np.zeros((cell_count, 2), np.int64), np.zeros(cell_count, np.int64)
-  bodies = [instructions, *(body for own in everything for body in bodies_of(own))]
 
-  for number, body in enumerate(bodies, 1):
+  for number, body in enumerate(all_bodies(instructions), 1):
 
     def are_products(cells: Cells, number: int = number) -> bool:
       return bool((home[cells] == number).all())

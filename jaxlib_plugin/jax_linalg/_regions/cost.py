@@ -10,8 +10,9 @@ from collections.abc import Callable
 
 from jax_linalg._jax.graphs import LOOPS, Node, Value
 from jax_linalg._plugin import platforms
+from jax_linalg._regions import kernel_calls
 from jax_linalg._regions.batch import READS_IN_PART
-from jax_linalg._regions.rules import Kind, control, kernels
+from jax_linalg._regions.rules import Kind, control
 from jax_linalg._regions.rules.products import product_sizes
 from jax_linalg._regions.rules.rule import aligned
 from jax_linalg._regions.symbols import part_count, part_dtype
@@ -180,8 +181,8 @@ class _Model:
   def kernel_work_in_region(self, node: Node) -> float:
     if not self.calls_kernel(node):
       return 0
-    problem = kernels.problem_of_example(node, self._batch.shape_of)
-    return self._matrices(node) * kernels.work_of(node, problem)
+    problem = kernel_calls.problem_of_example(node, self._batch.shape_of)
+    return self._matrices(node) * kernel_calls.work_of(node, problem)
 
   def without_region(self, node: Node) -> float:
     rule = self._axes.rules[node]
@@ -193,9 +194,9 @@ class _Model:
     if rule.kind is Kind.MULTIPLIES:
       return self._product_without_region(node, moved)
     if rule.kind is Kind.CALLS_KERNEL:
-      problem = kernels.problem_of(node)
+      problem = kernel_calls.problem_of(node)
       packs = math.ceil(problem.batch / self.machine.lanes(problem.scalar_bytes))
-      return _CALL + packs * kernels.work_of(node, problem) + moved * _TRANSFER
+      return _CALL + packs * kernel_calls.work_of(node, problem) + moved * _TRANSFER
     numbers = numbers_of(node, lambda value: value.size)
     if rule.kind is Kind.COMPUTES and rule.labels is aligned:
       # XLA fills its vectors too, unless an operand is broadcast.
@@ -225,7 +226,7 @@ class _Model:
 
   def _matrices(self, node: Node) -> float:
     """How many an example gives to a kernel."""
-    return self._batch.size_of(node.inputs[0]) / math.prod(kernels.problem_of(node).shapes[0])
+    return self._batch.size_of(node.inputs[0]) / math.prod(kernel_calls.problem_of(node).shapes[0])
 
   def _spill(self, numbers: int) -> float:
     machine = self.machine

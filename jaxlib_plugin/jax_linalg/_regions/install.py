@@ -9,7 +9,7 @@ from jax_linalg import _jax
 from jax_linalg._jax import graphs, primitives, programs
 from jax_linalg._plugin import failure, platforms, switches, trimming
 from jax_linalg._regions import finding, interpreter, on_gpu, region
-from jax_linalg._regions.rules.kernels import ALWAYS_SMALL
+from jax_linalg._regions.kernel_calls import ALWAYS_SMALL
 from jax_linalg._regions.rules.products import is_small_and_batched
 from jax_linalg.ops import BY_PRIMITIVE
 

@@ -218,6 +218,11 @@ def walk(instructions: Sequence[Instruction]) -> Iterator[Instruction]:
       yield from walk(body)
 
 
+def all_bodies(instructions: Sequence[Instruction]) -> list[Sequence[Instruction]]:
+  """These instructions, and each body within them."""
+  return [instructions, *(body for own in walk(instructions) for body in bodies_of(own))]
+
+
 def cells_read(instruction: Instruction) -> Sequence[Cells]:
   """Those that it reads itself, and not within its bodies."""
   match instruction:

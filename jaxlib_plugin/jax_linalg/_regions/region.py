@@ -55,15 +55,18 @@ def _lower(ctx: _jax.Context, *operands: Any, region: Region) -> Sequence[Any]:
   stretch = region.stretch
   if recorder.is_recording(ctx):
     _report(ctx, region)
-  sums = stretch.partial_sums
+  sums, precise = stretch.partial_sums, stretch.precise_sums
+  rows = {
+    value: 2 * stretch.batch.count if value in precise else stretch.group_count for value in sums
+  }
   types = [
-    _jax.Aval((stretch.group_count,) * (value in sums) + value.shape, value.atom.aval.dtype)
+    _jax.Aval((rows[value], *value.shape) if value in sums else value.shape, value.atom.aval.dtype)
     for value in stretch.outputs
   ]
   call = _call_on_gpu if stretch.is_on_gpu else _call
   results = call(ctx.replace(avals_out=types), operands, region)
   return [
-    _jax.sum_rows(ctx, result, own) if value in sums else result
+    _jax.sum_rows(ctx, result, own, in_double=value in precise) if value in sums else result
     for value, result, own in zip(stretch.outputs, results, types, strict=True)
   ]
 

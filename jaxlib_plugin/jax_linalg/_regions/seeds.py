@@ -4,8 +4,9 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 
 from jax_linalg._jax.graphs import Node
+from jax_linalg._regions import kernel_calls
 from jax_linalg._regions.axes import LONGEST_VECTOR, Axes, AxisClass
-from jax_linalg._regions.rules import Kind, kernels
+from jax_linalg._regions.rules import Kind
 from jax_linalg._regions.rules.products import is_small_and_batched
 
 
@@ -41,7 +42,7 @@ def _find_seeds(outer: Node, axes: Axes) -> Iterator[Seed]:
   for node in outer.walk():
     rule = axes.rules.get(node)
     if rule and rule.kind is Kind.CALLS_KERNEL:
-      batch_axes: Sequence[int] = range(len(kernels.problem_of(node).batch_shape))
+      batch_axes: Sequence[int] = range(len(kernel_calls.problem_of(node).batch_shape))
     elif rule and rule.kind is Kind.MULTIPLIES:
       numbers = node.params["dimension_numbers"]
       if not is_small_and_batched(numbers, *(value.shape for value in node.inputs)):
@@ -52,7 +53,7 @@ def _find_seeds(outer: Node, axes: Axes) -> Iterator[Seed]:
     size, own = node.inputs[0].size, axes.of(node.inputs[0])
     if classes := tuple(dict.fromkeys(c for axis in batch_axes if (c := own[axis]) is not None)):
       yield Seed(size, classes)
-    elif node.is_in_loop and size <= kernels.ALWAYS_SMALL:
+    elif node.is_in_loop and size <= kernel_calls.ALWAYS_SMALL:
       yield Seed(size, (), _long_axes(outer, axes))
 
 

@@ -16,7 +16,7 @@ from jax_linalg._regions.instructions import (
   Kernel,
   KernelCall,
   Map,
-  bodies_of,
+  all_bodies,
   cells_read,
   walk,
 )
@@ -35,10 +35,9 @@ _UNIT_LOWER = {**_UPPER, "lower": True, "unit_diagonal": True}
 def merge_solves(instructions: Sequence[Instruction], builder: Builder) -> None:
   """Rewrites a pruned program in place. The old steps become dead code."""
   everything = list(walk(instructions))
-  bodies = [instructions, *(body for own in everything for body in bodies_of(own))]
   factorisations = [
     (own, body)
-    for body in bodies
+    for body in all_bodies(instructions)
     for own in body
     if isinstance(own, Kernel) and own.call.name == "lu"
   ]

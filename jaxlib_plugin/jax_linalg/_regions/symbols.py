@@ -186,6 +186,17 @@ class Symbols:
     return self.apply(f"to_{dtype.name}", gives=dtype)
 
 
+Combine = Callable[[Symbols, Symbols], Symbols]
+
+
+def maximum(x: Symbols, y: Symbols) -> Symbols:
+  return x.apply("max", y)
+
+
+def minimum(x: Symbols, y: Symbols) -> Symbols:
+  return x.apply("min", y)
+
+
 def part_dtype(dtype: np.dtype) -> np.dtype:
   if dtype is KEY:
     return UINT32

@@ -11,13 +11,15 @@ from jax_linalg._regions import interpreter
 from jax_linalg._regions.batch import LARGEST_ARRAY, Batch, linear_operands
 from jax_linalg._regions.builder import Builder, TooLarge
 from jax_linalg._regions.instructions import Buffer, Instruction, Loop, MarkFirst, Put, Store
+from jax_linalg._regions.rules.carried import long_sums
 from jax_linalg._regions.rules.control import is_worth_streaming, scanned_values
 from jax_linalg._regions.rules.rule import Use
-from jax_linalg._regions.symbols import BOOL, Symbols, part_count, part_dtype, where
+from jax_linalg._regions.symbols import BOOL, Symbols, concatenate, part_count, part_dtype, where
 
 # The examples of a group add up their sums in order, on one thread. It is a whole number of packs
 # on every instruction set.
 _SMALLEST_GROUP, _LARGEST_GROUP, _WANTED_GROUPS = 16, 1024, 64
+_MOST_BYTES_OF_SHARES = 256 << 20  # Of one sum, if each example writes its own.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,6 +66,16 @@ class Stretch:
   def group_count(self) -> int:
     return math.ceil(self.batch.count / self.group_size)
 
+  @property
+  def precise_sums(self) -> set[Value]:
+    """Each example writes its share of these with a remainder, to be added in double precision."""
+    sums = self.partial_sums
+    long = (node.outputs[i] for node in self.nodes for i in long_sums(node, sums))
+    return {value for value in long if 0 < 2 * self.bytes_of_shares(value) <= _MOST_BYTES_OF_SHARES}
+
+  def bytes_of_shares(self, value: Value) -> int:
+    return int(self.batch.count * value.size * value.dtype.itemsize)
+
 
 def translate(stretch: Stretch) -> tuple[Builder, list[Value]]:
   """The instructions, and the operands in the order of their buffers. The results follow those."""
@@ -86,7 +98,9 @@ class Translator:
     self.is_shared = stretch.batch.is_shared
     self._batch = stretch.batch
     self._stretch = stretch
-    self._partial_sums = stretch.partial_sums
+    self.partial_sums = stretch.partial_sums
+    self.remainders: dict[Value, Symbols] = {}
+    self._precise_sums = stretch.precise_sums
     self._series = stretch.series
     self._symbols: dict[Value, Symbols] = {}
     self._producers: dict[Value, Node] = {}
@@ -102,7 +116,7 @@ class Translator:
       self._zeros(value) if value in series else self.read(value) for value in node.inputs
     ]
     self._producers.update(dict.fromkeys(node.outputs, node))
-    partial = [i for i, value in enumerate(node.inputs) if value in self._partial_sums]
+    partial = [i for i, value in enumerate(node.inputs) if value in self.partial_sums]
     if partial and not node.bodies:
       for i in linear_operands(rule, node, partial) or ():
         operands[i] = self.pass_on(operands[i], node.inputs[i], node.outputs[0])
@@ -126,7 +140,7 @@ class Translator:
 
   def pass_on(self, x: Symbols, source: Value, target: Value) -> Symbols:
     """A finished value that joins a partial sum becomes the first example's share."""
-    if target in self._partial_sums and source not in self._partial_sums:
+    if target in self.partial_sums and source not in self.partial_sums:
       return where(self._is_first, x, 0)
     return x
 
@@ -158,7 +172,13 @@ class Translator:
   def store(self, value: Value, x: Symbols) -> None:
     is_series, number = value in self._series, len(self.builder.buffers)
     buffer, offsets = self._in_memory(value, steps=1 if is_series else None)
-    self.builder.buffers.append(self._with_rows(buffer) if value in self._partial_sums else buffer)
+    if value in self._precise_sums:
+      x = concatenate([x[None], self.remainders[value][None]], 0)
+      offsets = np.stack([offsets, offsets + buffer.size])
+      buffer = self._with_row_for_each_example(buffer.itemsize, 2 * buffer.size)
+    elif value in self.partial_sums:
+      buffer = self._with_rows(value, buffer)
+    self.builder.buffers.append(buffer)
     if is_series:
       step, body = self._storing_bodies[value]
       stride = buffer.size // value.shape[0]
@@ -171,15 +191,21 @@ class Translator:
           store = _stream_out(store, put, loop)
     self.builder.emit(store)
 
-  def _with_rows(self, buffer: Buffer) -> Buffer:
+  def _with_rows(self, value: Value, buffer: Buffer) -> Buffer:
     """The buffer of a sum over the batch, which has a row for each group of examples."""
-    size, sizes = buffer.size * self._stretch.group_count, self._batch.sizes
+    if self._stretch.is_on_gpu:
+      if self._stretch.bytes_of_shares(value) > _MOST_BYTES_OF_SHARES:
+        raise TooLarge
+      return self._with_row_for_each_example(buffer.itemsize, buffer.size)
+    size = buffer.size * self._stretch.group_count
     if size >= 2 * LARGEST_ARRAY:
       raise TooLarge
-    if not self._stretch.is_on_gpu:
-      return dataclasses.replace(buffer, size=size, holds_sums=True)
-    strides = tuple(buffer.size * math.prod(sizes[axis + 1 :]) for axis in range(len(sizes)))
-    return Buffer(buffer.itemsize, size, strides)
+    return dataclasses.replace(buffer, size=size, holds_sums=True)
+
+  def _with_row_for_each_example(self, itemsize: int, row_size: int) -> Buffer:
+    sizes = self._batch.sizes
+    strides = tuple(row_size * math.prod(sizes[axis + 1 :]) for axis in range(len(sizes)))
+    return Buffer(itemsize, row_size * self._batch.count, strides)
 
   def _zeros(self, value: Value) -> Symbols:
     return Symbols(self.builder, 0, value.dtype).broadcast_to(self.shape_of(value))

@@ -9,7 +9,8 @@ import numpy as np
 
 from jax_linalg._jax.graphs import Node, Value, scan_counts
 from jax_linalg._regions.builder import Builder
-from jax_linalg._regions.instructions import BreakUnless, Cells, Load, Loop, Put, Switch, Take
+from jax_linalg._regions.instructions import BreakUnless, Cells, Load, Put, Switch, Take
+from jax_linalg._regions.rules.carried import Carried, carries_of, flatten, new_like
 from jax_linalg._regions.rules.reductions import reduce_last_axis
 from jax_linalg._regions.rules.rule import Kind, Labels, Use, rule
 from jax_linalg._regions.symbols import Symbols, part_count, where
@@ -62,28 +63,6 @@ def _labels(node: Node) -> Labels:
     leading = [("condition", axis) for axis in range(len(condition.shape))]
     labels += [(value, leading) for value in (condition, *node.outputs)]
   return labels
-
-
-def _flatten(arrays: Sequence[Symbols]) -> Cells:
-  return np.concatenate([np.zeros(0, np.int64), *(x.parts().ravel() for x in arrays)])
-
-
-def _after_loop(
-  initial: Sequence[Symbols], state: Sequence[Symbols], updated: Sequence[Symbols]
-) -> list[Symbols]:
-  """An entry that no pass changes keeps its first cell."""
-  return [
-    own.with_entries(np.where(new.entries == own.entries, first.entries, own.entries))
-    for first, own, new in zip(initial, state, updated, strict=True)
-  ]
-
-
-def _new_like(use: Use, values: Sequence[Value]) -> list[Symbols]:
-  def new(value: Value) -> Symbols:
-    cells = use.builder.new_cells(*use.within.shape_of(value), part_count(value.dtype))
-    return Symbols.of_parts(use.builder, cells, value.dtype)
-
-  return [new(value) for value in values]
 
 
 def _pass_all(
@@ -161,7 +140,6 @@ def _scan(
     given[constants:][:carried],
     given[constants:][carried:],
   )
-  carries = body.inputs[constants:][:carried]
 
   first_cell = builder.cell_count
   taken: dict[bytes, int] = {}
@@ -176,16 +154,13 @@ def _scan(
     within.store_steps(value, y, builder.instructions)
     return y[None]
 
-  state = _new_like(use, carries)
+  state = Carried(use, initial)
   with builder.body() as instructions:
     steps = map(take, node.inputs[constants + carried :], scanned)
-    results = within.run(body, [*fixed, *state, *steps])
-    updated = _pass_all(use, results[:carried], body.outputs, carries)
+    results = within.run(body, [*fixed, *state.for_body(), *steps])
+    state.update(_pass_all(use, results[:carried], body.outputs, carries_of(node)))
     stacked = list(map(stack, node.outputs[carried:], results[carried:]))
-  builder.emit(
-    Loop(length, reverse, _flatten(initial), instructions, _flatten(updated), _flatten(state))
-  )
-  return [*_after_loop(initial, state, updated), *stacked]
+  return [*state.loop(length, reverse, instructions), *stacked]
 
 
 @rule("while", _labels, kind=Kind.CONTROLS)
@@ -201,23 +176,19 @@ def _while(
   node, builder = use.node, use.builder
   test, body = node.bodies
   given = _pass_all(use, operands[cond_nconsts:], node.inputs[cond_nconsts:], body.inputs)
-  carries = body.inputs[body_nconsts:]
 
-  state = _new_like(use, carries)
+  carried = Carried(use, given[body_nconsts:])
   with builder.body() as instructions:
-    (goes_on,) = use.within.run(test, [*operands[:cond_nconsts], *state])
+    (goes_on,) = use.within.run(test, [*operands[:cond_nconsts], *carried.state])
     builder.emit(BreakUnless(reduce_last_axis(goes_on.reshape(-1), operator.or_).entries))
-    results = use.within.run(body, [*given[:body_nconsts], *state])
-    updated = _pass_all(use, results, body.outputs, carries)
+    results = use.within.run(body, [*given[:body_nconsts], *carried.for_body()])
+    updated = _pass_all(use, results, body.outputs, carries_of(node))
     if test.outputs[0].size > 1:
-      for i, old in enumerate(state):
+      for i, old in enumerate(carried.for_body()):
         spread = goes_on.shape + (1,) * (len(old.shape) - len(goes_on.shape))
         updated[i] = where(goes_on.reshape(*spread), updated[i], old)
-  initial = given[body_nconsts:]
-  builder.emit(
-    Loop(None, False, _flatten(initial), instructions, _flatten(updated), _flatten(state))
-  )
-  return _after_loop(initial, state, updated)
+    carried.update(updated)
+  return carried.loop(None, False, instructions)
 
 
 @rule("cond", _labels, kind=Kind.CONTROLS, dtype_kinds="iV")
@@ -237,10 +208,10 @@ def _cond(use: Use, index: Symbols, *operands: Symbols, branches: Any) -> list[S
   bodies, values = [], []
   for number in range(len(branches)):
     with builder.body() as instructions:
-      values.append(_flatten(run(number)))
+      values.append(flatten(run(number)))
     bodies.append(instructions)
-  results = _new_like(use, node.outputs)
-  builder.emit(Switch(conditions.entries, bodies, np.stack(values), _flatten(results)))
+  results = new_like(use, node.outputs)
+  builder.emit(Switch(conditions.entries, bodies, np.stack(values), flatten(results)))
   return results
 
 

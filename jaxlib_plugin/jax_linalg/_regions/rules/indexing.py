@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import operator
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,14 +11,22 @@ import numpy as np
 from jax_linalg._jax.graphs import KEY, Node
 from jax_linalg._regions.instructions import Gather, Positions, Scatter
 from jax_linalg._regions.rules.rule import FIRST_OPERAND, Labels, Use, aligned, rule
-from jax_linalg._regions.symbols import BOOL, INT32, Symbols, part_count, part_dtype, where
+from jax_linalg._regions.symbols import (
+  BOOL,
+  INT32,
+  Combine,
+  Symbols,
+  maximum,
+  minimum,
+  part_count,
+  part_dtype,
+  where,
+)
 
 _CYCLES = 12  # The lanes are moved one by one.
 # A smaller table that all examples share is copied into cells, and a larger one read in place.
 _LARGEST_COPIED_TABLE = 64
 _OUT_OF_RANGE = -(2**30)
-
-Combine = Callable[[Symbols, Symbols], Symbols]
 
 
 @dataclasses.dataclass
@@ -262,8 +270,8 @@ _enter_scatter("scatter", "biufc", None, linear_in=_OPERAND_AND_UPDATES)
 _enter_scatter("scatter-add", "iufc", operator.add, linear_in=_OPERAND_AND_UPDATES)
 _enter_scatter("scatter-sub", "iufc", operator.add, linear_in=_OPERAND_AND_UPDATES)
 _enter_scatter("scatter-mul", "iufc", operator.mul)
-_enter_scatter("scatter-max", "biuf", lambda x, y: x.apply("max", y))
-_enter_scatter("scatter-min", "biuf", lambda x, y: x.apply("min", y))
+_enter_scatter("scatter-max", "biuf", maximum)
+_enter_scatter("scatter-min", "biuf", minimum)
 
 
 def _slice_labels(node: Node) -> Labels:

@@ -2,107 +2,32 @@
 
 import dataclasses
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from jax_linalg._jax.graphs import Node, Value
-from jax_linalg._plugin import platforms, trimming
+from jax_linalg._jax.graphs import Node
 from jax_linalg._regions import interpreter
 from jax_linalg._regions.instructions import Kernel, KernelCall
+from jax_linalg._regions.kernel_calls import (
+  call_of,
+  op_of,
+  problem_of,
+  problem_of_example,
+  reason_too_large,
+  sides_axis,
+)
 from jax_linalg._regions.rules.reductions import sum_last_axis
 from jax_linalg._regions.rules.rule import NOT_ON_GPU, Kind, Labels, Rule, Use, aligned, rule
 from jax_linalg._regions.rules.symmetrised import factor_of_hermitian_part
 from jax_linalg._regions.symbols import INT32, Symbols, concatenate, part_count, part_dtype, where
-from jax_linalg._routing import decision
-from jax_linalg._routing.needs import needs_of
-from jax_linalg.ops import Call, Op, Problem, Unsupported
-
-# Up to this many entries, a pack costs little even if most of its lanes are idle.
-ALWAYS_SMALL = 256
-LARGEST = 48 * 48
-
-ShapeOf = Callable[[Value], tuple[int, ...]]
-
-
-def call_of(node: Node) -> Call | None:
-  """The node as routing sees it, if it is one of our ops."""
-  op, params, cleared = decision.op_of(node.primitive), node.params, ()
-  if node.primitive is trimming.trimmed_p:
-    trimmed = node.params["trimmed"]
-    op, params, cleared = trimmed.op, dict(trimmed.params), trimmed.cleared_flags
-  if op is None:
-    return None
-  operands, results = ([value.atom.aval for value in own] for own in (node.inputs, node.outputs))
-  return Call(
-    op, operands, params, node.marks, node.platform, results=results, cleared_flags=cleared
-  )
-
-
-def problem_of(node: Node) -> Problem:
-  """The one kernel call that gives the node's results. Raises `Unsupported` if there is none."""
-  problem, *others = _route_of(node).steps
-  if others:
-    raise Unsupported("it takes several kernels")
-  return problem
-
-
-def _known_call(node: Node) -> Call:
-  call = call_of(node)
-  assert call is not None
-  return call
-
-
-def _op_of(node: Node) -> Op:
-  return _known_call(node).op
-
-
-def _route_of(node: Node) -> decision.Route:
-  if "route" not in node.notes:
-    node.notes["route"] = decision.kernel_route(_known_call(node), platforms.loaded[node.platform])
-  route: decision.Route = node.notes["route"]
-  return route
-
-
-def _sides_axis(node: Node) -> int | None:
-  """The axis along which the right-hand sides of a solve lie, counted from the end."""
-  return _op_of(node).axis_of_sides(problem_of(node).flags)
-
-
-def problem_of_example(node: Node, shape_of: ShapeOf) -> Problem:
-  """It has fewer right-hand sides than the node's, if those are the batch."""
-  problem, axis = problem_of(node), _sides_axis(node)
-  if axis is None or shape_of(node.inputs[-1])[axis] == node.inputs[-1].shape[axis]:
-    return problem
-  side = shape_of(node.inputs[-1])[-2:]
-  return dataclasses.replace(problem, shapes=[*problem.shapes[:-1], side], results=[side])
-
-
-def reason_too_large(node: Node, shape_of: ShapeOf) -> str | None:
-  problem = problem_of_example(node, shape_of)
-  entries = max(map(math.prod, (*problem.shapes, *problem.results)))
-  if entries > LARGEST:
-    return "too large for a region"
-  if entries <= ALWAYS_SMALL:
-    return None
-  return decision.why_stock_is_faster(
-    _op_of(node), _route_of(node), platforms.loaded[node.platform]
-  )
-
-
-def work_of(node: Node, problem: Problem) -> float:
-  """Roughly how many multiply-adds one matrix takes, in the node's problem or an example's."""
-  if (key := f"work of {problem.shapes}") not in node.notes:
-    node.notes[key] = needs_of(_op_of(node), problem, platforms.loaded[node.platform]).work
-  work: float = node.notes[key]
-  return work
+from jax_linalg.ops import Unsupported
 
 
 def _objection(node: Node) -> str | None:
   if not interpreter.is_gpu(node.platform):
     return _why_no_kernel(node)
-  has_it = _op_of(node).name in interpreter.module_of(node.platform).kernels
+  has_it = op_of(node).name in interpreter.module_of(node.platform).kernels
   return _why_no_kernel(node) if has_it else NOT_ON_GPU
 
 
@@ -117,7 +42,7 @@ def _why_no_kernel(node: Node) -> str | None:
 def _labels(node: Node) -> Labels:
   rank = max(len(value.shape) for value in (*node.inputs, *node.outputs))
   labels = list(aligned(node, range(len(problem_of(node).batch_shape), rank)))
-  if (axis := _sides_axis(node)) is not None:  # Those of the last operand, and of the result.
+  if (axis := sides_axis(node)) is not None:  # Those of the last operand, and of the result.
     for i, (value, own) in enumerate(labels[-2:], len(labels) - 2):
       labels[i] = value, [rank if a == rank + axis else label for a, label in enumerate(own)]
   return labels
@@ -132,7 +57,7 @@ def _call_kernel(use: Use, *operands: Symbols, **params: Any) -> list[Symbols]:
 
   first, *others = operands
   # What makes the other triangle becomes dead code.
-  if triangle := _op_of(use.node).triangle_read(problem.flags):
+  if triangle := op_of(use.node).triangle_read(problem.flags):
     first = first.with_entries((np.tril if triangle == "lower" else np.triu)(first.entries))
   results = tuple(zip(problem.result_dtypes, map(tuple, problem.results), strict=True))
   outputs = [builder.new_cells(count, *shape, part_count(dtype)) for dtype, shape in results]
@@ -164,7 +89,7 @@ _LINEAR_RULE = dataclasses.replace(_RULE, linear_in=(slice(-1, None),))
 def rule_for(node: Node) -> Rule | None:
   if not call_of(node):
     return None
-  return _RULE if _objection(node) or _sides_axis(node) is None else _LINEAR_RULE
+  return _RULE if _objection(node) or sides_axis(node) is None else _LINEAR_RULE
 
 
 def _pivot_labels(node: Node) -> Labels:

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,20 +11,18 @@ from jax_linalg._jax.graphs import Node
 from jax_linalg._regions.instructions import FIRST_VARIABLE, Cells, Sum
 from jax_linalg._regions.rules.indexing import scatter_along_last_axis
 from jax_linalg._regions.rules.rule import ALL_OPERANDS, Labels, Use, aligned, rule
-from jax_linalg._regions.symbols import INT32, Symbols, concatenate, where
+from jax_linalg._regions.symbols import (
+  INT32,
+  Combine,
+  Symbols,
+  concatenate,
+  maximum,
+  minimum,
+  where,
+)
 
 _LONGEST_SORT = 32  # The work grows with the square of the length.
 _LONGEST_CHAIN = 64  # Longer sums are added in pieces, which keeps their error small.
-
-Combine = Callable[[Symbols, Symbols], Symbols]
-
-
-def _maximum(x: Symbols, y: Symbols) -> Symbols:
-  return x.apply("max", y)
-
-
-def _minimum(x: Symbols, y: Symbols) -> Symbols:
-  return x.apply("min", y)
 
 
 def _last(x: Symbols, axes: Sequence[int]) -> Symbols:
@@ -97,8 +95,8 @@ def _enter_reduction(name: str, dtype_kinds: str, combine: Combine) -> None:
 
 
 _enter_reduction("reduce_prod", "iufc", operator.mul)
-_enter_reduction("reduce_max", "biuf", _maximum)
-_enter_reduction("reduce_min", "biuf", _minimum)
+_enter_reduction("reduce_max", "biuf", maximum)
+_enter_reduction("reduce_min", "biuf", minimum)
 _enter_reduction("reduce_and", "biu", operator.and_)
 _enter_reduction("reduce_or", "biu", operator.or_)
 _enter_reduction("reduce_xor", "biu", lambda x, y: x.apply("xor", y))
@@ -108,11 +106,11 @@ _enter_reduction("reduce_xor", "biu", lambda x, y: x.apply("xor", y))
 def _index_of_extreme(use: Use, x: Symbols, *, axes: Sequence[int], index_dtype: Any) -> Symbols:
   """The first NaN, or else the first extreme entry."""
   x = _last(x, axes)
-  extreme = reduce_last_axis(x, _maximum if use.node.name == "argmax" else _minimum)
+  extreme = reduce_last_axis(x, maximum if use.node.name == "argmax" else minimum)
   length = x.shape[-1]
   matches = x.equals(extreme[..., None]) | x.is_nan()
   indices = where(matches, x.constant(np.arange(length), INT32), length - 1)
-  return reduce_last_axis(indices, _minimum).astype(use.dtype)
+  return reduce_last_axis(indices, minimum).astype(use.dtype)
 
 
 def _enter_cumulative(name: str, dtype_kinds: str, combine: Combine, **fields: Any) -> None:
@@ -135,8 +133,8 @@ def _enter_cumulative(name: str, dtype_kinds: str, combine: Combine, **fields: A
 
 _enter_cumulative("cumsum", "iufc", operator.add, linear_in=ALL_OPERANDS)
 _enter_cumulative("cumprod", "iufc", operator.mul)
-_enter_cumulative("cummax", "iuf", _maximum)
-_enter_cumulative("cummin", "iuf", _minimum)
+_enter_cumulative("cummax", "iuf", maximum)
+_enter_cumulative("cummin", "iuf", minimum)
 
 
 def _cannot_sort(node: Node) -> str | None:

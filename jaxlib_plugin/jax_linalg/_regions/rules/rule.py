@@ -37,6 +37,8 @@ class Translation(Protocol):
   """What a rule may ask about the region that it is translating for."""
 
   builder: Builder
+  partial_sums: set[Value]
+  remainders: dict[Value, Symbols]  # What rounding took from the share of a long sum.
 
   def shape_of(self, value: Value) -> tuple[int, ...]:
     """That of one example, in which each batch axis has size one."""
