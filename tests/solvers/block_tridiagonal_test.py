@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import scipy.linalg
+from jax.test_util import check_grads
 
 import jax_linalg
 import ratios
@@ -59,3 +60,11 @@ def test_positive_definite_blocks(count, n, dtype):
 def test_a_vector_with_a_hermitian_matrix():
   dl, d, b = np.array([[[1j]]]), np.array([[[2]], [[3]]]), np.array([[3], [4j]])
   np.testing.assert_allclose(jax_linalg.solve_block_tridiagonal(dl, d, None, b), [[1], [1j]])
+
+
+def test_the_derivative_by_cholesky_holds_in_directions_that_are_not_hermitian():
+  def solve(dl, d, du):
+    return jax_linalg.solve_block_tridiagonal(dl, d, du, np.ones((2, 2)), assume_a="pos")
+
+  dl = random((1, 2, 2), np.float64)
+  check_grads(solve, (dl, np.tile(8 * np.eye(2), (2, 1, 1)), dl.mT), order=1)

@@ -107,7 +107,14 @@ def test_riccati(kind, dtype, is_general):
 
   name, args = f"solve_{kind}_are", (a, b, q, r, e, s)
   given = args if is_general else args[:4]
-  ours, theirs = getattr(jax_linalg, name)(*given), looped(getattr(scipy.linalg, name), *given)
+
+  def scipys(a, b, q, r, e, s):
+    """Given a complex E, SciPy refuses most of these. Eᴴ X E solves an equation without one."""
+    inverse = np.linalg.inv(e)
+    x = getattr(scipy.linalg, name)(inverse @ a, inverse @ b, q, r, s=s if is_general else None)
+    return adjoint(inverse) @ x @ inverse
+
+  ours, theirs = getattr(jax_linalg, name)(*given), looped(scipys, *args)
   np.testing.assert_array_equal(ours, adjoint(ours))
   assert_near_scipy(names, *(riccati_residual(kind, x, *args) for x in (ours, theirs)), dtype)
 
@@ -132,6 +139,16 @@ def test_riccati_equations_with_known_solutions_or_none(dtype):
     for balanced in True, False:
       ours = getattr(jax_linalg, f"solve_{kind}_are")(*plant, balanced=balanced)
       np.testing.assert_allclose(ours, x, rtol=8 * eps(dtype), err_msg=kind)
+
+
+@pytest.mark.parametrize("kind", ["continuous", "discrete"])
+def test_a_riccati_solution_that_is_zero_but_for_rounding(kind):
+  """With the cost ‖C x + D u‖², the input -D⁻¹ C x is free. Here it also stabilises."""
+  b, c, d = (random((EACH, 3, 3), np.float64, seed=seed) for seed in range(3))
+  d = d / 4 + np.eye(3)
+  a = b @ np.linalg.solve(d, c) - np.eye(3) / 2
+  x = getattr(jax_linalg, f"solve_{kind}_are")(a, b, c.mT @ c, d.mT @ d, s=c.mT @ d)
+  assert (norm(x) < 100 * eps(np.float64) * norm(c) ** 2).all()
 
 
 def test_a_chain_of_delays_in_single_precision():
@@ -174,6 +191,11 @@ def test_known_logarithms():
   a, expected = zip(*pairs, strict=True)
   ours = jax_linalg.logm(np.float32(a))
   np.testing.assert_allclose(ours, expected, rtol=8 * eps(np.float32), atol=4 * eps(np.float32))
+
+
+def test_a_negative_whole_power_of_a_singular_matrix_is_nan():
+  x = jax_linalg.fractional_matrix_power(np.stack([np.ones((2, 2)), np.eye(2)]), -1)
+  np.testing.assert_array_equal(x, [np.full((2, 2), np.nan), np.eye(2)])
 
 
 @pytest.mark.parametrize("side", ["right", "left"])

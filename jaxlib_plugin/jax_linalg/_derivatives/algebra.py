@@ -49,7 +49,7 @@ def diagonal(a: Array) -> Array:
   return keep(offsets(a) == 0, a).sum(-1)
 
 
-def column(a: Array, j: Array) -> Array:
+def column(a: Array, j: Array | int) -> Array:
   return jax.lax.dynamic_slice_in_dim(a, j, 1, axis=a.ndim - 1)
 
 

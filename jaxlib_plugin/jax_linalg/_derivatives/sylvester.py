@@ -11,8 +11,12 @@ from jax_linalg._derivatives.algebra import (
   diagonal,
   identity_like,
   keep,
+  offsets,
   standard_arithmetic,
 )
+
+# Up to this order each column has code of its own. A region then moves no entry to reach it.
+_LARGEST_UNROLLED = 12
 
 
 @standard_arithmetic()
@@ -41,7 +45,7 @@ def solve_triangular_sylvester(s: Array, t: Array, c: Array, mask: Array | None 
   """
 
   def system(j: Array, shift: Array, known: Array) -> tuple[Array, Array]:
-    shifted, rhs = s + shift * identity_like(s), column(c, j) - known
+    shifted, rhs = jnp.where(offsets(s) == 0, s + shift, s), column(c, j) - known
     if mask is None:
       return shifted, rhs
     return jnp.where(column(mask, j), shifted, identity_like(s)), keep(column(mask, j), rhs)
@@ -65,10 +69,15 @@ def _by_columns(system: Callable[..., tuple[Array, Array]], t: Array, c: Array) 
     return c
   shifts = diagonal(t)[..., None, :]
 
-  def solve_column(j: Array, y: Array) -> Array:
-    matrix, rhs = system(j, column(shifts, j), y @ column(t, j))  # From j on, Y is still zero.
+  def solve_column(j: Array | int, y: Array) -> Array:
+    earlier = slice(j if isinstance(j, int) else None)  # From j on, Y is still zero.
+    matrix, rhs = system(j, column(shifts, j), y[..., earlier] @ column(t, j)[..., earlier, :])
     solution = lax.linalg.triangular_solve(matrix, rhs, left_side=True)
     return lax.dynamic_update_slice_in_dim(y, solution, j, axis=y.ndim - 1)
 
-  y: Array = lax.fori_loop(0, c.shape[-1], solve_column, jnp.zeros_like(c))
+  y = jnp.zeros_like(c)
+  if c.shape[-1] > _LARGEST_UNROLLED:
+    return lax.fori_loop(0, c.shape[-1], solve_column, y)
+  for j in range(c.shape[-1]):
+    y = solve_column(j, y)
   return y

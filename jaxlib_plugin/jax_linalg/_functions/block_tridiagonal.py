@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from jax_linalg._derivatives.algebra import adjoint, standard_arithmetic
+from jax_linalg._derivatives.algebra import adjoint, hermitian_part, standard_arithmetic
 from jax_linalg._functions import arguments
 from jax_linalg._functions.solver import Loop, solver, with_one_batch
 
@@ -31,7 +31,7 @@ def solve_block_tridiagonal(
     du: those above it, like `dl`; or None for the adjoints of `dl`.
     b: one vector in blocks, `(N, n)`, or matrices `(..., N, n, k)`.
     assume_a: "gen" for partial pivoting, also between blocks, so that any of them may be singular.
-      Or "pos" for Cholesky's method, if the matrix is Hermitian positive definite.
+      Or "pos" for Cholesky's method, on the Hermitian part, which must be positive definite.
 
   Returns:
     `x`, of shape `(..., N, n)` or `(..., N, n, k)`. It is NaN where the matrix is singular, or is
@@ -63,6 +63,9 @@ def _solve(dl: Array, d: Array, du: Array | None, b: Array, *, positive_definite
   arrays = dl, d, adjoint(dl) if du is None else du, b[..., None] if b.ndim == 2 else b
   dtype = arguments.result_dtype(*arrays)
   *blocks, sides = with_one_batch([arguments.widen(x, dtype) for x in arrays], (3, 3, 3, 3))
+  if positive_definite:  # As `cholesky` does, so that the derivative is that of the value.
+    lower = blocks[0] if du is None else (blocks[0] + adjoint(blocks[2])) / 2
+    blocks = [lower, hermitian_part(blocks[1]), adjoint(lower)]
   dl, d, du = lax.stop_gradient(blocks)
 
   def solve(dl: Array, d: Array, du: Array, sides: Array) -> Array:

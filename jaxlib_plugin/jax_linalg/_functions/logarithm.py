@@ -13,7 +13,6 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jax_linalg._derivatives.algebra import (
-  adjoint,
   diagonal,
   identity_like,
   norm,
@@ -26,7 +25,7 @@ from jax_linalg._functions.exponential import exponential
 from jax_linalg._functions.linear_maps import derivative_by_block, self_transposed
 from jax_linalg._functions.linear_systems import inverse
 from jax_linalg._functions.powers_of_two import exponent_of, times_two_to_the, two_to_the
-from jax_linalg._functions.schur_form import triangular_schur
+from jax_linalg._functions.schur_form import SchurForm
 from jax_linalg._functions.solver import Loop, solver, with_one_batch
 from jax_linalg._functions.square_root import principal_root
 
@@ -89,10 +88,16 @@ def _matrix_power(a: Array, rest: Array | None, *, whole: int) -> Array:
   a = arguments.widen(a)
   if rest is None and whole == 0:
     return arguments.to_complex(jnp.zeros_like(a) + identity_like(a))
-  factors = [jnp.linalg.matrix_power(a if whole > 0 else inverse(a), abs(whole))] if whole else []
+  base = a if whole >= 0 else _inverse_or_nan(a)
+  factors = [jnp.linalg.matrix_power(base, abs(whole))] if whole else []
   if rest is not None:
     factors.append(_power(*with_one_batch((rest.astype(a.real.dtype), a), (0, 2))))
   return arguments.to_complex(functools.reduce(jnp.matmul, factors))
+
+
+def _inverse_or_nan(a: Array) -> Array:
+  x = inverse(a)
+  return jnp.where(jnp.isfinite(x).all((-2, -1), keepdims=True), x, jnp.nan)
 
 
 @jax.custom_jvp
@@ -134,8 +139,8 @@ def _power_jvp(primals: tuple[Array, Array], tangents: tuple[Array, Array]) -> t
 def _by_schur_form(loop: Loop[Any], f: Callable[[Array], Array], a: Array, is_real: bool) -> Array:
   a = a.real if is_real else a
   d = balancing_scales(loop, abs(a))
-  t, z = triangular_schur(similar(a, d))
-  return similar(z @ f(t) @ adjoint(z), 1 / d)
+  form = SchurForm(similar(a, d))
+  return similar(form.from_schur_basis(f(form.t)), 1 / d)
 
 
 def _logarithm_of_one(loop: Loop[Any], a: Array, *, is_real: bool) -> Array:

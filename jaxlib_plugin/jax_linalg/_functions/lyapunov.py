@@ -11,7 +11,7 @@ from jax_linalg._derivatives.algebra import adjoint, standard_arithmetic
 from jax_linalg._derivatives.sylvester import solve_triangular_stein, solve_triangular_sylvester
 from jax_linalg._functions import arguments
 from jax_linalg._functions.balancing import balancing_scales, similar
-from jax_linalg._functions.schur_form import triangular_schur
+from jax_linalg._functions.schur_form import SchurForm
 from jax_linalg._functions.solver import Loop, solver, with_one_batch
 
 
@@ -58,9 +58,8 @@ def _checked(function: str, a: ArrayLike, q: ArrayLike) -> tuple[Array, Array]:
 @functools.partial(jax.jit, static_argnames="discrete")
 def _lyapunov(a: Array, q: Array, *, discrete: bool) -> Array:
   dtype = arguments.result_dtype(a, q)
-  return solve_lyapunov(arguments.widen(a, dtype), arguments.widen(q, dtype), discrete).astype(
-    dtype
-  )
+  a, q = arguments.widen(a, dtype), arguments.widen(q, dtype)
+  return solve_lyapunov(a, q, discrete).astype(dtype)
 
 
 @standard_arithmetic()
@@ -84,14 +83,14 @@ def _left_side(a: Array, x: Array, *, discrete: bool) -> Array:
 def _solve_one(loop: Loop[tuple[Array, Array]], a: Array, q: Array, *, discrete: bool) -> Array:
   d = balancing_scales(loop, abs(a))
   a, q = similar(a, d), q / d / d[:, None]
-  t, z = triangular_schur(a)
+  form = SchurForm(a)
   solve_triangular = solve_triangular_stein if discrete else solve_triangular_sylvester
 
   def improve(_: Array, x: Array) -> Array:
-    rest = adjoint(z) @ (q - _left_side(a, x, discrete=discrete)).astype(z.dtype) @ z
+    rest = form.to_schur_basis(q - _left_side(a, x, discrete=discrete))
     # With the columns of the unknown reversed, Tᴴ becomes upper triangular too.
-    y = solve_triangular(t, adjoint(t)[::-1, ::-1], rest[:, ::-1])[:, ::-1]
-    step = z @ y @ adjoint(z)
+    y = solve_triangular(form.t, adjoint(form.t)[::-1, ::-1], rest[:, ::-1])[:, ::-1]
+    step = form.from_schur_basis(y)
     return x + (step if jnp.iscomplexobj(x) else step.real)
 
   # The second pass makes the residual small entry by entry, and so in the caller's units too.

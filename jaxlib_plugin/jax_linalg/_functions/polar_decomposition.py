@@ -93,11 +93,11 @@ def _factors_jvp(left: bool, proper: bool, primals: tuple[Array], tangents: tupl
 def _tall_tangent(a: Array, u: Array, da: Array) -> Array:
   """dU = U Ω + (I - U Uᴴ) dA P⁻¹, where P Ω + Ω P = Uᴴ dA - dAᴴ U."""
   p, inside = adjoint(u) @ a, adjoint(u) @ da
-  du = u @ _solve_lyapunov(p, inside - adjoint(inside))
+  du = u @ _solve_in_eigenbasis(p, inside - adjoint(inside))
   return du if a.shape[-2] == a.shape[-1] else du + (da - u @ inside) @ inverse(p)
 
 
-def _solve_lyapunov(p: Array, rhs: Array) -> Array:
+def _solve_in_eigenbasis(p: Array, rhs: Array) -> Array:
   """Solves P X + X P = rhs for skew rhs. Derivatives come from this, not from eigenvectors."""
   v, w = lax.linalg.eigh(lax.stop_gradient(p))
   sums = w[..., :, None] + w[..., None, :]

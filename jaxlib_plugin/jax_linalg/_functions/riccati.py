@@ -210,6 +210,8 @@ def _refined(loop: Loop[Any], plant: _Plant, discrete: bool) -> Array:
   positive = plant.between_inverses_of_e(positive)
   zero, eps = jnp.zeros_like(a), float(jnp.finfo(a.dtype).eps)
   shift = None if discrete else doubling.shift_for(_equation_of_error(plant, zero, discrete))
+  # The solution is mere rounding if Q = S R⁻¹ Sᴴ, as for a filter in innovations form.
+  least_size = norm(plant.between_inverses_of_e(q)) / (1 if shift is None else shift)
 
   def correct(old: _Progress) -> _Progress:
     equation = _equation_of_error(plant, old.x, discrete)
@@ -218,7 +220,7 @@ def _refined(loop: Loop[Any], plant: _Plant, discrete: bool) -> Array:
     y, is_stable = doubling.solve_discrete(loop, equation)
     step = plant.between_inverses_of_e(y)
     x = old.x + step
-    correction = jnp.where(norm(step) == 0, 0, norm(step) / norm(x))
+    correction = jnp.where(norm(step) == 0, 0, norm(step) / jnp.maximum(norm(x), least_size))
     return _Progress(
       jnp.where(is_stable, x, positive),
       jnp.where(is_stable, correction, jnp.inf),
