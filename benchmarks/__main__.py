@@ -1,10 +1,12 @@
-"""Compares jax-linalg with stock JAX, the floor of `x + 1`, and MKL's compact routines."""
+"""Compares jax-linalg with stock JAX and with other libraries. The default benchmark is `calls`."""
 
 import argparse
 import os
 import re
 import sys
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
+from typing import Any
 
 import jax
 
@@ -15,6 +17,7 @@ from benchmarks import (
   grid,
   regions,
   routes,
+  solvers,
   speed,
   summary,
   workarounds,
@@ -24,9 +27,95 @@ from jax_linalg._plugin import platforms
 from jax_linalg._routing import machines
 from jax_linalg._tools import info
 from jax_linalg._tools.cases import CASES
+from jax_linalg.ops import Machine
 
-_PLOT = Path("docs/images/benchmarks.png")
-_ALL_DTYPES = ("float32", "float64", "complex64", "complex128")
+_PICTURES = Path("docs/images")
+_DTYPES = ("float32", "float64", "complex64", "complex128")
+
+Args = argparse.Namespace
+
+
+def _calls(args: Args, machine: Machine) -> None:
+  """single calls, against MKL's compact routines and the floor of `x + 1`"""
+  others = [name for name in args.names if name != "fft"]
+  if "fft" in args.names:
+    _fft(args, machine)
+  if args.names and not others:
+    return
+  mkl = Mkl.find(machine.threads)
+  print(mkl or "MKL is not installed")
+  benchmarks, seconds = grid.select(others), args.seconds or 0.25
+  whole_grid = not (args.sizes or args.dtypes or args.batches)
+  results = speed.run(
+    benchmarks, args.sizes, args.dtypes or grid.DTYPES, args.batches, seconds, mkl
+  )
+  print(f"\n{summary.markdown(results, machine.architecture)}")
+  if whole_grid and (table := workarounds.markdown({b.name for b in benchmarks}, 4 * seconds)):
+    print(f"\n{table}")
+  if args.plot or (args.plot is None and whole_grid and not args.names):
+    from benchmarks import plot  # Importing matplotlib takes a second.
+
+    path = args.plot_file or _PICTURES / "benchmarks.png"
+    plot.draw(results, _describe(machine), path)
+    print(f"\nThe plot is in {path}.")
+
+
+def _fft(args: Args, machine: Machine) -> None:
+  """FFTs, against MKL and FFTW"""
+  mkl = Mkl.find(machine.threads)
+  print(mkl or "MKL is not installed")
+  fft.run(args.sizes, args.dtypes, args.batches, args.seconds or 0.25, mkl, machine)
+
+
+def _functions(args: Args, machine: Machine) -> None:
+  """the plugin's own functions, against the JAX that they replace"""
+  functions.run(args.sizes, args.dtypes, args.seconds or 0.25)
+
+
+def _solvers(args: Args, machine: Machine) -> None:
+  """the solvers, against a loop over SciPy's"""
+  for dtype in args.dtypes or ["float32"]:
+    for batch in args.batches or [solvers.BATCH]:
+      solvers.run(args.names, args.sizes, dtype, batch, args.seconds or 0.1)
+
+
+def _programs(args: Args, machine: Machine) -> None:
+  """the whole programs of examples/"""
+  from benchmarks import programs  # It needs the checkout's examples.
+
+  draws = args.plot or (args.plot is None and not args.names)
+  path = args.plot_file or _PICTURES / "programs.png"
+  programs.run(args.names, args.seconds or 1, path if draws else None)
+
+
+def _libraries(args: Args, machine: Machine) -> None:
+  """programs of MuJoCo MJX, Diffrax and other libraries"""
+  from benchmarks import libraries  # It imports MuJoCo.
+
+  libraries.run(args.names, args.seconds or 1, machine.threads)
+
+
+def _regions(args: Args, machine: Machine) -> int:
+  """check the cost model of regions"""
+  return regions.run(args.sizes, args.batches, args.dtypes, args.seconds or 0.1)
+
+
+def _routes(args: Args, machine: Machine) -> int:
+  """check the routes against timings in context"""
+  sweep = routes.Sweep(
+    sizes=args.sizes,
+    batches=args.batches or routes.BATCHES,
+    dtypes=args.dtypes or grid.DTYPES,
+    forms=args.forms or list(routes.FORMS),
+    seconds=args.seconds or 0.06,
+    longest_call=args.longest,
+  )
+  return routes.run(args.names, sweep)
+
+
+def _distributed(args: Args, machine: Machine) -> int:
+  """one array on several devices, against a gather and jaxDecomp"""
+  return distributed.run(args.seconds or 1, args.shrink)
 
 
 def _counts(text: str) -> list[int]:
@@ -35,101 +124,100 @@ def _counts(text: str) -> list[int]:
   return list(map(int, text.split(",")))
 
 
-def _parse() -> argparse.Namespace:
+def _one_of(known: Collection[str]) -> Callable[[str], str]:
+  def parse(name: str) -> str:
+    if name not in known:
+      raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(known)}")
+    return name
+
+  return parse
+
+
+def _some_of(known: Collection[str]) -> Callable[[str], list[str]]:
+  return lambda text: list(map(_one_of(known), text.split(",")))
+
+
+# The arguments of `add_argument`, by a short name.
+_OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
+  "ops": (
+    "names",
+    {"nargs": "*", "type": _one_of(CASES), "metavar": "OP", "help": ", ".join(CASES)},
+  ),
+  "names": (
+    "names",
+    {"nargs": "*", "metavar": "NAME", "help": "only those whose names hold these"},
+  ),
+  "sizes": ("--sizes", {"type": _counts, "metavar": "N,...", "help": "matrix orders, or lengths"}),
+  "batches": ("--batches", {"type": _counts, "metavar": "N,..."}),
+  "dtypes": ("--dtypes", {"type": _some_of(_DTYPES), "metavar": "DTYPE,..."}),
+  "seconds": ("--seconds", {"type": float, "help": "to time each row for"}),
+  "plot": (
+    "--plot",
+    {"action": argparse.BooleanOptionalAction, "help": "default: after a full run"},
+  ),
+  "file": ("--plot-file", {"type": Path, "metavar": "PATH", "help": f"default: in {_PICTURES}"}),
+  "shrink": ("--shrink", {"type": int, "default": 1, "help": "divide the sides by this"}),
+  "forms": ("--forms", {"type": _some_of(routes.FORMS), "metavar": ",".join(routes.FORMS)}),
+  "longest": ("--longest", {"type": float, "default": 0.3, "help": "skip calls of more seconds"}),
+}
+_GRID = "sizes batches dtypes seconds"
+BENCHMARKS: dict[str, tuple[Callable[[Args, Machine], int | None], str]] = {
+  "calls": (_calls, f"ops {_GRID} plot file"),
+  "fft": (_fft, _GRID),
+  "functions": (_functions, "sizes dtypes seconds"),
+  "solvers": (_solvers, f"names {_GRID}"),
+  "programs": (_programs, "names seconds plot file"),
+  "libraries": (_libraries, "names seconds"),
+  "regions": (_regions, _GRID),
+  "routes": (_routes, f"ops {_GRID} forms longest"),
+  "distributed": (_distributed, "seconds shrink"),
+}
+
+
+def _with_benchmark_first(argv: Sequence[str]) -> list[str]:
+  """Its name may stand anywhere, or be `--routes`. Beside other ops, `fft` is one of them."""
+  args = ["routes" if arg == "--routes" else arg for arg in argv]
+  is_among_ops = any(arg in CASES and arg != "fft" for arg in args)
+  named = [arg for arg in args if arg in BENCHMARKS and arg != "fft"]
+  named += ["fft"] * ("fft" in args and not is_among_ops)
+  if not named:
+    return args if args in (["-h"], ["--help"]) else ["calls", *args]
+  args.remove(named[0])
+  return [named[0], *args]
+
+
+def parse(argv: Sequence[str]) -> Args:
   parser = argparse.ArgumentParser(prog="build/run bench", description=__doc__)
-  add = parser.add_argument
-  add(
-    "ops",
-    nargs="*",
-    metavar="OP",
-    help=f"only these of {', '.join(CASES)}; or one of functions, programs, libraries, regions"
-    " and distributed",
+  commands = parser.add_subparsers(dest="benchmark")
+  for name, (run, options) in BENCHMARKS.items():
+    command = commands.add_parser(name, help=run.__doc__, description=run.__doc__)
+    for flag, settings in map(_OPTIONS.__getitem__, options.split()):
+      command.add_argument(flag, **settings)
+  name, *rest = _with_benchmark_first(argv)
+  if name not in BENCHMARKS:
+    return parser.parse_args([name])
+  # Any benchmark accepts --no-plot, though most have no plot.
+  rest = [arg for arg in rest if arg != "--no-plot" or "plot" in BENCHMARKS[name][1]]
+  return commands.choices[name].parse_intermixed_args(rest, Args(benchmark=name))
+
+
+def _describe(machine: Machine) -> str:
+  return (
+    f"{machine.model}, {machine.architecture}, {machine.threads} threads, jax {jax.__version__}"
   )
-  add("--sizes", type=_counts, metavar="N,...", help="matrix orders, or lengths")
-  add("--batches", type=_counts, metavar="N,...", help="default: 2^19 elements; routes: 1 to 64")
-  add("--dtypes", type=lambda text: text.split(","), metavar="DTYPE,...")
-  add("--seconds", type=float, help="to time each row for (default: 0.25; routes: 0.06)")
-  add("--plot", action=argparse.BooleanOptionalAction, help="default: after a full run")
-  add("--plot-file", type=Path, default=_PLOT, metavar="PATH", help="default: %(default)s")
-  add = parser.add_argument_group("routes").add_argument
-  add("--routes", action="store_true", help="check the routes against timings in context")
-  add("--forms", type=lambda text: text.split(","), metavar=",".join(routes.FORMS))
-  add("--longest", type=float, default=0.3, metavar="SECONDS", help="skip slower calls (0.3)")
-  args = parser.parse_intermixed_args()
-
-  ops = [*CASES, "functions", "programs", "libraries", "regions", "distributed"]
-  if "distributed" in args.ops and (
-    len(args.ops) > 1 or args.routes or args.batches or args.sizes or args.dtypes
-  ):
-    parser.error("distributed takes only --seconds")
-  if "functions" in args.ops and (len(args.ops) > 1 or args.routes or args.batches):
-    parser.error("functions takes only --sizes, --dtypes and --seconds")
-  for option, known in (("ops", ops), ("dtypes", _ALL_DTYPES), ("forms", routes.FORMS)):
-    if unknown := [name for name in getattr(args, option) or () if name not in known]:
-      parser.error(f"{', '.join(unknown)}: the {option} are {', '.join(known)}")
-  return args
 
 
-def main() -> int:
-  args = _parse()
+def main(argv: Sequence[str]) -> int:
+  args = parse(argv)
   if problems := info.problems():
     sys.exit(f"jax-linalg is {'; '.join(problems)}")
   jax.config.update("jax_enable_x64", True)
   jax.config.update("jax_platforms", "cpu")
-  local = machines.local_machine(platforms.loaded["cpu"])
-  threads, instruction_set = local.threads, local.architecture
-  machine = f"{local.model}, {instruction_set}, {threads} threads, jax {jax.__version__}"
-  print(f"{machine}; load average {os.getloadavg()[0]:.1f} (other work inflates the speed-ups)")
-
-  if args.ops == ["distributed"]:
-    return distributed.run(args.seconds or 1)
-  if args.ops == ["functions"]:
-    return functions.run(args)
-  if args.ops == ["regions"]:
-    return regions.run(args.sizes, args.batches, args.dtypes, args.seconds or 0.1)
-  if args.ops == ["libraries"]:
-    from benchmarks import libraries  # It imports MuJoCo.
-
-    libraries.run(args.seconds or 1, threads)
-    return 0
-  if args.ops == ["programs"]:
-    from benchmarks import programs  # It needs the checkout's examples.
-
-    programs.run(args.seconds or 1, None if args.plot is False else _PLOT.with_name("programs.png"))
-    return 0
-
-  dtypes = args.dtypes or grid.DTYPES
-  if args.routes:
-    sweep = routes.Sweep(
-      sizes=args.sizes,
-      batches=args.batches or routes.BATCHES,
-      dtypes=dtypes,
-      forms=args.forms or list(routes.FORMS),
-      seconds=args.seconds or 0.06,
-      longest_call=args.longest,
-    )
-    return routes.run(args.ops, sweep)
-
-  mkl = Mkl.find(threads)
-  print(mkl or "MKL is not installed")
-  seconds, others = args.seconds or 0.25, [name for name in args.ops if name != "fft"]
-  if "fft" in args.ops:
-    fft.run(args.sizes, args.dtypes, args.batches, seconds, mkl, threads, instruction_set)
-    if not others:
-      return 0
-  benchmarks = grid.select(others)
-  whole_grid = not (args.sizes or args.dtypes or args.batches)
-  results = speed.run(benchmarks, args.sizes, dtypes, args.batches, seconds, mkl)
-  print(f"\n{summary.markdown(results, instruction_set, whole_grid)}")
-  if whole_grid and (table := workarounds.markdown({b.name for b in benchmarks}, 4 * seconds)):
-    print(f"\n{table}")
-  if args.plot or (args.plot is None and whole_grid and not args.ops):
-    from benchmarks import plot  # Importing matplotlib takes a second.
-
-    plot.draw(results, machine, args.plot_file)
-    print(f"\nThe plot is in {args.plot_file}.")
-  return 0
+  machine = machines.local_machine(platforms.loaded["cpu"])
+  load = f"load average {os.getloadavg()[0]:.1f} (other work inflates the speed-ups)"
+  print(f"{_describe(machine)}; {load}")
+  return BENCHMARKS[args.benchmark][0](args, machine) or 0
 
 
 if __name__ == "__main__":
-  sys.exit(main())
+  sys.exit(main(sys.argv[1:]))

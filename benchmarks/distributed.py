@@ -39,29 +39,29 @@ def _sharding(grid: tuple[int, int], spec: P) -> NamedSharding:
   return NamedSharding(jax.make_mesh(grid, ("x", "y"), (auto, auto)), spec)
 
 
-def _cases(pfft3d: Callable[..., Any] | None) -> Iterator[_Case]:
+def _cases(pfft3d: Callable[..., Any] | None, shrink: int) -> Iterator[_Case]:
   d, rng = jax_linalg.distributed, np.random.default_rng(0)
   rows = _sharding((DEVICES, 1), P("x"))
 
   def normal(*shape: int) -> np.ndarray:
     return rng.standard_normal(shape, np.float32)
 
-  cube = normal(128, 128, 256).view(np.complex64)
+  side, length, n = 128 // shrink, 2**16 // shrink, 2048 // shrink
+  cube = normal(side, side, 2 * side).view(np.complex64)
   transposed = functools.partial(d.fftn, transposed=True)
   for name, grid in ("slabs", (DEVICES, 1)), ("pencils", (2, DEVICES // 2)):
     sharding = _sharding(grid, P("x", "y"))
-    yield _Case(f"fftn 128³, {name}", sharding, (cube,), d.fftn, jnp.fft.fftn)
+    yield _Case(f"fftn {side}³, {name}", sharding, (cube,), d.fftn, jnp.fft.fftn)
     yield _Case("  transposed", sharding, (cube,), transposed, jnp.fft.fftn, pfft3d)
-  yield _Case("fftn 2²¹", rows, (cube.ravel(),), d.fftn, jnp.fft.fftn)
+  yield _Case(f"fftn {cube.size}", rows, (cube.ravel(),), d.fftn, jnp.fft.fftn)
 
-  tall = normal(2**16, 32)
+  tall = normal(length, 32)
   thin_svd = functools.partial(jnp.linalg.svd, full_matrices=False)
-  yield _Case("qr 65536×32", rows, (tall,), d.qr, jnp.linalg.qr)
-  yield _Case("svd 65536×32", rows, (tall,), d.svd, thin_svd)
-  operands = tall, normal(2**16)
-  yield _Case("lstsq 65536×32", rows, operands, d.lstsq, lambda a, b: jnp.linalg.lstsq(a, b)[0])
+  yield _Case(f"qr {length}×32", rows, (tall,), d.qr, jnp.linalg.qr)
+  yield _Case(f"svd {length}×32", rows, (tall,), d.svd, thin_svd)
+  operands = tall, normal(length)
+  yield _Case(f"lstsq {length}×32", rows, operands, d.lstsq, lambda a, b: jnp.linalg.lstsq(a, b)[0])
 
-  n = 2048
   a = normal(n, n) / n
   a = a + a.T + np.eye(n, dtype=np.float32)
   yield _Case(f"cholesky {n}", rows, (a,), d.cholesky, jnp.linalg.cholesky)
@@ -126,7 +126,7 @@ def _measure(case: _Case, seconds: float) -> Iterator[tuple[str, ...]]:
     yield case.name if who == "jax-linalg" else "", who, *map(figure, costs)
 
 
-def run(seconds: float) -> int:
+def run(seconds: float, shrink: int) -> int:
   # Each device is a thread already, and LAPACK's own would spin against the others.
   os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
   jax.config.update("jax_num_cpu_devices", DEVICES)
@@ -138,7 +138,7 @@ def run(seconds: float) -> int:
     pfft3d = None
   table = LiveTable(*zip(_TITLES, ("<26", "<12", ">8", ">14", ">13"), strict=True))
   rows = []
-  for case in _cases(pfft3d):
+  for case in _cases(pfft3d, shrink):
     for row in _measure(case, seconds):
       table.row(*row)
       rows.append(row)

@@ -10,14 +10,14 @@ from collections.abc import Sequence
 import jax
 import numpy as np
 
-from benchmarks import grid, mkl, speed, summary
+from benchmarks import mkl, speed, summary
 from jax_linalg._tools import timing
 from jax_linalg._tools.cases import CASES, tolerance
 from jax_linalg._tools.inputs import Inputs
 from jax_linalg._tools.printing import LiveTable, figure
+from jax_linalg.ops import Machine
 
 _ELEMENTS = 2**18
-_TARGET = 2.5  # The geometric mean over the whole grid, in times stock.
 _CONTENDERS = ("stock", "plugin", "MKL", "FFTW", "floor")
 _PLANNING_SECONDS = 0.2
 _SIGNALS_VERIFIED = 8
@@ -53,8 +53,7 @@ def run(
   batches: Sequence[int] | None,
   seconds: float,
   library: mkl.Mkl | None,
-  threads: int,
-  instruction_set: str,
+  machine: Machine,
 ) -> None:
   """Prints each row as it is measured, and then a summary."""
   groups = list(_GROUPS)
@@ -68,15 +67,14 @@ def run(
     for dtype in (dtype for dtype in group.dtypes if dtype in (dtypes or group.dtypes)):
       for n in group.lengths:
         for batch in batches or [max(1, _ELEMENTS // (n * n if group.name == "fft2" else n))]:
-          row = _measure(group.name, Inputs(dtype, batch, n), seconds, library, threads)
+          row = _measure(group.name, Inputs(dtype, batch, n), seconds, library, machine.threads)
           results.setdefault(f"{group.name}, {group.family}", []).append(row)
           times = (row.nanoseconds.get(name, math.nan) * batch / 1e3 for name in _CONTENDERS)
           cells = ("-" if math.isnan(time) else figure(time) for time in times)
           note = f"* stock JAX: {row.reason_for_stock}" if row.reason_for_stock else ""
           table.row(group.name, dtype, n, batch, *cells, f"{figure(row.speed_up())}x", note)
     jax.clear_caches()
-  share = None if lengths or dtypes or batches else grid.TARGET_SHARES.get(instruction_set)
-  print(f"\n{_markdown(results, instruction_set, share)}")
+  print(f"\n{_markdown(results, machine.architecture)}")
 
 
 def _measure(
@@ -120,10 +118,7 @@ def _fftw(x: np.ndarray, like_result: np.ndarray, threads: int) -> timing.Conten
   return lambda: plan.execute() or result
 
 
-def _markdown(
-  results: dict[str, list[speed.Row]], instruction_set: str, share: float | None
-) -> str:
-  """Targets are judged only on the grid that they were set for, which has a `share`."""
+def _markdown(results: dict[str, list[speed.Row]], instruction_set: str) -> str:
   every = [row for rows in results.values() for row in rows]
   rivals = [name for name in ("stock", "MKL", "FFTW") if name in every[0].nanoseconds]
   titles = [*(f"Times {name}" for name in rivals), "Least times stock", "Times the floor's time"]
@@ -139,13 +134,4 @@ def _markdown(
     notes.append("FFTW's plans are measured, and its inverses are not normalised.")
   if any(row.reason_for_stock for row in every):
     notes.append("\\* Stock JAX served some of the lengths.")
-  if share:
-    targets = {
-      f"{_TARGET * share:g} times stock": summary.mean_speed_up(every) >= _TARGET * share,
-      "never slower than stock": all(r.reason_for_stock or r.speed_up() >= 1 for r in every),
-    }
-    if "FFTW" in rivals:
-      targets["ahead of FFTW"] = summary.mean_speed_up(every, "FFTW") > 1
-    verdicts = (f"{target}: {'met' if met else 'MISSED'}" for target, met in targets.items())
-    notes.append(f"Targets: {'; '.join(verdicts)}.")
   return "\n".join([*summary.aligned(table), "", *notes])

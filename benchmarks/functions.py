@@ -1,6 +1,5 @@
 """Compares jax-linalg's own functions with the stock JAX that they replace, and with `x + 1`."""
 
-import argparse
 import statistics
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -86,16 +85,15 @@ def _markdown(results: dict[str, dict[int, list[dict[str, float]]]], sizes: Sequ
   return "\n".join(f"| {' | '.join(row)} |" for row in table)
 
 
-def run(args: argparse.Namespace) -> int:
-  sizes, results = args.sizes or _SIZES, dict[str, dict[int, list[dict[str, float]]]]()
+def run(sizes: Sequence[int] | None, dtypes: Sequence[str] | None, seconds: float) -> None:
+  sizes, results = sizes or _SIZES, dict[str, dict[int, list[dict[str, float]]]]()
   print("Nanoseconds per matrix:")
   for name in _RIVALS:
     results[name] = {n: [] for n in sizes}
     for n in sizes:
-      for dtype in args.dtypes or _DTYPES:
-        results[name][n].append(row := _measure(name, n, dtype, args.seconds or 0.25))
+      for dtype in dtypes or _DTYPES:
+        results[name][n].append(row := _measure(name, n, dtype, seconds))
         times = ", ".join(f"{who} {figure(time)}" for who, time in row.items())
         print(f"{name:<18}  {dtype:<10}  n = {n:<2}  {times}", flush=True)
-  print("\nGeometric means. The targets for all: 15× stock JAX, and within 5× of `x + 1`.")
+  print("\nGeometric means, in times stock JAX:")
   print(f"\n{_markdown(results, sizes)}")
-  return 0

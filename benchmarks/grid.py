@@ -1,4 +1,4 @@
-"""What is measured, and the speed-ups that we aim for."""
+"""What is measured."""
 
 import dataclasses
 from collections.abc import Callable, Sequence
@@ -14,20 +14,15 @@ LENGTHS = (8, 16, 32, 64, 128, 256, 512)
 DTYPES = ("float32", "float64", "complex64")
 ELEMENTS = 2**19  # In the first operand of each call.
 
-# The targets are for AVX-512. Narrower vectors are to reach this share of them.
-TARGET_SHARES = {"avx512": 1.0, "avx2": 0.5}
-
 
 @dataclasses.dataclass(frozen=True)
 class Benchmark:
   """A case of the catalogue, over a grid of sizes and dtypes."""
 
   name: str
-  target: float | None = None  # The geometric mean over the grid, in times stock.
-  target_3x3: float | None = None  # For float32 alone.
+  shows_3x3: bool = False  # Whether that order gets a row of its own, for float32.
   sizes: Sequence[int] = SIZES
   n_rhs: bool = False  # Whether it has n right-hand sides rather than one.
-  case_name: str | None = None  # If it is not `name`.
   mkl_routine: mkl.Routine | None = None
   mkl_operands: Callable[[Inputs], Sequence[np.ndarray]] | None = None  # In place of the case's.
 
@@ -37,30 +32,31 @@ class Benchmark:
 
   @property
   def case(self) -> Case:
-    return CASES[self.case_name or self.name]
+    return CASES[self.name]
 
 
 BENCHMARKS = [
-  Benchmark("cholesky", 10, case_name="bare_cholesky", mkl_routine=mkl.potrf),
-  Benchmark("lu", 10, mkl_routine=mkl.getrfnp, mkl_operands=lambda x: [x.positive_definite()]),
-  Benchmark("qr", 12),
+  Benchmark("cholesky", mkl_routine=mkl.potrf),
+  Benchmark("lu", mkl_routine=mkl.getrfnp, mkl_operands=lambda x: [x.positive_definite()]),
+  Benchmark("qr"),
   Benchmark("geqrf", mkl_routine=mkl.geqrf),  # MKL's QR does not form Q, so it competes here.
-  Benchmark("triangular_solve", 5, mkl_routine=mkl.trsm),
-  Benchmark("triangular_solve", 5, n_rhs=True, mkl_routine=mkl.trsm),
-  Benchmark("solve", 6),
-  Benchmark("tridiagonal_solve", 3, sizes=LENGTHS),
-  Benchmark("eigh", 15, target_3x3=40),
-  Benchmark("eigvalsh", 25),
-  Benchmark("svd", 12, target_3x3=40),
-  Benchmark("tridiagonal", 8),
-  Benchmark("hessenberg", 8),
-  Benchmark("schur", 5),
-  Benchmark("eig", 5),
+  Benchmark("triangular_solve", mkl_routine=mkl.trsm),
+  Benchmark("triangular_solve", n_rhs=True, mkl_routine=mkl.trsm),
+  Benchmark("solve"),
+  Benchmark("inv"),
+  Benchmark("tridiagonal_solve", sizes=LENGTHS),
+  Benchmark("eigh", shows_3x3=True),
+  Benchmark("eigvalsh"),
+  Benchmark("svd", shows_3x3=True),
+  Benchmark("tridiagonal"),
+  Benchmark("hessenberg"),
+  Benchmark("schur"),
+  Benchmark("eig"),
 ]
 
 
 def select(names: Sequence[str]) -> list[Benchmark]:
-  """The benchmarks of these cases, or all. A case that the table lacks has no target."""
+  """The benchmarks of these cases, or all."""
   return [
     benchmark
     for name in names

@@ -1,6 +1,6 @@
 """Times the programs of examples/libraries.py, and for scale MuJoCo's own engine beside MJX."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -31,9 +31,9 @@ def _engine(name: str, threads: int) -> timing.Contender:
   return lambda: rollout.rollout(model, workspaces, starts, controls, persistent_pool=True)
 
 
-def run(seconds: float, threads: int) -> None:
+def run(names: Sequence[str], seconds: float, threads: int) -> None:
   table = programs.table_of_times("C engine ms")
-  for name, make in libraries.PROGRAMS.items():
+  for name, make in programs.chosen(libraries.PROGRAMS, names).items():
     peers = {"engine": _engine(name, threads)} if name in _MODELS else {}
     times = programs.measure(make, (), name in libraries.DOUBLE_PRECISION, seconds, peers)
     table.row(name, *programs.cells_of(times), figure(times["engine"] * 1e3) if peers else "")

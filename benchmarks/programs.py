@@ -52,16 +52,22 @@ def cells_of(times: Mapping[str, float]) -> list[str]:
   return [figure(x) for x in (stock * 1e3, plugin * 1e3, stock / plugin, *firsts)]
 
 
-def run(seconds: float, plot_file: Path | None) -> None:
+def chosen(makers: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
+  """Those whose names hold one of these, or all."""
+  return {name: make for name, make in makers.items() if any(own in name for own in names or [""])}
+
+
+def run(names: Sequence[str], seconds: float, plot_file: Path | None) -> None:
   table = table_of_times("batch of one")
   times: dict[str, dict[str, float]] = {}
-  for name, make in (WORKLOADS | programs.PROGRAMS).items():
+  for name, make in chosen(WORKLOADS | programs.PROGRAMS, names).items():
     in_double = name in programs.DOUBLE_PRECISION
     times[name] = measure(make, (), in_double, seconds)
     alone = measure(make, _SMALLEST.get(name, (1,)), in_double, seconds / 4)
     table.row(name, *cells_of(times[name]), figure(alone["stock"] / alone["plugin"]))
-  gains = (times[name]["stock"] / times[name]["plugin"] for name in WORKLOADS)
-  print(f"\nThe geometric mean of the workloads is {figure(statistics.geometric_mean(gains))}.")
+  if times.keys() >= WORKLOADS.keys():
+    gains = (times[name]["stock"] / times[name]["plugin"] for name in WORKLOADS)
+    print(f"\nThe geometric mean of the workloads is {figure(statistics.geometric_mean(gains))}.")
   if plot_file:
     _draw(times, plot_file)
 

@@ -15,7 +15,7 @@ from jax_linalg._tools import timing
 from jax_linalg._tools.inputs import Inputs
 from jax_linalg._tools.printing import LiveTable, figure
 
-_BATCH = 4096
+BATCH = 4096
 _LOOPED = 64  # SciPy's time is that of so many, scaled up.
 _ORDERS, _LENGTHS = (2, 6, 12), (16, 128, 512)
 _BLOCK_ORDER = 4
@@ -75,15 +75,19 @@ def _solvers() -> Iterator[tuple[str, _Solver]]:
   yield name, _like_scipy(name, lambda x: [x.band()[:, :3], x.right_hand_sides()], _LENGTHS)
 
   width, counts = 2 * _BLOCK_ORDER - 1, [length // _BLOCK_ORDER for length in _LENGTHS]
-  for assume_a, theirs in {
+  as_band: dict[Any, Callable[..., Any]] = {
     "gen": functools.partial(scipy.linalg.solve_banded, (width, width)),
     "pos": lambda ab, b: scipy.linalg.solveh_banded(ab[: width + 1], b),
-  }.items():
+  }
+  for assume_a, scipys in as_band.items():
     ours = functools.partial(jax_linalg.solve_block_tridiagonal, assume_a=assume_a)
-    yield f"solve_block_tridiagonal, {assume_a}", _Solver(ours, _blocks, theirs, counts, _as_band)
+    yield f"solve_block_tridiagonal, {assume_a}", _Solver(ours, _blocks, scipys, counts, _as_band)
 
-  for name, fixed in ("logm", {}), ("fractional_matrix_power", {"t": 0.3}):
-    yield name, _like_scipy(name, lambda x: [x.lower_triangular() + x.square()], **fixed)
+  def general(x: Inputs) -> list[np.ndarray]:
+    return [x.lower_triangular() + x.square()]
+
+  yield "logm", _like_scipy("logm", general)
+  yield "fractional_matrix_power", _like_scipy("fractional_matrix_power", general, t=0.3)
   for kind in "continuous", "discrete":
     name = f"solve_{kind}_lyapunov"
     yield (
@@ -122,10 +126,9 @@ def _scipy_seconds(solver: _Solver, operands: Sequence[np.ndarray]) -> float:
 
 
 def run(
-  names: Sequence[str], sizes: Sequence[int] | None, dtype: str, batch: int | None, seconds: float
+  names: Sequence[str], sizes: Sequence[int] | None, dtype: str, batch: int, seconds: float
 ) -> None:
   """Times the solvers whose names hold one of these, or all."""
-  batch = batch or _BATCH
   print(f"Microseconds for each of {batch} problems, in {dtype}.")
   titles = "size", "ours", "SciPy", "stock", "× SciPy", "× stock"
   table = LiveTable(("solver", "<28"), *((title, ">8") for title in titles))

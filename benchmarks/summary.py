@@ -1,9 +1,8 @@
-"""Geometric means against their targets, as Markdown."""
+"""Geometric means, as Markdown."""
 
 import statistics
 from collections.abc import Iterator, Sequence
 
-from benchmarks import grid
 from benchmarks.speed import Results, Row
 from jax_linalg._tools.printing import figure
 
@@ -12,14 +11,12 @@ def mean_speed_up(rows: Sequence[Row], over: str = "stock") -> float:
   return statistics.geometric_mean(row.speed_up(over) for row in rows)
 
 
-def markdown(results: Results, instruction_set: str, whole_grid: bool) -> str:
-  """The table and its notes. Targets are judged only on the grid that they were set for."""
+def markdown(results: Results, instruction_set: str) -> str:
+  """The table and its notes."""
   dtypes = list(dict.fromkeys(row.dtype for _, rows in results for row in rows))
-  share = grid.TARGET_SHARES.get(instruction_set) if whole_grid else None
-  targets = [f"Target, {name}" for name in grid.TARGET_SHARES]
-  header = ["Call", *dtypes, "Times stock", *targets, "Met", "Times MKL", "Times the floor's time"]
+  header = ["Call", *dtypes, "Times stock", "Times MKL", "Times the floor's time"]
   table = [header, ["---", *["--:"] * (len(header) - 1)]]
-  for label, target, rows in _groups(results):
+  for label, rows in _groups(results):
     by_dtype = ([row for row in rows if row.dtype == dtype] for dtype in dtypes)
     mean = mean_speed_up(rows)
     table.append(
@@ -27,16 +24,12 @@ def markdown(results: Results, instruction_set: str, whole_grid: bool) -> str:
         label + (" \\*" if any(row.reason_for_stock for row in rows) else ""),
         *(figure(mean_speed_up(some)) if some else "" for some in by_dtype),
         f"**{figure(mean)}**",
-        *(f"{target * part:g}" if target else "" for part in grid.TARGET_SHARES.values()),
-        ("yes" if mean >= target * share else "NO") if target and share else "",
         figure(mean_speed_up(rows, "MKL")) if "MKL" in rows[0].nanoseconds else "",
         figure(1 / mean_speed_up(rows, "floor")),
       ]
     )
 
   notes = [f"Geometric means of the plugin's speed, with its {instruction_set} kernels."]
-  if not whole_grid:
-    notes.append("The targets are for another grid than this one.")
   if any("MKL" in rows[0].nanoseconds for _, rows in results):
     notes.append("MKL's times include packing and unpacking, and its LU does not pivot.")
   if any(row.reason_for_stock for _, rows in results for row in rows):
@@ -44,12 +37,12 @@ def markdown(results: Results, instruction_set: str, whole_grid: bool) -> str:
   return "\n".join([*aligned(table), "", *notes])
 
 
-def _groups(results: Results) -> Iterator[tuple[str, float | None, list[Row]]]:
+def _groups(results: Results) -> Iterator[tuple[str, list[Row]]]:
   for benchmark, rows in results:
-    yield benchmark.label, benchmark.target, rows
+    yield benchmark.label, rows
     tiny = [row for row in rows if (row.dtype, row.n) == ("float32", 3)]
-    if benchmark.target_3x3 and tiny:
-      yield f"{benchmark.label}, 3×3", benchmark.target_3x3, tiny
+    if benchmark.shows_3x3 and tiny:
+      yield f"{benchmark.label}, 3×3", tiny
 
 
 def aligned(table: Sequence[Sequence[str]]) -> Iterator[str]:
