@@ -9,51 +9,94 @@ on:
 permissions:
   contents: read
 
+env:
+  # Where the links of the README on PyPI lead.
+  JAX_LINALG_SOURCE: ${{ github.server_url }}/${{ github.repository }}#${{ github.sha }}
+
 jobs:
   test:
     runs-on: ubuntu-24.04
     timeout-minutes: 120
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
       - run: .ci/run
 
-  wheels:
-    runs-on: ubuntu-24.04
+  # With the runner's own Bazel and compiler.
+  native:
+    strategy:
+      fail-fast: false
+      matrix:
+        runner: [ubuntu-24.04-arm, macos-15]
+    runs-on: ${{ matrix.runner }}
     timeout-minutes: 90
+    env:
+      CC: clang
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.12"
+      - run: build/run check-install
+      - run: build/run test //kernels/... --test_tag_filters=portable --build_tests_only
+      - run: build/run stress regions --count 100
+
+  wheels:
+    if: github.event_name == 'push'
+    strategy:
+      matrix:
+        include:
+          - { machine: x86_64, platforms: cpu }
+          - { machine: x86_64, platforms: cuda12 cuda13 }
+          - { machine: x86_64, platforms: rocm60 rocm7 }
+          - { machine: aarch64, platforms: cpu }
+          - { machine: aarch64, platforms: cuda12 cuda13 }
+    runs-on: ubuntu-24.04
+    timeout-minutes: 240
+    steps:
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
       # In one job, since only the bindings are compiled again for each Python.
-      - name: Build the wheels and the sdist
+      - name: Build the wheels
         run: |
-          for version in 3.11 3.12 3.13 3.14; do
-            build/run wheel cpu cuda12 cuda13 rocm60 rocm7 --python "$version"
+          for version in 3.11 3.12 3.13 3.14 3.14t 3.15 3.15t; do
+            build/run wheel ${{ matrix.platforms }} --machine ${{ matrix.machine }} --python "$version"
           done
           pip install --requirement build/requirements/packaging.txt
-          python -m build --sdist
           twine check --strict dist/*
-      - uses: actions/upload-artifact@v4
+      - name: Build the sdist
+        if: strategy.job-index == 0
+        run: python -m build --sdist
+      - uses: actions/upload-artifact@v7
         with:
-          name: dist
+          name: dist-${{ strategy.job-index }}
           path: dist
 
+  # PyPI lets one environment of a workflow create only one project, so each has its own.
   publish:
     if: github.ref_type == 'tag'
     needs: [test, wheels]
+    strategy:
+      fail-fast: false
+      matrix:
+        project: [jax_linalg, jax_linalg_cuda12, jax_linalg_cuda13, jax_linalg_rocm60, jax_linalg_rocm7]
     runs-on: ubuntu-24.04
-    environment: pypi
+    environment: pypi-${{ matrix.project }}
     permissions:
       id-token: write # For PyPI's trusted publishing.
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
-          name: dist
-          path: dist
-      - name: Check that the tag names this version
-        run: test -f "dist/jax_linalg-${GITHUB_REF_NAME#v}.tar.gz"
+          pattern: dist-*
+          merge-multiple: true
+          path: all
+      - name: Take this project's files, if the tag names their version
+        run: |
+          test -f "all/jax_linalg-${GITHUB_REF_NAME#v}.tar.gz"
+          mkdir dist
+          mv all/${{ matrix.project }}-* dist
       - uses: pypa/gh-action-pypi-publish@release/v1

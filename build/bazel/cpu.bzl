@@ -1,5 +1,7 @@
 """The CPU library, with its kernels compiled once per instruction set, and its tests."""
 
+load("@settings//:defs.bzl", "MACHINE")
+
 # In link order: of an inline function that several objects define, the linker keeps the first.
 _ISAS = {
     "baseline": struct(vector_bytes = 16, flags = []),
@@ -42,7 +44,7 @@ _SANITIZED_COPTS = _SANITIZERS + [
 ]
 
 def _on_x86(values):
-    return select({"@platforms//cpu:x86_64": values, "//conditions:default": []})
+    return values if MACHINE == "x86_64" else []
 
 def cpu_library(name, srcs, isa_srcs, deps, isa_deps, isa_copts = [], sanitized = False, **kwargs):
     """Defines the library `name`, and a part `name_<isa>` of it for each instruction set.
@@ -85,10 +87,10 @@ def cpu_library(name, srcs, isa_srcs, deps, isa_deps, isa_copts = [], sanitized 
     )
 
 def cpu_tests(srcs, library, sanitized_library):
-    """Defines `x_test` and `x_test_sanitized` for each x_test.cc."""
+    """Defines `x_test` and `x_test_sanitized` for each x_test.cc. The first runs anywhere."""
     for src in srcs:
         name = src[:-len(".cc")]
-        native.cc_test(name = name, srcs = [src], copts = ["-UNDEBUG"], deps = [library])
+        native.cc_test(name = name, srcs = [src], copts = ["-UNDEBUG"], tags = ["portable"], deps = [library])
         native.cc_test(
             name = name + "_sanitized",
             srcs = [src],

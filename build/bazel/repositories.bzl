@@ -154,7 +154,9 @@ def _settings_impl(ctx):
         HIP_COMPILER = ctx.os.environ.get("JL_HIP_COMPILER", ""),
         HIP_RUNTIME = ctx.os.environ.get("JL_HIP_RUNTIME", ""),
         LESSER_ISAS = _lesser_isas(ctx),
+        MACHINE = _require(ctx, "JL_MACHINE"),
         PLATFORM_TAG = _require(ctx, "JL_PLATFORM_TAG"),
+        SOURCE = ctx.os.environ.get("JAX_LINALG_SOURCE", ""),
         # Absent when only a wheel is built.
         TEST_PYTHONS = {
             jax: ctx.os.environ.get("JL_%s_JAX" % jax.upper(), "")
@@ -170,9 +172,11 @@ settings_repository = repository_rule(
     attrs = {"_version": attr.label(default = "//jaxlib_plugin:jax_linalg/_version.py")},
     environ = [
         "CC",
+        "JAX_LINALG_SOURCE",
         "JL_CUDA_ARCHITECTURES",
         "JL_HIP_COMPILER",
         "JL_HIP_RUNTIME",
+        "JL_MACHINE",
         "JL_NEWEST_JAX",
         "JL_OLDEST_JAX",
         "JL_PLATFORM_TAG",

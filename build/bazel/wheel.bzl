@@ -1,7 +1,7 @@
 """Extension modules and the wheels that ship them."""
 
 load("@python//:defs.bzl", "EXTENSION_SUFFIX", "PYTHON_TAG")
-load("@settings//:defs.bzl", "PLATFORM_TAG", "TOOLS_PYTHON", "VERSION")
+load("@settings//:defs.bzl", "PLATFORM_TAG", "SOURCE", "TOOLS_PYTHON", "VERSION")
 
 def _modules():
     """Maps each module _x to its source, x.cc."""
@@ -33,8 +33,12 @@ def extension_modules(name, bindings, deps = [], needed = [], runpath = [], stri
       **kwargs: Passed to every target.
     """
     exports = "//build/bazel:exports.lds"
-    linkopts = ["-Wl,--gc-sections", "-Wl,--version-script=$(location %s)" % exports]
-    linkopts += ["-Wl,--strip-all"] if strip else []
+    if PLATFORM_TAG.startswith("macosx"):  # Python's own symbols are found as the module loads.
+        linkopts = ["-Wl,-dead_strip", "-Wl,-exported_symbol,_PyInit_*", "-Wl,-undefined,dynamic_lookup"]
+        linkopts += ["-Wl,-x"] if strip else []
+    else:
+        linkopts = ["-Wl,--gc-sections", "-Wl,--version-script=$(location %s)" % exports]
+        linkopts += ["-Wl,--strip-all"] if strip else []
     linkopts += ["-Wl,--push-state,--no-as-needed,$(location %s),--pop-state" % lib for lib in needed]
     linkopts += ["-Wl,--enable-new-dtags,-rpath," + path.replace("$", "$$") for path in runpath]
     files = {module: "%s/%s%s" % (name, module, EXTENSION_SUFFIX) for module in _modules()}
@@ -68,6 +72,7 @@ def _wheel_impl(ctx):
                     ["%s=%s" % (file.path, path) for file, path in files.items()],
         inputs = [ctx.file._script, ctx.file._version] + ctx.files._metadata + files.keys(),
         outputs = [directory],
+        env = {"JAX_LINALG_SOURCE": SOURCE},
         mnemonic = "Wheel",
     )
     return [DefaultInfo(files = depset([directory]), runfiles = ctx.runfiles([directory]))]

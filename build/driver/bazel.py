@@ -18,9 +18,14 @@ def _bazelrc(tools: toolchain.Toolchain) -> Path:
   return cache.ensure("bazelrc", text, lambda path: (path / "rc").write_text(text)) / "rc"
 
 
-def bazel(*args: str, python: Path, env: Mapping[str, str] | None = None) -> None:
-  """Runs `bazel ARGS`, building extension modules for `python`."""
-  tools = toolchain.find()
+def bazel(
+  *args: str,
+  python: Path,
+  machine: str = toolchain.THIS_MACHINE,
+  env: Mapping[str, str] | None = None,
+) -> None:
+  """Runs `bazel ARGS`, building for that kind of processor, and modules for `python`."""
+  tools = toolchain.find(machine)
   run(
     *tools.bazel,
     "--noworkspace_rc",
@@ -29,6 +34,7 @@ def bazel(*args: str, python: Path, env: Mapping[str, str] | None = None) -> Non
     *args,
     env={
       "JL_HEADERS": str(environments.headers()),
+      "JL_MACHINE": machine,
       "JL_PLATFORM_TAG": tools.platform_tag,
       "JL_PYTHON": str(python),
       "JL_TOOLS_PYTHON": str(environments.tools()),

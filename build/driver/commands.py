@@ -7,10 +7,20 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
-from driver import architectures, environments, gpu_pack, install_check, package, vendors
+from driver import (
+  architectures,
+  arm,
+  arm_tests,
+  environments,
+  gpu_pack,
+  install_check,
+  package,
+  vendors,
+)
 from driver.bazel import bazel_with_tests
 from driver.lint import lint
 from driver.process import ROOT
+from driver.toolchain import THIS_MACHINE
 
 
 def _exec_with_package(python: Path, *args: str) -> NoReturn:
@@ -40,6 +50,11 @@ def _test_vendors(args: list[str]) -> None:
   bazel_with_tests("test", "//tests:vendors", *flags, env=vendors.proofs() | chosen)
 
 
+def _test_arm(args: list[str]) -> None:
+  """test-arm [FLAG...]: build for aarch64 and test that under qemu"""
+  arm_tests.run_all(args)
+
+
 def _lint(args: list[str]) -> None:
   """lint [--fix]: run ruff, mypy, clang-format and buildifier"""
   if args not in ([], ["--fix"]):
@@ -48,7 +63,7 @@ def _lint(args: list[str]) -> None:
 
 
 def _bench(args: list[str]) -> None:
-  """bench [OP...]: compare with stock JAX and MKL"""
+  """bench [BENCHMARK] [ARG...]: compare with stock JAX (see `bench --help`)"""
   # These would hold stock JAX's LAPACK to kernels tuned for another CPU.
   for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
     os.environ.pop(name, None)
@@ -63,22 +78,31 @@ def _stress(args: list[str]) -> None:
 
 def _parse_wheels(
   command: str, args: list[str], default: list[str]
-) -> tuple[list[str], Path, list[str]]:
-  """The platforms, the Python and the GPU architectures to build for."""
+) -> tuple[list[str], Path, list[str], str]:
+  """The platforms, the Python, the GPU architectures and the processor to build for."""
   known = ("cpu", *vendors.PLATFORMS)
   parser = argparse.ArgumentParser(prog=f"build/run {command}")
   choices = f"any of {', '.join(known)} (default: {' '.join(default)})"
   parser.add_argument("platforms", nargs="*", metavar="PLATFORM", help=choices)
-  parser.add_argument("--python", help="an interpreter, or a version such as 3.12 to fetch")
+  parser.add_argument(
+    "--python", help="an interpreter, or a version such as 3.12 or 3.14t to fetch"
+  )
   parser.add_argument("--arch", help="GPU architectures, such as sm_86,sm_89,gfx908")
+  parser.add_argument("--machine", choices=("x86_64", arm.MACHINE), default=THIS_MACHINE)
   options = parser.parse_intermixed_args(args)
   if unknown := [platform for platform in options.platforms if platform not in known]:
     parser.error(f"there is no wheel for {', '.join(unknown)}; choose from {', '.join(known)}")
-  return (
-    options.platforms or default,
-    environments.find_python(options.python) if options.python else environments.USER_PYTHON,
-    options.arch.split(",") if options.arch else [],
-  )
+  if options.machine == arm.MACHINE != THIS_MACHINE:
+    version = options.python or "{}.{}".format(*sys.version_info)
+    if not environments.is_python_version(version):
+      parser.error("with --machine, --python must be a version such as 3.12")
+    python = arm.python(version)
+  else:
+    python = (
+      environments.find_python(options.python) if options.python else environments.USER_PYTHON
+    )
+  gpus = options.arch.split(",") if options.arch else []
+  return options.platforms or default, python, gpus, options.machine
 
 
 def _wheel(args: list[str]) -> None:
@@ -111,6 +135,7 @@ _COMMANDS: dict[str, Callable[[list[str]], None]] = {
   "demo": _demo,
   "test": _test,
   "test-vendors": _test_vendors,
+  "test-arm": _test_arm,
   "lint": _lint,
   "bench": _bench,
   "stress": _stress,

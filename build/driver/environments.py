@@ -17,13 +17,13 @@ def pip_install(python: Path, *args: str | Path) -> None:
   run(python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", *args)
 
 
-def _requirements(name: str) -> Path:
+def requirements(name: str) -> Path:
   return ROOT / "build" / "requirements" / f"{name}.txt"
 
 
-def venv(name: str, python: Path, *requirements: str) -> Path:
+def venv(name: str, python: Path, *names: str) -> Path:
   """Returns the Python of an environment with the named files of build/requirements."""
-  files = [_requirements(file) for file in requirements]
+  files = [requirements(own) for own in names]
 
   def fill(path: Path) -> None:
     say(f"installing the {name} environment in {path}")
@@ -37,22 +37,22 @@ def tools() -> Path:
   return venv("tools", USER_PYTHON, "tools")
 
 
-def conda(name: str, *specs: str) -> Path:
-  """Returns a prefix that holds these conda-forge packages."""
+def conda(name: str, *specs: str, platform: str = "") -> Path:
+  """Returns a prefix that holds these conda-forge packages, by default for this machine."""
 
   def fill(path: Path) -> None:
     python = tools()
     say(f"installing {name} in {path}")
     downloads = cache.CACHE / "conda"
     with cache.locked(downloads):
-      run(python, ROOT / "build/conda_install.py", path, downloads, *specs)
+      run(python, ROOT / "build/conda_install.py", path, downloads, platform, *specs)
 
   return cache.ensure(name, specs, fill)
 
 
 def headers() -> Path:
   """Returns a directory with the include directories `xla_ffi` and `pybind11`."""
-  requirements = _requirements("headers")
+  pins = requirements("headers")
 
   def fill(path: Path) -> None:
     python = tools()
@@ -60,17 +60,27 @@ def headers() -> Path:
     # Every wheel has the same headers, so name one that exists, whatever Python this is.
     wheel = ["--python-version=3.12", "--platform=manylinux_2_27_x86_64", "--only-binary=:all:"]
     with tempfile.TemporaryDirectory() as site:
-      pip_install(python, *wheel, "--no-deps", "--no-compile", "--target", site, "-r", requirements)
+      pip_install(python, *wheel, "--no-deps", "--no-compile", "--target", site, "-r", pins)
       shutil.copytree(Path(site, "jaxlib/include/xla/ffi"), path / "xla_ffi/xla/ffi")
       shutil.copytree(Path(site, "pybind11/include"), path / "pybind11")
 
-  return cache.ensure("headers", requirements.read_text(), fill)
+  return cache.ensure("headers", pins.read_text(), fill)
+
+
+def is_python_version(name: str) -> bool:
+  """Such as 3.12, or 3.14t for a free-threaded one."""
+  return re.fullmatch(r"3\.\d+t?", name) is not None
+
+
+def python_specs(version: str) -> list[str]:
+  number = version.removesuffix("t")
+  return [f"python={number}", *["python-freethreading"] * (number != version)]
 
 
 def find_python(name: str) -> Path:
   """Returns the Python that a command or path names, or conda-forge's of a version such as 3.12."""
-  if re.fullmatch(r"3\.\d+", name):
-    return conda("python", f"python={name}") / "bin/python"
+  if is_python_version(name):
+    return conda("python", *python_specs(name)) / "bin/python"
   return Path(shutil.which(name) or sys.exit(f"There is no Python called {name!r}.")).resolve()
 
 

@@ -3,18 +3,25 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from driver import architectures, cache, environments, vendors
 from driver.bazel import bazel
 from driver.process import ROOT, say
+from driver.toolchain import THIS_MACHINE
 
 _SOURCES = ("*.*", "WORKSPACE", "build/**/*", "jaxlib_plugin/**/*", "kernels/**/*")
 
 
 def _build(
-  platform: str, python: Path, destination: Path, output_base: Path, *startup: str, **env: str
+  platform: str,
+  python: Path,
+  destination: Path,
+  output_base: Path,
+  *startup: str,
+  machine: str = THIS_MACHINE,
+  env: Mapping[str, str] | None = None,
 ) -> Path:
   bazel(
     *startup,
@@ -24,6 +31,7 @@ def _build(
     "--show_result=0",
     f"//jaxlib_plugin:{platform}_wheel",
     python=python,
+    machine=machine,
     env=env,
   )
   destination.mkdir(parents=True, exist_ok=True)
@@ -36,13 +44,18 @@ def build_wheels(
   platforms: Sequence[str] = ("cpu",),
   python: Path = environments.USER_PYTHON,
   gpus: Sequence[str] = (),
+  machine: str = THIS_MACHINE,
 ) -> list[Path]:
   """Builds a wheel for each platform, leaving no server or output tree behind."""
   wheels = []
   with tempfile.TemporaryDirectory(prefix="jax-linalg-") as output_base:
     for platform in platforms:  # One by one, since each ROCm has architectures of its own.
-      env = architectures.variables([platform], gpus) | vendors.toolkits([platform])
-      wheels.append(_build(platform, python, destination, Path(output_base), "--batch", **env))
+      env = architectures.variables([platform], gpus) | vendors.toolkits([platform], machine)
+      wheels.append(
+        _build(
+          platform, python, destination, Path(output_base), "--batch", machine=machine, env=env
+        )
+      )
   return wheels
 
 

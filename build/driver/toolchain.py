@@ -9,8 +9,10 @@ import subprocess
 import sys
 import sysconfig
 
-from driver import environments
+from driver import arm, environments
 from driver.process import ROOT, output
+
+THIS_MACHINE = platform.machine().replace("arm64", arm.MACHINE)  # As Linux names it.
 
 # An old glibc and a static libstdc++ make the wheel portable.
 _LIBRARIES = ("gxx_linux-64=13.4", "sysroot_linux-64=2.28")
@@ -27,10 +29,11 @@ class Toolchain:
   env: dict[str, str] = dataclasses.field(default_factory=dict)
 
 
-def _pinned() -> Toolchain:
+def _pinned(machine: str) -> Toolchain:
   version = (ROOT / ".bazelversion").read_text().strip()
   bazel = environments.conda("bazel", f"bazel={version}")
   compiler = environments.conda("compiler", *_COMPILER)
+  clang = compiler / "bin/clang"
   (install_base,) = (bazel / "share/bazel/install").iterdir()
   return Toolchain(
     # conda's wrapper script splits arguments at spaces, so do its work here.
@@ -40,9 +43,12 @@ def _pinned() -> Toolchain:
       f"--server_javabase={bazel}/lib/jvm",
     ],
     bazel_version=version,
-    platform_tag="manylinux_2_28_x86_64",
+    platform_tag=f"manylinux_2_28_{machine}",
     bazelrc=["build --config=pinned"],
-    env={"CC": f"{compiler}/bin/clang", "BAZEL_LINKLIBS": "-l%:libstdc++.a:-lm"},
+    env={
+      "CC": str(arm.compiler(clang) if machine == arm.MACHINE else clang),
+      "BAZEL_LINKLIBS": "-l%:libstdc++.a:-lm",
+    },
   )
 
 
@@ -61,9 +67,16 @@ def _system() -> Toolchain:
   return Toolchain(
     bazel=[bazel],
     bazel_version=version[0] if version else "0",  # Some distributions' builds do not say.
-    platform_tag=re.sub(r"[-.]", "_", sysconfig.get_platform()),
+    platform_tag=_system_platform_tag(),
+    bazelrc=["build --config=macos"] if sys.platform == "darwin" else [],
     env=env,
   )
+
+
+def _system_platform_tag() -> str:
+  if sys.platform == "darwin":  # Python's own tag may promise both kinds of processor.
+    return f"macosx_14_0_{platform.machine()}"  # The version is that of .bazelrc.
+  return re.sub(r"[-.]", "_", sysconfig.get_platform())
 
 
 def _is_pinned() -> bool:
@@ -76,8 +89,12 @@ def _is_pinned() -> bool:
   return choice == "pinned"
 
 
-def find() -> Toolchain:
-  return _pinned() if _is_pinned() else _system()
+def find(machine: str) -> Toolchain:
+  if _is_pinned():
+    return _pinned(machine)
+  if machine != THIS_MACHINE:
+    sys.exit(f"Only the pinned toolchain, on x86-64 Linux, can build for {machine}.")
+  return _system()
 
 
 def hip_compiler() -> str:

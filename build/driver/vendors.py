@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from driver import environments, toolchain
+from driver import arm, environments, toolchain
 
 PLATFORMS = ("cuda12", "cuda13", "rocm60", "rocm7")
 
@@ -25,14 +25,15 @@ def _toolkit(name: str, *specs: str) -> Path:
   return environments.conda(name, *specs)
 
 
-def _cuda(name: str) -> Path:
+def _cuda(name: str, machine: str) -> Path:
   tools, runtime = _CUDA[name]
+  target = "linux-aarch64" if machine == arm.MACHINE else "linux-64"
   return _toolkit(
     name,
     f"cuda-nvcc-tools={tools}",
-    f"cuda-crt-dev_linux-64={tools}",
-    f"cuda-cudart-dev_linux-64={runtime}",
-    f"cuda-cudart-static_linux-64={runtime}",
+    f"cuda-crt-dev_{target}={tools}",
+    f"cuda-cudart-dev_{target}={runtime}",
+    f"cuda-cudart-static_{target}={runtime}",
   )
 
 
@@ -41,13 +42,15 @@ def _rocm() -> Path:
   return _toolkit("rocm", "clang-tools=21.1.8")  # An older one would mislabel gfx950.
 
 
-def toolkits(platforms: Iterable[str]) -> dict[str, str]:
+def toolkits(platforms: Iterable[str], machine: str = toolchain.THIS_MACHINE) -> dict[str, str]:
   """Installs what these platforms need, and returns the variables that show it to Bazel."""
   env = {}
   for name in platforms:
     if name.startswith("cuda"):
-      env[f"JL_{name.upper()}"] = str(_cuda(name))
+      env[f"JL_{name.upper()}"] = str(_cuda(name, machine))
     elif name.startswith("rocm"):
+      if machine != "x86_64":
+        sys.exit(f"ROCm is for x86-64, and not for {machine}.")
       env["JL_ROCM"] = str(_rocm())
       env["JL_HIP_COMPILER"] = toolchain.hip_compiler()
   return env

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, cast
 
 import jax
+import numpy as np
 from jax._src import core
 from jax._src.custom_partitioning_sharding_rule import SdyShardingRule, sdy_sharding_rule_to_mlir
 from jax._src.interpreters import mlir
@@ -84,10 +85,12 @@ def constant(array: Any) -> Any:
   return mlir.ir_constant(array)
 
 
-def sum_rows(ctx: Context, value: Any, aval: Any) -> Any:
+def sum_rows(ctx: Context, value: Any, aval: Any, *, in_double: bool) -> Any:
   """The sum along the first axis."""
+  dtype = np.promote_types(aval.dtype, np.float64) if in_double else aval.dtype
   own = ctx.replace(avals_in=[aval], avals_out=[Aval(aval.shape[1:], aval.dtype)])
-  (total,) = lower_fun(lambda x: [x.sum(0)])(own, value)
+  with jax.enable_x64(True):
+    (total,) = lower_fun(lambda x: [x.sum(0, dtype).astype(x.dtype)])(own, value)
   return total
 
 
