@@ -23,10 +23,6 @@ def modules(package):
   return {file.name.split(".")[0]: file for file in Path(directory).glob("*.so")}
 
 
-def cpu_modules_with_a_gpu_twin():
-  return modules("jax_linalg.cpu").keys() - {"_region"}
-
-
 def plugin(platform):
   return f"jax_linalg_{platform}_plugin"
 
@@ -66,7 +62,7 @@ def test_an_extra_of_the_main_package_names_the_wheel(platform):
 @pytest.mark.parametrize("platform", PLATFORMS)
 def test_modules_need_no_library_but_the_hip_runtime(platform):
   expected = {"rocm60": ["libamdhip64.so.6"], "rocm7": ["libamdhip64.so.7"]}.get(platform, [])
-  assert modules(plugin(platform)).keys() == cpu_modules_with_a_gpu_twin()
+  assert modules(plugin(platform)).keys() == modules("jax_linalg.cpu").keys()
   for file in modules(plugin(platform)).values():
     needed = re.findall(r"\(NEEDED\).*\[(.*)\]", readelf("--dynamic", file))
     assert [name for name in needed if not GLIBC.fullmatch(name)] == expected
@@ -78,7 +74,7 @@ def test_modules_register_every_target_of_the_cpu(platform):
     f"""
     from importlib import import_module
 
-    for name in {cpu_modules_with_a_gpu_twin()}:
+    for name in {list(modules("jax_linalg.cpu"))}:
       gpu = import_module(f"{plugin(platform)}.{{name}}")
       cpu = import_module(f"jax_linalg.cpu.{{name}}")
       assert gpu is not cpu and gpu.version == cpu.version
