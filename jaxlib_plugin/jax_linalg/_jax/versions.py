@@ -10,6 +10,8 @@ CAN_PARTITION = hasattr(jax.ffi, "register_ffi_target_as_batch_partitionable")
 CAN_ADD_DERIVATIVES = jax.__version_info__ >= (0, 10)
 CAN_DISTRIBUTE = jax.__version_info__ >= (0, 10, 2)
 CAN_FORM_REGIONS = jax.__version_info__ >= (0, 10, 2)
+# To mark an operation, JAX 0.5 reads its attributes. It cannot read a complex constant's value.
+ABORTS_ON_MARKED_CONSTANTS = jax.__version_info__[:2] == (0, 5)
 STOCK_SPLITS_FFT_BATCHES = jax.__version_info__ >= (0, 12)
 # Whether stock JAX spreads a batch over threads, where it otherwise calls LAPACK in a loop.
 LAPACK_SHARES_BATCHES = jax.__version_info__[:2] == (0, 10)

@@ -157,3 +157,8 @@ def test_check_passes_with_a_kernel_for_every_op_that_jax_has(monkeypatch, capsy
   passed = {(row[0], row[1]) for row in rows if row[-2:] == ["ok", "kernel"]}
   assert passed >= {(op, dtype) for op in EXAMPLES for dtype in OPS[op].dtypes}
   assert ("ormqr needs a newer JAX" in out) != has("ormqr")
+
+
+def test_a_complex_constant_may_pass_through_disabled_code():
+  with disabled():
+    assert jax.jit(lambda x: x * lax.copy_p.bind(np.complex64(2j)))(1j) == -2
