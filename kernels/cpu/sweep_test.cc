@@ -143,6 +143,13 @@ class Trial {
   // Every other matrix has a heavy diagonal, on which no op should fail. The rest need pivoting.
   static bool IsBenign(int64_t matrix) { return matrix % 2 == 0; }
 
+  bool IsOnDiagonal(const BufferSpec& spec, int64_t row, int64_t col) const {
+    const bool is_hermitian_band =
+        signature_.name == std::string_view("solveh_banded") && &spec == &signature_.inputs[0];
+    if (!is_hermitian_band) return row == col;
+    return row == (call_.flags[0] ? 0 : call_.size('p') - 1);  // The flag is `lower`.
+  }
+
   // The same inputs every time, but for a few rounding errors' worth of noise if it has a seed.
   Buffers MakeInputs(int noise_seed) const {
     std::minstd_rand values(12345), noise(noise_seed);
@@ -158,7 +165,8 @@ class Trial {
       bytes.reserve(call_.batch * BytesPerMatrix(spec));
       for (int64_t i = 0; i < call_.batch * elements; ++i) {
         const int64_t entry = i % elements;
-        const bool heavy = is_matrix && IsBenign(i / elements) && entry / cols == entry % cols;
+        const bool heavy =
+            is_matrix && IsBenign(i / elements) && IsOnDiagonal(spec, entry / cols, entry % cols);
         for (int part = 0; part < Parts(spec); ++part) {
           const double x = uniform(values) * scale + (heavy && part == 0 ? 4 : 0);
           if (spec.holds == Holds::kIndices)

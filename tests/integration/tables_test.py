@@ -122,7 +122,8 @@ def test_a_tuned_file_decides_speed_but_never_signs_or_order(tuned, capsys):
 def test_no_table_serves_vectors_beyond_their_limit():
   always = {"eigh": {"any": [Crossover(1000, 0, 0)]}}
   with tables_in_use.on_trial(Table(HERE, "", always)):
-    assert not is_served(jnp.linalg.eigh, 72)
+    assert is_served(jnp.linalg.eigh, 256)
+    assert not is_served(jnp.linalg.eigh, 257)
 
 
 def edited(edit):

@@ -128,9 +128,10 @@ def _recording_of(ctx: Context) -> Recording | None:
 
 def _with_reason(record: Record) -> Record:
   """For a call that reached no rule of ours, or one that failed."""
-  name, platform = record.call.op.name, record.call.platform
+  op, platform = record.call.op, record.call.platform
+  is_ours = op is OPS.get(op.name)  # JAX's `cholesky_update` has only its name in common with ours.
   lack = failure.problems.get(platform, f"no kernel for {platform}")
-  reason = failure.reason_failed(name) or (lack if name in OPS else "no kernel for this op")
+  reason = (failure.reason_failed(op.name) or lack) if is_ours else "no kernel for this op"
   return dataclasses.replace(record, reason=reason)
 
 

@@ -31,7 +31,7 @@ struct OpsOnHost<OpList<Ops...>> {
 };
 using Ops = OpsOnHost<RegionOps>;
 
-int16_t Short(int number) {
+int16_t Narrowed(int number) {
   Require(number <= INT16_MAX, "a kernel's array is too large");
   return static_cast<int16_t>(number);
 }
@@ -41,8 +41,8 @@ PackedKernelCall Packed(const KernelCall& kernel) {
   packed.op = static_cast<uint8_t>(kernel.op);
   packed.dtype = static_cast<uint8_t>(kernel.call.dtype);
   std::ranges::copy(kernel.call.flags, packed.flags);
-  std::ranges::transform(kernel.call.sizes, packed.sizes, Short);
-  std::ranges::transform(kernel.operand_cells, packed.operand_cells, Short);
+  std::ranges::transform(kernel.call.sizes, packed.sizes, Narrowed);
+  std::ranges::transform(kernel.operand_cells, packed.operand_cells, Narrowed);
   for (int i = 0; i < kernel.result_count; ++i) packed.has_result[kernel.result_places[i]] = true;
   return packed;
 }
