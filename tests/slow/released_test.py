@@ -42,6 +42,8 @@ SIGNATURES = {
   ),
   "distributed.svd": "(a, *, compute_uv=True, sharding=None)",
 }
+# A later parameter breaks no call if it is optional and can be given only by name.
+ADDED_OPTIONS = {"polar": ["proper"]}
 KERNELS = {
   "_linalg": "det lu_pivots_to_permutation matmul solve triangular_solve tridiagonal_solve",
   "_solver": (
@@ -65,8 +67,11 @@ def test_signature(name):
   *package, own_name = f"jax_linalg.{name}".split(".")
   assert own_name in importlib.import_module(".".join(package)).__all__
   parameters = inspect.signature(operator.attrgetter(name)(jax_linalg)).parameters.values()
-  unannotated = inspect.Signature([p.replace(annotation=p.empty) for p in parameters])
-  assert str(unannotated) == SIGNATURES[name]
+  added = ADDED_OPTIONS.get(name, [])
+  released = [p.replace(annotation=p.empty) for p in parameters if p.name not in added]
+  assert str(inspect.Signature(released)) == SIGNATURES[name]
+  for option in (p for p in parameters if p.name in added):
+    assert option.kind == option.KEYWORD_ONLY and option.default is not option.empty
 
 
 def test_fields_of_results():
