@@ -35,10 +35,14 @@ JL_INLINE double ShiftedSineOfLargeAngle(double x) {
   const int nearest = static_cast<int>((turns + (Long{1} << 125)) >> 126);
   const bool is_short = (turns >> 125 & 1) != 0;  // Of the nearest whole number.
   const Long distance = (is_short ? -turns : turns) << 2;
-  const double high = static_cast<double>(static_cast<uint64_t>(distance >> 64));
-  const double low = static_cast<double>(static_cast<uint64_t>(distance));
-  const double angle =
-      MulAdd(low, 0x1p-64, high) * (is_short ? -0x1p-64 : 0x1p-64) * 1.5707963267948966;
+
+  // The product with π/2 is in integers too, so that the angle is rounded only once.
+  constexpr Long kQuarterPi = 0xc90fdaa22168c235;  // Times 2⁶⁴.
+  const Long half_angle =
+      (distance >> 64) * kQuarterPi + (static_cast<uint64_t>(distance) * kQuarterPi >> 64);
+  const double high = static_cast<double>(static_cast<uint64_t>(half_angle >> 64));
+  const double low = static_cast<double>(static_cast<uint64_t>(half_angle));
+  const double angle = MulAdd(low, 0x1p-64, high) * (is_short ? -0x1p-63 : 0x1p-63);
 
   const int quadrant = nearest + kQuarterTurns;
   const double value = quadrant & 1 ? ShiftedSine<1>(angle) : ShiftedSine<0>(angle);
