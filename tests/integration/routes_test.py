@@ -42,6 +42,11 @@ def test_the_batch_never_chooses_among_valid_answers(dtype):
 def test_batches_of_larger_matrices_are_served(dtype):
   for f in jnp.linalg.eigh, jnp.linalg.eigvalsh, jnp.linalg.svd, jnp.linalg.svdvals:
     assert is_served(f, 1024, 72, dtype)
+
+
+def test_a_lone_larger_matrix_is_left_to_stock(dtype):
+  # Not so `eigvalsh`, where the kernel can win: stock JAX computes the vectors too.
+  for f in jnp.linalg.eigh, jnp.linalg.svd, jnp.linalg.svdvals:
     assert not is_served(f, 1, 192, dtype)
 
 
