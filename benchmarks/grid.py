@@ -25,6 +25,7 @@ class Benchmark:
   n_rhs: bool = False  # Whether it has n right-hand sides rather than one.
   mkl_routine: mkl.Routine | None = None
   mkl_operands: Callable[[Inputs], Sequence[np.ndarray]] | None = None  # In place of the case's.
+  mkl_tidy: Callable[[np.ndarray], np.ndarray] = lambda result: result  # It is not timed.
 
   @property
   def label(self) -> str:
@@ -36,7 +37,7 @@ class Benchmark:
 
 
 BENCHMARKS = [
-  Benchmark("cholesky", mkl_routine=mkl.potrf),
+  Benchmark("cholesky", mkl_routine=mkl.potrf, mkl_tidy=np.tril),  # MKL keeps the upper triangle.
   Benchmark("lu", mkl_routine=mkl.getrfnp, mkl_operands=lambda x: [x.positive_definite()]),
   Benchmark("qr"),
   Benchmark("geqrf", mkl_routine=mkl.geqrf),  # MKL's QR does not form Q, so it competes here.

@@ -83,7 +83,7 @@ def _measure(benchmark: Benchmark, inputs: Inputs, seconds: float, mkl: Mkl | No
   if mkl and benchmark.mkl_routine:
     theirs = benchmark.mkl_operands(inputs) if benchmark.mkl_operands else operands
     contenders["MKL"] = mkl.contender(benchmark.mkl_routine, theirs)
-    first_part = contenders["MKL"]()[0]
+    first_part = [benchmark.mkl_tidy(result) for result in contenders["MKL"]()[0]]
     verify("MKL", theirs, first_part, len(first_part[0]))
 
   times = timing.race(contenders, seconds)
