@@ -143,10 +143,12 @@ class Trial {
   // Every other matrix has a heavy diagonal, on which no op should fail. The rest need pivoting.
   static bool IsBenign(int64_t matrix) { return matrix % 2 == 0; }
 
+  bool IsFirstInputOf(std::string_view name, const BufferSpec& spec) const {
+    return signature_.name == name && &spec == &signature_.inputs[0];
+  }
+
   bool IsOnDiagonal(const BufferSpec& spec, int64_t row, int64_t col) const {
-    const bool is_hermitian_band =
-        signature_.name == std::string_view("solveh_banded") && &spec == &signature_.inputs[0];
-    if (!is_hermitian_band) return row == col;
+    if (!IsFirstInputOf("solveh_banded", spec)) return row == col;
     return row == (call_.flags[0] ? 0 : call_.size('p') - 1);  // The flag is `lower`.
   }
 
@@ -160,13 +162,16 @@ class Trial {
       const int64_t elements = Elements(spec, call_);
       const bool is_matrix = elements > 0 && std::strlen(spec.axes) == 2;
       const int cols = is_matrix ? call_.size(spec.axes[1]) : 1;
-      const double scale = is_matrix ? 1 / std::sqrt(call_.size(spec.axes[0])) : 1;
+      const int rows = is_matrix ? call_.size(spec.axes[0]) : 1;
+      // A factor can be downdated only by a row that is small beside it.
+      const bool is_small_row = IsFirstInputOf("cholesky_update", spec);
+      const double scale = 1 / std::sqrt(is_small_row ? cols : rows);
       Bytes& bytes = inputs.emplace_back();
       bytes.reserve(call_.batch * BytesPerMatrix(spec));
       for (int64_t i = 0; i < call_.batch * elements; ++i) {
         const int64_t entry = i % elements;
-        const bool heavy =
-            is_matrix && IsBenign(i / elements) && IsOnDiagonal(spec, entry / cols, entry % cols);
+        const bool heavy = is_matrix && !is_small_row && IsBenign(i / elements) &&
+                           IsOnDiagonal(spec, entry / cols, entry % cols);
         for (int part = 0; part < Parts(spec); ++part) {
           const double x = uniform(values) * scale + (heavy && part == 0 ? 4 : 0);
           if (spec.holds == Holds::kIndices)
