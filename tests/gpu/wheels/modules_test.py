@@ -78,7 +78,11 @@ def test_modules_register_every_target_of_the_cpu(platform):
       gpu = import_module(f"{plugin(platform)}.{{name}}")
       cpu = import_module(f"jax_linalg.cpu.{{name}}")
       assert gpu is not cpu and gpu.version == cpu.version
-      assert gpu.registrations().keys() >= cpu.registrations().keys() != set()
+      if name == "_region":  # It has one target, which reads programs in the CPU's format.
+        assert type(gpu.handler) is type(cpu.handler) and gpu.kernels
+        assert (gpu.format_version, gpu.opcodes) == (cpu.format_version, cpu.opcodes)
+      else:
+        assert gpu.registrations().keys() >= cpu.registrations().keys() != set()
     """,
     JAX_LINALG="0",  # Or else the loader would import the other platforms too.
   )
