@@ -39,7 +39,8 @@ def compiler(clang: Path) -> Path:
 def emulator() -> Path:
   """Returns a program that runs an aarch64 one."""
   qemu = environments.conda("qemu", "qemu-execve-aarch64=10.2.2") / "bin/qemu-execve-aarch64"
-  libraries = f"LD_LIBRARY_PATH={_libraries() / _TRIPLE / 'lib64'}"
+  libgcc = min(_libraries().rglob("libgcc_s.so.1"))  # Builds of the package differ in its place.
+  libraries = f"LD_LIBRARY_PATH={libgcc.parent}"
   return _script("qemu", qemu, "-cpu", "neoverse-n1", "-L", _sysroot(), "-E", libraries)
 
 
