@@ -29,6 +29,7 @@ constexpr OpTable (*kTables[])(Isa) = {
 constexpr int kSizes[] = {0, 1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 32, 33};
 constexpr int kBatches[] = {1, 2, 3, 5, 9, 16, 19};
 constexpr int kSampledShapes = 48;  // For each kernel, besides all those with tiny axes.
+constexpr size_t kNoisyRuns = 3;
 
 // As bytes of a float or a double, these are NaN and a huge number.
 constexpr unsigned char kNaNPoison = 0xff, kHugePoison = 0x7e;
@@ -114,12 +115,9 @@ class Trial {
   void Check() const {
     const Buffers baseline = Compute(Isa::kBaseline, inputs_, kNaNPoison);
     std::vector<Buffers> nearby;
-    for (int seed = 1; seed <= 3; ++seed) {
-      nearby.push_back(Compute(Isa::kBaseline, MakeInputs(seed), kNaNPoison));
-    }
     for (int i = 0; i <= static_cast<int>(SupportedIsa()); ++i) {
       const Isa isa = static_cast<Isa>(i);
-      const Buffers outputs = Compute(isa, inputs_, kNaNPoison);
+      const Buffers outputs = isa == Isa::kBaseline ? baseline : Compute(isa, inputs_, kNaNPoison);
       Expect(outputs == Compute(isa, inputs_, kHugePoison), isa,
              "an output is not written, or depends on what scratch held");
       CheckChunks(isa, outputs);
@@ -243,10 +241,22 @@ class Trial {
     return signature_.name == name || signature_.name == other;
   }
 
-  // Rounding may move a result about as far as noise in the inputs does, which `nearby` shows.
-  // That gives a tolerance for any op, however its matrix is conditioned.
+  // The largest difference between two results among these entries of one output.
+  double Distance(const Buffers& x, const Buffers& y, int output, int64_t begin,
+                  int64_t end) const {
+    double distance = 0;
+    for (int64_t j = begin; j < end; ++j) {
+      distance = std::fmax(distance, std::abs(Entry(x, output, j) - Entry(y, output, j)));
+    }
+    return distance;
+  }
+
+  // Rounding may move a result about as far as noise in the inputs does. That gives a tolerance for
+  // any op, however its matrix is conditioned. `nearby` keeps the noisy results needed so far.
   void CheckAgreement(Isa isa, const Buffers& outputs, const Buffers& baseline,
-                      const std::vector<Buffers>& nearby) const {
+                      std::vector<Buffers>& nearby) const {
+    // Rounding may also reorder these, so only their residuals can judge them.
+    const bool has_free_order = IsOneOf("schur", "eig");
     for (int i = 0; i < kMaxBuffers; ++i) {
       if (signature_.outputs[i].holds == Holds::kIndices) {
         Expect(outputs[i] == baseline[i], isa, "indices differ from the baseline's");
@@ -254,23 +264,23 @@ class Trial {
       }
       const int64_t size = BytesPerMatrix(signature_.outputs[i]) / sizeof(T);
       for (int64_t matrix = 0; matrix < call_.batch; ++matrix) {
-        double error = 0, explained = 0;
+        const int64_t begin = matrix * size, end = begin + size;
+        double explained = 0;
         bool finite = true, same_nans = true;
-        for (int64_t j = matrix * size; j < (matrix + 1) * size; ++j) {
+        for (int64_t j = begin; j < end; ++j) {
           const double x = Entry(outputs, i, j), expected = Entry(baseline, i, j);
           finite &= std::isfinite(x);
           same_nans &= std::isnan(x) == std::isnan(expected);
-          error = std::fmax(error, std::abs(x - expected));
           explained = std::fmax(explained, kEpsilon * std::abs(expected));
-          for (const Buffers& other : nearby) {
-            explained = std::fmax(explained, std::abs(Entry(other, i, j) - expected));
-          }
+        }
+        const double error = has_free_order ? 0 : Distance(outputs, baseline, i, begin, end);
+        for (size_t k = 0; k < kNoisyRuns && error > 8 * explained; ++k) {
+          if (k == nearby.size())
+            nearby.push_back(Compute(Isa::kBaseline, MakeInputs(k + 1), kNaNPoison));
+          explained = std::fmax(explained, Distance(nearby[k], baseline, i, begin, end));
         }
         Expect(finite || !IsBenign(matrix), isa, "a benign matrix gives NaN or infinity");
-        // Rounding may also reorder these, so only their residuals can judge them.
-        const bool has_free_order = IsOneOf("schur", "eig");
-        Expect(same_nans && (has_free_order || error <= 8 * explained), isa,
-               "values differ from the baseline's");
+        Expect(same_nans && error <= 8 * explained, isa, "values differ from the baseline's");
       }
     }
   }
