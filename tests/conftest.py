@@ -1,4 +1,5 @@
 import dataclasses
+import gc
 import os
 import tempfile
 
@@ -12,6 +13,10 @@ os.environ["XDG_CACHE_HOME"] = _CACHE.name
 jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_num_cpu_devices", 8)
 pytest.register_assert_rewrite("serving")
+
+
+def pytest_collection_finish():
+  gc.freeze()  # Spares the collector from searching all that was imported, again and again.
 
 
 @pytest.fixture(autouse=True)

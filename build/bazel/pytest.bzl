@@ -2,7 +2,15 @@
 
 load("@settings//:defs.bzl", "ASAN_LIBRARIES", "TEST_PYTHONS")
 
-def pytest_tests(srcs, data, suffix = "", jax = "newest", wheels = ["cpu"], env = {}, tags = []):
+def pytest_tests(
+        srcs,
+        data,
+        suffix = "",
+        jax = "newest",
+        wheels = ["cpu"],
+        env = {},
+        tags = [],
+        optimised = []):
     """Defines a test `x_test<suffix>` for each x_test.py.
 
     Args:
@@ -13,14 +21,13 @@ def pytest_tests(srcs, data, suffix = "", jax = "newest", wheels = ["cpu"], env 
       wheels: The platforms whose wheels are installed.
       env: Environment variables.
       tags: Bazel's tags.
+      optimised: The files for which XLA optimises its own machine code, as it does for users.
+        That would be much of any test's time, and changes neither the HLO nor our kernels.
 
     Returns:
       The names of the tests.
     """
     wheels = ["//jaxlib_plugin:%s_wheel" % platform for platform in wheels]
-    if suffix:
-        # Most of a test's time is XLA optimising its own machine code, which the first run covers.
-        env = dict(env, XLA_FLAGS = "--xla_backend_optimization_level=0")
     names = [src[:-len(".py")] + suffix for src in srcs]
     for name, src in zip(names, srcs):
         native.sh_test(
@@ -32,6 +39,7 @@ def pytest_tests(srcs, data, suffix = "", jax = "newest", wheels = ["cpu"], env 
                 env,
                 JL_TEST_PYTHON = TEST_PYTHONS[jax],
                 JL_TEST_WHEELS = " ".join(["$(rootpath %s)" % wheel for wheel in wheels]),
+                XLA_FLAGS = "" if src in optimised else "--xla_backend_optimization_level=0",
             ),
             tags = tags,
         )

@@ -16,8 +16,8 @@ if [[ -n ${JL_TEST_PRELOAD:-} ]]; then
 fi
 
 export PYTHONPATH=$site:$PWD/tests/support
-"$JL_TEST_PYTHON" -m pytest --quiet -p no:cacheprovider --basetemp="$TEST_TMPDIR/pytest" \
-  --capture=$capture --junitxml="$XML_OUTPUT_FILE" \
+"$JL_TEST_PYTHON" -m pytest --quiet -p no:cacheprovider --disable-plugin-autoload \
+  --basetemp="$TEST_TMPDIR/pytest" --capture=$capture --junitxml="$XML_OUTPUT_FILE" \
   ${TESTBRIDGE_TEST_ONLY:+-k "$TESTBRIDGE_TEST_ONLY"} "$@"
 
 if [[ -n ${JL_FORBID_SKIPS:-} ]] && grep -q '<skipped' "$XML_OUTPUT_FILE"; then

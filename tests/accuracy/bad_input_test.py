@@ -14,7 +14,7 @@ import matrices
 import spectral_matrices
 from jax_features import needs
 from ratios import THRESHOLD
-from serving import DTYPES, run_kernel, run_stock
+from serving import DTYPES, IS_EMULATED, run_kernel, run_stock
 
 pytestmark = pytest.mark.usefixtures("forced")
 every_dtype = pytest.mark.parametrize("dtype", DTYPES)
@@ -101,8 +101,8 @@ def assert_like_stock(op, f, *operands):
 def test_no_bit_depends_on_other_matrices_on_the_place_or_on_the_thread(name, dtype):
   good = good_operands(name, 21, dtype)
   mixed = [spoil_odd_matrices(x) for x in good]
-  # Enough for several threads, with every matrix in every lane.
-  order = matrices.generator("order").integers(0, 21, 10_001)
+  # Enough for several threads, with every matrix in every lane, or for several emulated blocks.
+  order = matrices.generator("order").integers(0, 21, 1_001 if IS_EMULATED else 10_001)
   all_good, small, large, alone = run_call(
     name, [good, mixed, take(mixed, order), take(mixed, [4])]
   )

@@ -12,6 +12,7 @@ from jax_linalg._tools.cases import CASES
 from jax_linalg.ops import OPS
 
 DTYPES = (np.float32, np.float64, np.complex64, np.complex128)
+IS_EMULATED = "JL_EMULATE" in os.environ
 GPU_CASES = [name for name, case in CASES.items() if not OPS[case.op].is_everywhere]
 SECOND_BODIES = {op.second_body.kernel: op.name for op in OPS.values() if op.second_body}
 
