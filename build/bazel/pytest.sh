@@ -4,7 +4,8 @@
 # Unpacks the wheels, so that JAX finds the entry point as for a user, then runs pytest.
 set -euo pipefail
 
-site=$TEST_TMPDIR/site
+# Hypothesis draws constants from any source outside site-packages, and would change with ours.
+site=$TEST_TMPDIR/site-packages
 for directory in $JL_TEST_WHEELS; do
   "$JL_TEST_PYTHON" -m zipfile --extract "$directory"/*.whl "$site"
 done

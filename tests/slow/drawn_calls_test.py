@@ -179,8 +179,10 @@ def matmul(d):
   return partial(jnp.einsum, f"...{a},...{b}->...ik"), operands
 
 
-def is_differentiable(problem, d):
+def is_differentiable(problem, f, d):
   """Stock JAX's rules, which are the reference, lack some forms."""
+  if problem is qr and f.keywords["pivoting"]:
+    return False  # Its rule fails on a batch.
   always = cholesky, triangular_solve, lu, tridiagonal_solve, eigh, fft, rfft, irfft, matmul
   return problem in always or (problem in (qr, svd) and d.m == d.n)
 
@@ -218,7 +220,7 @@ PROBLEMS = [
 def test_results_are_those_of_stock(problem, data, order):
   d = Draw(data)
   f, operands = problem(d)
-  transformations = MAPS | DERIVATIVES if is_differentiable(problem, d) else MAPS
+  transformations = MAPS | DERIVATIVES if is_differentiable(problem, f, d) else MAPS
   name = d.one_of(*transformations)
   hypothesis.assume(problem is not matmul or name != "scan" or len(d.batch) > 1)
   f, operands = stored_as(order, transformations[name](f), operands)
@@ -227,6 +229,8 @@ def test_results_are_those_of_stock(problem, data, order):
   assert jax.tree.structure(ours) == jax.tree.structure(stock)
   # The gaps between values, and so the conditions of vectors, are of the order of the size.
   tolerance = THRESHOLD * matrices.eps(d.dtype) * max(d.m, d.n)
+  if problem in (eigh, svd) and name in DERIVATIVES:
+    tolerance *= d.n  # The derivative of a vector divides by the gaps once more.
   for x, expected in zip(*map(jax.tree.leaves, (ours, stock)), strict=True):
     assert (x.shape, x.dtype) == (expected.shape, expected.dtype)
     assert abs(x - expected).max(initial=0) <= tolerance * abs(expected).max(initial=1)
