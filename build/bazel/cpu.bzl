@@ -20,7 +20,7 @@ _X86_ISAS = ["avx2", "avx512"]
 
 # The kernels are written for full inlining and for loops of constant length to unroll. They are
 # vectors already, so unrolling or vectorising other loops only makes them larger. The sanitised
-# library goes without these, and compiles in half the time.
+# library goes without these.
 _KERNEL_COPTS = select({
     "//build/bazel:pinned": [
         "-mllvm=-inline-threshold=1000000",
@@ -35,7 +35,7 @@ _KERNEL_COPTS = select({
 _SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 
 _SANITIZED_COPTS = _SANITIZERS + [
-    "-O1",
+    "-O0",  # Optimising the instrumented kernels takes longer than their tests save by it.
     "-g1",
     "-fno-omit-frame-pointer",
     "-DJL_SANITIZED",

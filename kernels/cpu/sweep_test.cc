@@ -31,6 +31,14 @@ constexpr int kBatches[] = {1, 2, 3, 5, 9, 16, 19};
 constexpr int kSampledShapes = 48;  // For each kernel, besides all those with tiny axes.
 constexpr size_t kNoisyRuns = 3;
 
+// The sanitised build repeats the plain one, and is slow. Its larger shapes take the dtypes in
+// turn.
+#if defined(JL_SANITIZED)
+constexpr int kLargestInEveryDtype = 9;
+#else
+constexpr int kLargestInEveryDtype = std::ranges::max(kSizes);
+#endif
+
 // As bytes of a float or a double, these are NaN and a huge number.
 constexpr unsigned char kNaNPoison = 0xff, kHugePoison = 0x7e;
 
@@ -310,16 +318,22 @@ void Sweep(OpTable (*table)(Isa), int index) {
   const int combinations =
       1 << std::ranges::count_if(signature.flags, [](const char* flag) { return flag != nullptr; });
   std::mt19937 random(0);
-  int trials = 0;
+  int trials = 0, large_shapes = 0;
   for (int flags = 0; flags < combinations; ++flags) {
     std::vector<Call> calls = AcceptedCalls(signature, flags);
     std::ranges::shuffle(calls, random);
     int samples = std::max(kSampledShapes / combinations, 3);
     for (Call& call : calls) {
       if (std::ranges::max(call.sizes) > 2 && --samples < 0) continue;
-      for (Dtype dtype : {Dtype::kF32, Dtype::kF64, Dtype::kC64, Dtype::kC128}) {
+      std::vector<Dtype> dtypes = {Dtype::kF32, Dtype::kF64, Dtype::kC64, Dtype::kC128};
+      std::erase_if(dtypes, [&](Dtype dtype) {
         call.dtype = dtype;
-        if (signature.accepts && !signature.accepts(call)) continue;
+        return signature.accepts && !signature.accepts(call);
+      });
+      if (std::ranges::max(call.sizes) > kLargestInEveryDtype)
+        dtypes = {dtypes[large_shapes++ % dtypes.size()]};
+      for (Dtype dtype : dtypes) {
+        call.dtype = dtype;
         call.batch = kBatches[trials++ % std::size(kBatches)];
         if (dtype == Dtype::kF32 || dtype == Dtype::kC64)
           Trial<float>(table, index, call).Check();
