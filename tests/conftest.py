@@ -1,3 +1,4 @@
+import collections
 import dataclasses
 import gc
 import os
@@ -13,6 +14,25 @@ os.environ["XDG_CACHE_HOME"] = _CACHE.name
 jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_num_cpu_devices", 8)
 pytest.register_assert_rewrite("serving")
+
+
+@pytest.hookimpl(trylast=True)  # After -k has made its choice.
+def pytest_collection_modifyitems(config, items):
+  """A run that repeats another takes every third case of each test, and at least one.
+
+  The first test starts at JL_TEST_THIRD and each next one a case later, so that dtypes take turns.
+  """
+  if "JL_TEST_THIRD" not in os.environ or os.environ.get("JL_TEST_EVERY_CASE"):
+    return
+  third = int(os.environ["JL_TEST_THIRD"])
+  cases_of = collections.defaultdict(list)
+  for item in items:
+    cases_of[item.function].append(item)
+  kept = set()
+  for start, cases in enumerate(cases_of.values(), third):
+    kept.update(cases[start % min(3, len(cases)) :: 3])
+  config.hook.pytest_deselected(items=[item for item in items if item not in kept])
+  items[:] = [item for item in items if item in kept]
 
 
 def pytest_collection_finish():

@@ -24,6 +24,19 @@ jobs:
           python-version: "3.12"
       - run: .ci/run
 
+  # What .ci/run leaves out to save time.
+  every-case:
+    if: github.event_name == 'push'
+    runs-on: ubuntu-24.04
+    timeout-minutes: 180
+    steps:
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.12"
+      - run: build/run test //tests:all --test_env=JL_TEST_EVERY_CASE=1
+      - run: build/run test-vendors --arch sm_75,gfx1100
+
   # With the runner's own Bazel and compiler.
   native:
     strategy:
@@ -79,7 +92,7 @@ jobs:
   # PyPI lets one environment of a workflow create only one project, so each has its own.
   publish:
     if: github.ref_type == 'tag'
-    needs: [test, wheels]
+    needs: [test, every-case, wheels]
     strategy:
       fail-fast: false
       matrix:

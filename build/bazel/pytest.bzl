@@ -10,7 +10,8 @@ def pytest_tests(
         wheels = ["cpu"],
         env = {},
         tags = [],
-        optimised = []):
+        optimised = [],
+        third = None):
     """Defines a test `x_test<suffix>` for each x_test.py.
 
     Args:
@@ -23,11 +24,14 @@ def pytest_tests(
       tags: Bazel's tags.
       optimised: The files for which XLA optimises its own machine code, as it does for users.
         That would be much of any test's time, and changes neither the HLO nor our kernels.
+      third: 0, 1 or 2, if this run repeats another and takes only that third of each test's cases.
 
     Returns:
       The names of the tests.
     """
     wheels = ["//jaxlib_plugin:%s_wheel" % platform for platform in wheels]
+    if third != None:
+        env = dict(env, JL_TEST_THIRD = str(third))
     names = [src[:-len(".py")] + suffix for src in srcs]
     for name, src in zip(names, srcs):
         native.sh_test(
@@ -62,13 +66,14 @@ _EMULATED_DTYPES = {
     "t4": "not float32 and not complex128",
 }
 
-def emulated_tests(srcs, data, model):
+def emulated_tests(srcs, data, model, third = None):
     """Defines `x_test_emulated_<model>` for each x_test.py: the GPU kernels, under ASan."""
     pytest_tests(
         srcs = srcs,
         data = data,
         suffix = "_emulated_" + model,
         wheels = ["emulator"],
+        third = third,
         env = {
             "ASAN_OPTIONS": ":".join(_ASAN_OPTIONS),
             "JL_EMULATE": model,
