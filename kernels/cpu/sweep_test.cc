@@ -28,15 +28,14 @@ constexpr OpTable (*kTables[])(Isa) = {
 // Both sides of the panels, the interleaving blocks and the padded rows.
 constexpr int kSizes[] = {0, 1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 32, 33};
 constexpr int kBatches[] = {1, 2, 3, 5, 9, 16, 19};
-constexpr int kSampledShapes = 48;  // For each kernel, besides all those with tiny axes.
 constexpr size_t kNoisyRuns = 3;
 
-// The sanitised build repeats the plain one, and is slow. Its larger shapes take the dtypes in
-// turn.
+// How many shapes each kernel gets, besides all those with tiny axes. The sanitised build repeats
+// the plain one and is slow, so it takes fewer, and its larger ones take the dtypes in turn.
 #if defined(JL_SANITIZED)
-constexpr int kLargestInEveryDtype = 9;
+constexpr int kSampledShapes = 16, kLargestInEveryDtype = 4;
 #else
-constexpr int kLargestInEveryDtype = std::ranges::max(kSizes);
+constexpr int kSampledShapes = 48, kLargestInEveryDtype = std::ranges::max(kSizes);
 #endif
 
 // As bytes of a float or a double, these are NaN and a huge number.
