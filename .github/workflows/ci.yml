@@ -24,7 +24,17 @@ jobs:
           python-version: "3.12"
       - run: .ci/run
 
-  # What .ci/run leaves out to save time.
+  vendors:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.12"
+      - run: build/run test-vendors --arch sm_75,gfx942,gfx1100
+
+  # The cases that .ci/run does not repeat, to save time.
   every-case:
     if: github.event_name == 'push'
     runs-on: ubuntu-24.04
@@ -35,7 +45,6 @@ jobs:
         with:
           python-version: "3.12"
       - run: build/run test //tests:all --test_env=JL_TEST_EVERY_CASE=1
-      - run: build/run test-vendors --arch sm_75,gfx1100
 
   # With the runner's own Bazel and compiler.
   native:
@@ -92,7 +101,7 @@ jobs:
   # PyPI lets one environment of a workflow create only one project, so each has its own.
   publish:
     if: github.ref_type == 'tag'
-    needs: [test, every-case, wheels]
+    needs: [test, vendors, every-case, wheels]
     strategy:
       fail-fast: false
       matrix:
