@@ -1,14 +1,14 @@
-// The module of jax_linalg_region. It also tells Python the codes of a program's format.
+// The module of jax_linalg_region. It also tells Python the layout and the codes of a program.
 
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include "kernels/regions/calls.h"
+
 #if defined(JL_GPU)
-#include "kernels/regions/decode.h"
 #include "kernels/regions/gpu/handler.h"
 #else
 #include "kernels/cpu/subnormals.h"
-#include "kernels/regions/cpu/handler.h"
 #include "kernels/regions/cpu/program.h"
 #endif
 
@@ -18,6 +18,24 @@ namespace {
 template <size_t kCount>
 std::vector<std::string> Listed(const char* const (&names)[kCount]) {
   return {names, names + kCount};
+}
+
+// For each record of format.h: its opcode or None, and its fields with commas between.
+template <class... Records>
+pybind11::dict Layouts(const std::tuple<Records...>&) {
+  pybind11::dict layouts;
+  const auto add = [&]<class Record>() {
+    std::optional<Word> opcode;
+    if constexpr (requires { Record::kOpcode; }) opcode = Record::kOpcode;
+    layouts[Record::kName] = std::pair(opcode, Record::kFields);
+  };
+  (add.template operator()<Records>(), ...);
+  return layouts;
+}
+
+template <class Pointee>
+pybind11::capsule Capsule(Pointee* pointer) {
+  return pybind11::capsule(reinterpret_cast<const void*>(pointer));
 }
 
 std::map<std::pair<std::string, std::string>, Word> Functions() {
@@ -67,13 +85,23 @@ std::vector<uint64_t> Evaluate(Word function, const std::vector<std::vector<uint
 PYBIND11_MODULE(_region, module, pybind11::mod_gil_not_used()) {
   using namespace jax_linalg::regions;
   module.attr("version") = JL_VERSION;
-  module.attr("api_version") = 1;
-  module.attr("handler") = pybind11::capsule(reinterpret_cast<void*>(Handler));
+  const Handlers& handlers = ThisPlatformsHandlers();
+  using pybind11::literals::operator""_a;
+  module.attr("handlers") = pybind11::dict("instantiate"_a = Capsule(handlers.instantiate),
+                                           "execute"_a = Capsule(handlers.execute));
+  module.attr("state_type") = pybind11::dict("type_id"_a = Capsule(handlers.state_id),
+                                             "type_info"_a = Capsule(handlers.state_info));
   module.attr("format_version") = kFormatVersion;
   module.attr("cell_step") = jax_linalg::kCellStep;
   module.attr("most_cells") = kMostCells;
   module.attr("most_batch_axes") = kMostBatchAxes;
-  module.attr("opcodes") = Listed(kOpcodeNames);
+  module.attr("layouts") = Layouts(format::Records());
+  module.attr("sums") = pybind11::dict("none"_a = static_cast<Word>(Sums::kNone),
+                                       "plain"_a = static_cast<Word>(Sums::kPlain),
+                                       "with errors"_a = static_cast<Word>(Sums::kWithErrors));
+  module.attr("architectures") = pybind11::dict(
+      "x86_64"_a = static_cast<Word>(Architecture::kX86), "aarch64"_a = static_cast<Word>(Architecture::kArm),
+      "cuda"_a = static_cast<Word>(Architecture::kCuda), "rocm"_a = static_cast<Word>(Architecture::kRocm));
   module.attr("types") = Listed(kTypeNames);
   module.attr("dtypes") = Listed(kDtypeNames);
   module.attr("functions") = Functions();

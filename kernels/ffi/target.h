@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "kernels/ffi/versions.h"
 #include "kernels/ops/table.h"
-#include "xla/ffi/api/c_api.h"
 
 namespace jax_linalg {
 
@@ -26,7 +26,7 @@ inline std::string TargetName(const char* op) { return std::string("jax_linalg_"
 template <auto kBind, class GetTable, int kIndex>
 XLA_FFI_Error* Handle(XLA_FFI_CallFrame* frame) {
   static const auto* const bound = kBind(GetTable()().ops[kIndex]).release();
-  return bound->Call(frame);
+  return CallHandler(*bound, frame);
 }
 
 // The targets of the table that `get_table` returns. kBind(op) makes a handler, and

@@ -1,11 +1,8 @@
 // What the handlers of jax_linalg_region do alike on every platform.
 #pragma once
 
-#include <algorithm>
 #include <memory>
-#include <mutex>
 #include <new>
-#include <unordered_map>
 
 #include "kernels/ffi/decode.h"
 #include "kernels/ffi/target.h"
@@ -15,47 +12,14 @@ namespace jax_linalg::regions {
 
 inline constexpr char kName[] = "region";
 
-// Checking a program takes as long as running it on a few packs, so it is done once. XLA passes a
-// program at the same address for each call, but may later give that address to another.
-template <class Program>
-class ProgramCache {
- public:
-  using Shared = std::shared_ptr<const Program>;
-
-  Shared Get(std::span<const Word> words) {
-    Shared program = Find(words.data());
-    if (program && std::ranges::equal(program->words, words)) return program;
-    program = std::make_shared<const Program>(words);
-    const std::lock_guard lock(mutex_);
-    cached_words_ += words.size();
-    if (cached_words_ > kMostCachedWords) {
-      programs_.clear();
-      cached_words_ = words.size();
-    }
-    return programs_[words.data()] = program;
-  }
-
- private:
-  static constexpr size_t kMostCachedWords = size_t{16} << 20;
-
-  Shared Find(const Word* address) {
-    const std::lock_guard lock(mutex_);
-    const auto found = programs_.find(address);
-    return found == programs_.end() ? nullptr : found->second;
-  }
-
-  std::mutex mutex_;
-  std::unordered_map<const Word*, Shared> programs_;
-  size_t cached_words_ = 0;
+// What XLA needs to call regions on one platform. It must first be told the type of their state.
+struct Handlers {
+  XLA_FFI_Handler *instantiate, *execute;
+  XLA_FFI_TypeId* state_id;
+  const XLA_FFI_TypeInfo* state_info;
 };
 
-// The platform's `DecodedProgram` for these words. Throws `MalformedProgram`.
-template <class Program>
-std::shared_ptr<const Program> Prepared(ffi::Span<const Word> words) {
-  // Never destroyed, since XLA's threads may outlive this library's statics.
-  static auto* const cache = new ProgramCache<Program>;
-  return cache->Get({words.begin(), words.size()});
-}
+const Handlers& ThisPlatformsHandlers();
 
 // Checks XLA's buffers against the program's, and lists them. The last `extra_operands` and
 // `extra_results` are the platform's own, and are not looked at. Throws `MalformedProgram`.
@@ -73,6 +37,41 @@ std::invoke_result_t<Execute> ExplainingErrors(const Execute& execute) {
   } catch (const std::bad_alloc&) {
     return ffi::Error(ffi::ErrorCode::kResourceExhausted, "out of memory");
   }
+}
+
+// What XLA keeps for each call in an executable, and frees with it: the program, checked once.
+// It is shared, since a thread that found no work may still hold it when the executable goes.
+template <class Program>
+struct State {
+  static inline ffi::TypeId id = {};
+  static constexpr XLA_FFI_TypeInfo kInfo = ffi::MakeTypeInfo<State>();
+
+  std::shared_ptr<const Program> program;
+};
+
+template <class Program>
+ffi::ErrorOr<std::unique_ptr<State<Program>>> MakeState(ffi::Dictionary attributes) {
+  const auto words_of = [&](const char* name) -> std::span<const Word> {
+    if (!attributes.contains(name)) return {};
+    const auto words = attributes.get<ffi::Span<const Word>>(name);
+    Require(words.has_value(), "an attribute is not a list of int32");
+    return {words->begin(), words->size()};
+  };
+  auto state = std::make_unique<State<Program>>();
+  const ffi::Error error = ExplainingErrors([&] {
+    state->program = std::make_shared<const Program>(words_of("program"), words_of("code"));
+    return ffi::Error::Success();
+  });
+  if (error.failure()) return ffi::Unexpected(error);
+  return state;
+}
+
+// The handler that XLA calls once for each call in an executable, when it compiles or loads that.
+template <class Program>
+XLA_FFI_Error* Instantiate(XLA_FFI_CallFrame* frame) {
+  // Never destroyed, since XLA's threads may outlive this library's statics.
+  static const auto* const bound = ffi::Ffi::BindInstantiate().Attrs().To(MakeState<Program>).release();
+  return CallHandler(*bound, frame);
 }
 
 }  // namespace jax_linalg::regions

@@ -1,7 +1,6 @@
 // Checks a list of words, so that no interpreter need check anything.
 #pragma once
 
-#include <bitset>
 #include <optional>
 #include <span>
 #include <stdexcept>
@@ -31,9 +30,8 @@ struct DecodedProgram {
   std::vector<BufferType> buffers;
   int operand_count = 0;
   std::vector<KernelCall> kernels;
-  std::optional<int> only_kernel;         // If that is all that the program calls, on its buffers.
-  std::bitset<kFunctionCount> functions;  // Those that its maps apply.
-  int nesting = 0;                        // Of its loops and branches.
+  std::optional<int> only_kernel;  // If that is all that the program calls, on its buffers.
+  int nesting = 0;  // Of its loops and branches.
   double most_steps = 1;  // Of its loops, multiplied where they nest. It may be infinite.
 };
 

@@ -8,9 +8,10 @@ namespace jax_linalg::regions {
 struct BufferType {
   int number_bytes;
   Word size;
-  bool holds_sums;
+  Sums sums;
   Word strides[kMostBatchAxes];
-  Word row_size;  // Of one group's sums.
+  Word row_size;   // Of one group's sums.
+  Word reachable;  // How many numbers instructions may name: all, or those of a row's sums.
 };
 
 struct KernelCall {
@@ -27,6 +28,7 @@ struct Outline {
   bool is_wide;
   int cell_count;
   int group_size;  // Zero if no result holds sums.
+  int buffer_count;
   int axis_count;
   Word axis_sizes[kMostBatchAxes];
   int64_t batch;

@@ -53,11 +53,15 @@ BoundBuffer Bind(const BufferType& buffer, const Outline& outline, int lanes) {
 
 }  // namespace
 
-BoundProgram::BoundProgram(std::span<const Word> given, cpu::Isa isa)
-    : DecodedProgram(given, Signatures(isa)) {
-  isa = NarrowestFor(outline, isa);
+BoundProgram::BoundProgram(std::span<const Word> given, std::span<const Word> code, cpu::Isa isa)
+    : DecodedProgram(given, Signatures(isa)), machine_code_(given, code, isa) {
+  Require(outline.group_size % kMostLanes == 0, "a group must be a whole number of packs");
+  const Generated generated = machine_code_.entry();
+  const format::CodeHeader& header = machine_code_.header();
+  isa = generated ? static_cast<cpu::Isa>(header.instruction_set) : NarrowestFor(outline, isa);
   interpreter = &InterpreterFor(isa);
-  const int vector_bytes = cpu::VectorBytes(isa), lanes = vector_bytes / (outline.is_wide ? 8 : 4);
+  const int cell_bytes = generated ? header.cell_bytes : cpu::VectorBytes(isa);
+  const int lanes = generated ? header.lanes : cell_bytes / (outline.is_wide ? 8 : 4);
   for (const BufferType& buffer : buffers) bound_buffers_.push_back(Bind(buffer, outline, lanes));
 
   const std::vector<const cpu::CompiledOp*> ops = OpsFor(isa);
@@ -75,12 +79,12 @@ BoundProgram::BoundProgram(std::span<const Word> given, cpu::Isa isa)
     bound_kernels_.push_back(kernel);
   }
   program = {outline, bound_buffers_.data(), bound_kernels_.data(),
-             only_kernel ? &bound_kernels_[*only_kernel] : nullptr};
+             only_kernel ? &bound_kernels_[*only_kernel] : nullptr, generated, cell_bytes};
   if (only_kernel) return;
 
   // A thread must take whole groups, so the job is told that those are its packs.
   plan.lanes = std::max(outline.group_size, lanes);
-  plan.scratch_bytes = static_cast<size_t>(outline.cell_count) * vector_bytes + kernel_bytes;
+  plan.scratch_bytes = static_cast<size_t>(outline.cell_count) * cell_bytes + kernel_bytes;
   plan.pack_cycles = pack_cycles * plan.lanes / lanes;
 }
 

@@ -3,7 +3,7 @@
 
 #include "kernels/cpu/fft_tables.h"
 #include "kernels/cpu/isa.h"
-#include "kernels/regions/cpu/program.h"
+#include "kernels/regions/cpu/machine_code.h"
 #include "kernels/regions/decode.h"
 
 namespace jax_linalg::regions {
@@ -11,14 +11,16 @@ namespace jax_linalg::regions {
 // A `Program`, with all that it points to.
 class BoundProgram : public DecodedProgram {
  public:
-  // Throws `MalformedProgram`.
-  explicit BoundProgram(std::span<const Word> words, cpu::Isa isa = cpu::ActiveIsa());
+  // `code` is the attribute of that name, or empty. Throws `MalformedProgram`.
+  BoundProgram(std::span<const Word> words, std::span<const Word> code,
+               cpu::Isa isa = cpu::ActiveIsa());
 
   Program program = {};
   cpu::PackPlan plan = {};
   const Interpreter* interpreter;
 
  private:
+  MachineCode machine_code_;
   std::vector<BoundBuffer> bound_buffers_;
   std::vector<BoundKernel> bound_kernels_;
   std::vector<cpu::FftTables> fft_tables_;

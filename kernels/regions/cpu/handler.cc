@@ -1,4 +1,4 @@
-#include "kernels/regions/cpu/handler.h"
+// The CPU's handlers of jax_linalg_region.
 
 #include "kernels/cpu/dispatch.h"
 #include "kernels/regions/calls.h"
@@ -17,8 +17,7 @@ struct LastingInvocation {
 };
 
 cpu::Outcome Execute(ffi::ThreadPool pool, ffi::RemainingArgs args, ffi::RemainingRets rets,
-                     ffi::Span<const Word> words) {
-  const SharedProgram decoded = Prepared<BoundProgram>(words);
+                     const SharedProgram& decoded) {
   thread_local std::vector<void*> addresses;  // It keeps its memory from call to call.
   ReadBuffers(*decoded, args, rets, addresses);
 
@@ -35,21 +34,27 @@ cpu::Outcome Execute(ffi::ThreadPool pool, ffi::RemainingArgs args, ffi::Remaini
 }
 
 cpu::Outcome ExecuteOrExplain(ffi::ThreadPool pool, ffi::RemainingArgs args,
-                              ffi::RemainingRets rets, ffi::Span<const Word> words) {
-  return ExplainingErrors([&] { return Execute(pool, args, rets, words); });
+                              ffi::RemainingRets rets, const State<BoundProgram>* state) {
+  return ExplainingErrors([&] { return Execute(pool, args, rets, state->program); });
 }
 
-}  // namespace
-
-XLA_FFI_Error* Handler(XLA_FFI_CallFrame* frame) {
+XLA_FFI_Error* Handle(XLA_FFI_CallFrame* frame) {
   static const auto* const bound = ffi::Ffi::Bind()
                                        .Ctx<ffi::ThreadPool>()
                                        .RemainingArgs()
                                        .RemainingRets()
-                                       .Attr<ffi::Span<const Word>>("program")
+                                       .Ctx<ffi::State<State<BoundProgram>>>()
                                        .To(ExecuteOrExplain)
                                        .release();
-  return bound->Call(frame);
+  return CallHandler(*bound, frame);
+}
+
+}  // namespace
+
+const Handlers& ThisPlatformsHandlers() {
+  static constexpr Handlers kHandlers = {Instantiate<BoundProgram>, Handle,
+                                         &State<BoundProgram>::id, &State<BoundProgram>::kInfo};
+  return kHandlers;
 }
 
 }  // namespace jax_linalg::regions

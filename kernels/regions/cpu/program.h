@@ -17,11 +17,24 @@ struct BoundKernel : KernelCall {
   cpu::RangeFunction run;
 };
 
+struct Invocation;
+
+// Runs words [begin, end) of the program's code on `count` examples from `first` on, as if that
+// were at this step of a loop whose next step is `to_next` away.
+using InterpretPart = void (*)(const Invocation*, void* scratch, int64_t first, int count, int begin,
+                               int end, int step, int to_next);
+
+// Generated code that computes examples [begin, end).
+using Generated = void (*)(const Invocation*, void* const* buffers, void* scratch, int64_t begin,
+                           int64_t end, InterpretPart);
+
 // It owns nothing, and so needs no code that instruction sets would share.
 struct Program : Outline {
   const BoundBuffer* buffers;
   const BoundKernel* kernels;
   const BoundKernel* only_kernel;  // If that is all that the program calls, on its buffers.
+  Generated generated;             // Null if the program is interpreted.
+  int cell_bytes;
 };
 
 struct Invocation {

@@ -43,6 +43,7 @@ struct RegionArguments {
   const Word* words;                             // The program, in the device's memory.
   Word buffer_words, constants, code, code_end;  // Places in it.
   int constant_count, axis_count;
+  int first_sum, buffer_count;  // The buffers before `first_sum` hold no sums.
   Word axis_sizes[regions::kMostBatchAxes];
   int64_t batch;
   bool is_wide;

@@ -26,59 +26,65 @@ JL_DEVICE int OperandCount(Word function) {
 
 template <class Cells>
 JL_DEVICE const Word* Map(Team team, const Word* words, Cells cells, bool is_strided) {
-  const Word function = words[0], n = words[1], to = words[2];
+  const auto head = Read<format::Map>(words);  // A strided map has the same fields.
+  const Word function = head.function, n = head.count, to = head.to;
   const int arity = OperandCount(function);
-  const Word* operands = words + 3;
+  const Word* cell_table = words;
+  const format::Walk* walks = ReadMany<format::Walk>(words, is_strided ? arity : 0);
   JL_NO_UNROLL for (int i = team.rank(); i < n; i += team.size()) {
     const auto operand = [&](int k) -> typename Cells::Bits {
       if (k >= arity) return 0;
-      return cells.Get(is_strided ? operands[2 * k] + i * operands[2 * k + 1]
-                                  : operands[i * arity + k]);
+      return cells.Get(is_strided ? walks[k].first + i * walks[k].distance
+                                  : cell_table[i * arity + k]);
     };
     cells.Set(to + i * kCellStep, ApplyFunction(function, operand(0), operand(1), operand(2)));
   }
-  return operands + (is_strided ? 2 : n) * arity;
+  return is_strided ? words : cell_table + n * arity;
 }
 
 // With two factors, each term is the product of two cells.
 template <class Cells>
 JL_DEVICE const Word* Sum(Team team, const Word* words, Cells cells, int factors) {
-  const Word n = words[1], terms = words[2], to = words[3];
-  const Word* table = words + 4;
+  const auto head = Read<format::Sum>(words);  // A sum of products has the same fields.
+  const Word terms = head.terms;
+  const Word* table = ReadMany<Word>(words, head.count * terms * factors);
   const auto add_up = [&]<class T>() {
-    Spread(team, n, [&](int i) {
-      const Word* term = table + i * terms * factors;
-      T sum = 0;
-      for (int k = 0; k < terms; ++k, term += factors) {
+    Spread(team, head.count, [&](int i) {
+      T even = 0, odd = -T(0);  // Two chains, as on the CPU and in generated code.
+      for (int k = 0; k < terms; ++k) {
+        const Word* term = table + (i * terms + k) * factors;
         const T y = factors == 2 ? cells.template Read<T>(term[1]) : T(1);
-        sum = MulAdd(cells.template Read<T>(term[0]), y, sum);
+        const T sum = MulAdd(cells.template Read<T>(*term), y, even);
+        even = odd;
+        odd = sum;
       }
-      cells.Write(to + i * kCellStep, sum);
+      cells.Write(head.to + i * kCellStep, even + odd);
     });
   };
-  if (words[0] == static_cast<Word>(regions::Type::kF32))
+  if (head.type == static_cast<Word>(regions::Type::kF32))
     add_up.template operator()<float>();
   else if constexpr (Cells::kMayBeWide)
     add_up.template operator()<double>();
-  return table + n * terms * factors;
+  return words;
 }
 
 // A thread takes a row of the result, a few columns at a time.
 template <class Cells>
 JL_DEVICE const Word* MultiplyMatrices(Team team, const Word* words, Cells cells) {
-  const Word count = words[1], rows = words[2], depth = words[3], columns = words[4], to = words[5];
-  const Word* starts = words + 10;
-  WithElement<Cells>(static_cast<Dtype>(words[0]), [&]<class Element>() {
+  const auto head = Read<format::Product>(words);
+  const Word count = head.count, rows = head.rows, depth = head.depth, columns = head.columns;
+  const format::Factors* starts = ReadMany<format::Factors>(words, count);
+  WithElement<Cells>(static_cast<Dtype>(head.dtype), [&]<class Element>() {
     constexpr int kEntry = kCellsInEntry<Element> * kCellStep;
-    const Word a_down = words[6] * kEntry, a_across = words[7] * kEntry;
-    const Word b_down = words[8] * kEntry, b_across = words[9] * kEntry;
+    const Word a_down = head.a_down * kEntry, a_across = head.a_across * kEntry;
+    const Word b_down = head.b_down * kEntry, b_across = head.b_across * kEntry;
     const auto read = [&](Word cell) {
       return cells.template ReadEntry<Element>(cell, cell + kCellStep);
     };
     Spread(team, count * rows, [&](int line) {
       const int matrix = count == 1 ? 0 : line / rows;
-      const Word a = starts[2 * matrix] + (line - matrix * rows) * a_down;
-      const Word b = starts[2 * matrix + 1];
+      const Word a = starts[matrix].a + (line - matrix * rows) * a_down;
+      const Word b = starts[matrix].b;
       ForEachBlock<kPanel<Team, Element>>(0, columns, [&](int column, auto width) {
         auto sums = Tile<Element, 1, width>::Zero();
         for (int k = 0; k < depth; ++k) {
@@ -88,12 +94,12 @@ JL_DEVICE const Word* MultiplyMatrices(Team team, const Word* words, Cells cells
           });
         }
         sums.ForEachIndex([&](int, int j) {
-          cells.WriteEntry(to + (line * columns + column + j) * kEntry, sums(0, j));
+          cells.WriteEntry(head.to + (line * columns + column + j) * kEntry, sums(0, j));
         });
       });
     });
   });
-  return starts + 2 * count;
+  return words;
 }
 
 }  // namespace jax_linalg::gpu

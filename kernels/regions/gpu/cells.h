@@ -3,6 +3,7 @@
 
 #include "kernels/gpu/staging.h"
 #include "kernels/regions/gpu/operations.h"
+#include "kernels/regions/reading.h"
 
 namespace jax_linalg::gpu {
 

@@ -49,12 +49,12 @@ PackedKernelCall Packed(const KernelCall& kernel) {
 
 // A program, with those arguments of its kernel that are the same for every call.
 struct DeviceProgram : DecodedProgram {
-  explicit DeviceProgram(std::span<const Word> given) : DecodedProgram(given, Ops::kSignatures) {
-    Require(!only_kernel && outline.group_size == 0, "the program is for a CPU");
+  DeviceProgram(std::span<const Word> given, std::span<const Word> /*code*/) : DecodedProgram(given, Ops::kSignatures) {
+    Require(!only_kernel && outline.group_size <= 1, "the program is for a CPU");
     Require(buffers.size() <= RegionArguments::kMostBuffers, "there are too many buffers");
     Require(kernels.size() <= RegionArguments::kMostKernels, "there are too many kernels");
-    for (Word function = 0; function < kFunctionCount; ++function)
-      Require(!functions[function] || HasFunction(function), "a GPU lacks one of its functions");
+    Require(outline.cell_count <= kMostInInstruction, "there are too many cells");
+    Require(outline.group_size == 0 || outline.batch <= INT_MAX, "there are too many rows of sums");
 
     const auto place_of = [&](const Word* word) { return static_cast<Word>(word - words.data()); };
     arguments.buffer_words = place_of(buffer_words);
@@ -62,6 +62,8 @@ struct DeviceProgram : DecodedProgram {
     arguments.code = place_of(outline.code);
     arguments.code_end = place_of(outline.code_end);
     arguments.constant_count = outline.constant_count;
+    arguments.buffer_count = outline.buffer_count;
+    arguments.first_sum = outline.group_size > 0 ? operand_count : outline.buffer_count;
     arguments.axis_count = outline.axis_count;
     std::ranges::copy(outline.axis_sizes, arguments.axis_sizes);
     arguments.batch = outline.batch;
@@ -127,13 +129,12 @@ void UseWorkspace(const DeviceProgram& program, Preference preference, ffi::Rema
 }
 
 ffi::Error Execute(void* stream, ffi::RemainingArgs args, ffi::RemainingRets rets,
-                   ffi::Span<const Word> words, Preference preference) {
-  const auto program = Prepared<DeviceProgram>(words);
+                   const DeviceProgram* program, Preference preference) {
   const bool has_workspace = preference.shared_bytes == 0;
   thread_local std::vector<void*> addresses;  // It keeps its memory from call to call.
   ReadBuffers(*program, args, rets, addresses, /*extra_operands=*/1, has_workspace);
   const auto copy = args.get<ffi::AnyBuffer>(args.size() - 1);
-  Require(copy.has_value() && copy->size_bytes() == words.size() * sizeof(Word),
+  Require(copy.has_value() && copy->size_bytes() == program->words.size() * sizeof(Word),
           "the last operand is not the program");
 
   LaunchOf<RegionArguments> launch = {{}, program->arguments};
@@ -149,27 +150,38 @@ ffi::Error Execute(void* stream, ffi::RemainingArgs args, ffi::RemainingRets ret
 }
 
 ffi::Error ExecuteOrExplain(void* stream, ffi::RemainingArgs args, ffi::RemainingRets rets,
-                            ffi::Span<const Word> words, int64_t team_threads,
-                            int64_t block_threads, int64_t shared_bytes) {
-  const Preference preference = {
-      .team_threads = team_threads, .block_threads = block_threads, .shared_bytes = shared_bytes};
-  return ExplainingErrors([&] { return Execute(stream, args, rets, words, preference); });
+                            const State<DeviceProgram>* state, ffi::Dictionary attributes) {
+  const auto integer = [&](const char* name) {
+    const ffi::ErrorOr<int64_t> value = attributes.get<int64_t>(name);
+    Require(value.has_value(), "an attribute of the launch is missing");
+    return *value;
+  };
+  return ExplainingErrors([&] {
+    const Preference preference = {.team_threads = integer("team_threads"),
+                                   .block_threads = integer("block_threads"),
+                                   .shared_bytes = integer("shared_bytes")};
+    return Execute(stream, args, rets, state->program.get(), preference);
+  });
 }
 
-}  // namespace
-
-XLA_FFI_Error* Handler(XLA_FFI_CallFrame* frame) {
+XLA_FFI_Error* Handle(XLA_FFI_CallFrame* frame) {
   static const auto* const bound = ffi::Ffi::Bind()
                                        .Ctx<Stream>()
                                        .RemainingArgs()
                                        .RemainingRets()
-                                       .Attr<ffi::Span<const Word>>("program")
-                                       .Attr<int64_t>("team_threads")
-                                       .Attr<int64_t>("block_threads")
-                                       .Attr<int64_t>("shared_bytes")
+                                       .Ctx<ffi::State<State<DeviceProgram>>>()
+                                       .Attrs()
                                        .To(ExecuteOrExplain, {ffi::Traits::kCmdBufferCompatible})
                                        .release();
-  return bound->Call(frame);
+  return CallHandler(*bound, frame);
+}
+
+}  // namespace
+
+const Handlers& ThisPlatformsHandlers() {
+  static constexpr Handlers kHandlers = {Instantiate<DeviceProgram>, Handle,
+                                         &State<DeviceProgram>::id, &State<DeviceProgram>::kInfo};
+  return kHandlers;
 }
 
 std::vector<std::string> KernelNames() {
@@ -178,7 +190,7 @@ std::vector<std::string> KernelNames() {
   return names;
 }
 
-size_t ScratchBytes(std::span<const Word> words) { return DeviceProgram(words).scratch_bytes; }
+size_t ScratchBytes(std::span<const Word> words) { return DeviceProgram(words, {}).scratch_bytes; }
 
 uint64_t EvaluateAsOnDevice(Word function, const uint64_t* operands) {
   return ApplyFunction(function, operands[0], operands[1], operands[2]);

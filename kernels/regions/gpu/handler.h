@@ -4,8 +4,8 @@
 // `Preference`. A handler may not allocate or copy, so the program is also the last operand. If
 // `shared_bytes` is zero, one more result is the scratch, with room for at least a block's teams.
 //
-// Of the programs of format.h, it refuses those that have sums over the batch, `kOnBuffers`, other
-// kernels than `RegionOps`, or a function of the C library. Threads share each instruction, so none
+// Of the programs of format.h, it refuses those that have `OnBuffers`, other kernels than
+// `RegionOps`, or groups of more than one example. Threads share each instruction, so none
 // may read a cell that it writes, unless that is for the same entry of a map.
 #pragma once
 
@@ -14,11 +14,8 @@
 #include <vector>
 
 #include "kernels/regions/format.h"
-#include "xla/ffi/api/c_api.h"
 
 namespace jax_linalg::regions {
-
-XLA_FFI_Error* Handler(XLA_FFI_CallFrame* frame);
 
 std::vector<std::string> KernelNames();
 

@@ -25,18 +25,19 @@ class Loops {
 
   // Each of these returns the next instruction.
 
-  JL_DEVICE const Word* Enter(const Word* head) {
+  JL_DEVICE const Word* Enter(const Word* words) {
     team_.Once([&] { *waiting_ = innermost_; });
     ++waiting_;
-    Resume({static_cast<Word>(head - words_), 0});
-    return head[kSteps] == 0 ? Leave() : head + kBody;
+    Resume({static_cast<Word>(words - words_), 0});
+    return Read<format::Loop>(words).steps == 0 ? Leave() : words;
   }
 
   JL_DEVICE const Word* StartNextPass() {
-    const Word* head = words_ + innermost_.head;
-    if (head[kSteps] < 0) return head + kBody;
+    const Word* words = words_ + innermost_.head;
+    const Word steps = Read<format::Loop>(words).steps;
+    if (steps < 0) return words;
     Resume({innermost_.head, innermost_.pass + 1});
-    return innermost_.pass == head[kSteps] ? Leave() : head + kBody;
+    return innermost_.pass == steps ? Leave() : words;
   }
 
   JL_DEVICE const Word* Leave() {
@@ -46,14 +47,13 @@ class Loops {
   }
 
  private:
-  enum { kSteps, kCountsDown, kLength, kBody };  // The words of a loop.
-
   JL_DEVICE void Resume(LoopState loop) {
     innermost_ = loop;
-    const Word* head = words_ + loop.head;
-    end_ = is_outside() ? words_ + code_end_ : head + kBody + head[kLength];
-    const bool counts_down = !is_outside() && head[kSteps] > 0 && head[kCountsDown];
-    step_ = counts_down ? head[kSteps] - 1 - loop.pass : loop.pass;
+    const Word* words = words_ + loop.head;
+    const auto head = Read<format::Loop>(words);
+    end_ = is_outside() ? words_ + code_end_ : words + head.length;
+    const bool counts_down = !is_outside() && head.steps > 0 && head.counts_down;
+    step_ = counts_down ? head.steps - 1 - loop.pass : loop.pass;
   }
 
   Team team_;
@@ -67,9 +67,15 @@ class Loops {
 template <class Cells>
 JL_DEVICE void Interpret(Team team, const RegionArguments& arguments, const Example& example,
                          Cells cells, char* slot) {
-  using regions::Opcode;
   Loops loops(team, arguments, slot);
-  const auto holds_for_any = [&](Word cell) { return team.Any(cells.Get(cell) != 0); };
+  // A spare team cannot read back what it would have stored, so its values must decide no loop.
+  const auto holds_for_any = [&](Word cell) {
+    return team.Any(cells.Get(cell) != 0 && !example.is_spare());
+  };
+  const auto write_once = [&](Word cell, int32_t value) {
+    if (team.rank() == 0) cells.Write(cell, value);
+  };
+  ClearSums(team, arguments, example);
   const Word* words = arguments.words + arguments.code;
   while (true) {
     if (words == loops.end_of_body()) {
@@ -78,57 +84,75 @@ JL_DEVICE void Interpret(Team team, const RegionArguments& arguments, const Exam
       continue;
     }
     team.Sync();
-    switch (const auto opcode = static_cast<Opcode>(*words++)) {
-      case Opcode::kMap:
-      case Opcode::kStridedMap:
-        words = Map(team, words, cells, opcode == Opcode::kStridedMap);
+    Word opcode = Read<Word>(words);
+    int step = loops.step();
+    if (opcode == format::AtStep::kOpcode) {
+      const auto at = Read<format::AtStep>(words);
+      step = Max(Min(cells.template Read<Word>(at.cell), at.last), 0);
+      opcode = Read<Word>(words);
+    }
+    switch (opcode) {
+      case format::Map::kOpcode:
+      case format::StridedMap::kOpcode:
+        words = Map(team, words, cells, opcode == format::StridedMap::kOpcode);
         break;
-      case Opcode::kSum:
-      case Opcode::kSumOfProducts:
-        words = Sum(team, words, cells, opcode == Opcode::kSum ? 1 : 2);
+      case format::Sum::kOpcode:
+      case format::SumOfProducts::kOpcode:
+        words = Sum(team, words, cells, opcode == format::Sum::kOpcode ? 1 : 2);
         break;
-      case Opcode::kProduct:
+      case format::Product::kOpcode:
         words = MultiplyMatrices(team, words, cells);
         break;
-      case Opcode::kKernel:
-        words = CallOp(RegionOps(), team, words, cells, arguments.kernels[words[0]],
-                       slot + arguments.ops_offset);
+      case format::Kernel::kOpcode:
+        words = CallOp(RegionOps(), team, words, cells, arguments.kernels, slot + arguments.ops_offset);
         break;
-      case Opcode::kLoad:
-        words = Load(team, words, cells, example.BufferWith(words[0]), loops.step());
+      case format::Load::kOpcode:
+        words = Load(team, words, cells, example, step);
         break;
-      case Opcode::kStore:
-        words = Store(team, words, cells, example.BufferWith(words[0]), loops.step());
+      case format::Store::kOpcode:
+        words = Store(team, words, cells, example, step);
         break;
-      case Opcode::kGather:
+      case format::Fetch::kOpcode:
+        words = Fetch(team, words, cells, example);
+        break;
+      case format::Deposit::kOpcode:
+        words = Deposit(team, words, cells, example);
+        break;
+      case format::Gather::kOpcode:
         words = Gather(team, words, cells);
         break;
-      case Opcode::kFetch:
-        words = Fetch(team, words, cells, example.BufferWith(words[0]));
-        break;
-      case Opcode::kScatter:
+      case format::Scatter::kOpcode:
         words = Scatter(team, words, cells);
         break;
-      case Opcode::kTake:
-        words = Take(team, words, cells, loops.step());
+      case format::Take::kOpcode:
+        words = Take(team, words, cells, step);
         break;
-      case Opcode::kPut:
-        words = Put(team, words, cells, loops.step());
+      case format::Put::kOpcode:
+        words = Put(team, words, cells, step);
         break;
-      case Opcode::kMarkFirst:
-        if (team.rank() == 0) cells.Write(words[0], example.is_first() ? -1 : 0);
-        ++words;
+      case format::MarkFirst::kOpcode:
+        write_once(Read<format::MarkFirst>(words).to, example.is_first() ? -1 : 0);
         break;
-      case Opcode::kLoop:
+      case format::ExampleIndex::kOpcode: {
+        const auto head = Read<format::ExampleIndex>(words);
+        write_once(head.to, example.index_along(head.axis));
+        break;
+      }
+      case format::StepIndex::kOpcode:
+        write_once(Read<format::StepIndex>(words).to, step);
+        break;
+      case format::Loop::kOpcode:
         words = loops.Enter(words);
         break;
-      case Opcode::kBreakUnless:
-        words = holds_for_any(words[0]) ? words + 1 : loops.Leave();
+      case format::BreakUnless::kOpcode:
+        if (!holds_for_any(Read<format::BreakUnless>(words).cell)) words = loops.Leave();
         break;
-      case Opcode::kIf:
-        words += holds_for_any(words[0]) ? 2 : 2 + words[1];
+      case format::If::kOpcode: {
+        const auto head = Read<format::If>(words);
+        if (!holds_for_any(head.cell)) words += head.length;
         break;
-      case Opcode::kOnBuffers:  // The handler refuses it.
+      }
+      default:  // The handler refuses any other.
         return;
     }
   }
@@ -141,8 +165,9 @@ JL_DEVICE void InterpretBatch(const RegionArguments& arguments, const CopyGroup&
   const Team team(arguments.team_threads);
   const Cells<Bits> cells(slot, arguments.is_wide);
   Spread(team, arguments.constant_count, [&](int i) {
-    const Word* halves = arguments.words + arguments.constants + 2 * i;
-    const uint64_t low = static_cast<uint32_t>(halves[0]), high = static_cast<uint32_t>(halves[1]);
+    const Word* words = arguments.words + arguments.constants;
+    const format::Constant halves = ReadMany<format::Constant>(words, arguments.constant_count)[i];
+    const uint64_t low = static_cast<uint32_t>(halves.low), high = static_cast<uint32_t>(halves.high);
     cells.Set(i * kCellStep, static_cast<Bits>(high << 32 | low));
   });
   group.ForEachShare(arguments.batch, [&](int64_t first) {

@@ -79,8 +79,9 @@ JL_DEVICE Call Unpacked(const PackedKernelCall& kernel) {
 
 template <class Cells, template <class> class... Ops>
 JL_DEVICE const Word* CallOp(OpList<Ops...>, Team team, const Word* words, Cells cells,
-                             const PackedKernelCall& kernel, char* scratch) {
-  const CellIo io(team, words + 1, cells, kernel);
+                             const PackedKernelCall* kernels, char* scratch) {
+  const PackedKernelCall& kernel = kernels[Read<format::Kernel>(words).kernel];
+  const CellIo io(team, words, cells, kernel);
   WithElement<Cells>(static_cast<Dtype>(kernel.dtype), [&]<class Element>() {
     const auto run = [&]<class Op>() {
       Arena arena(scratch, Arena::kAsCounted, Arena::Padding::kBanks);

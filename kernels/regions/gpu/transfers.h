@@ -3,6 +3,7 @@
 
 #include "kernels/regions/gpu/arguments.h"
 #include "kernels/regions/gpu/cells.h"
+#include "kernels/regions/sums.h"
 
 namespace jax_linalg::gpu {
 
@@ -10,7 +11,9 @@ namespace jax_linalg::gpu {
 struct Buffer {
   void* address;
   Word number_bytes, size;
+  regions::Sums sums;  // Each example has a row of its own.
   Word offset;     // Of the example's numbers.
+  Word end;  // Of the numbers that instructions may name. The errors of sums follow.
   bool may_write;  // Of the examples that share an entry of a result, only the first may write it.
 
   template <class Bits>
@@ -29,13 +32,28 @@ struct Buffer {
     else
       static_cast<Bits*>(address)[index] = bits;
   }
+
+  // For real numbers.
+  template <class Bits>
+  JL_DEVICE void Add(Word index, Bits bits) const {
+    const auto add = [&]<class T>(T* numbers) {
+      if (sums == regions::Sums::kWithErrors)
+        AddKeepingError(FromBits<T>(bits), numbers[index], numbers[index + (end - offset)]);
+      else
+        numbers[index] += FromBits<T>(bits);
+    };
+    if (number_bytes == 4)
+      add(static_cast<float*>(address));
+    else if constexpr (sizeof(Bits) == 8)
+      add(static_cast<double*>(address));
+  }
 };
 
 // A team beyond the batch repeats the last example, and stores nothing.
 class Example {
  public:
   JL_DEVICE Example(const RegionArguments& arguments, int64_t number)
-      : arguments_(arguments), is_spare_(number >= arguments.batch), is_first_(number == 0) {
+      : arguments_(arguments), number_(number) {
     uint64_t rest = Min(number, arguments.batch - 1);
     JL_UNROLL for (int axis = regions::kMostBatchAxes - 1; axis > 0; --axis) {
       if (axis >= arguments.axis_count) continue;
@@ -45,15 +63,34 @@ class Example {
     indices_[0] = static_cast<Word>(rest);
   }
 
-  JL_DEVICE bool is_first() const { return is_first_; }
+  JL_DEVICE bool is_first() const { return number_ == 0; }
+  JL_DEVICE bool is_spare() const { return number_ >= arguments_.batch; }
+
+  JL_DEVICE Word index_along(int wanted) const {
+    Word index = 0;  // Indexing by `wanted` would move the indices out of registers.
+    JL_UNROLL for (int axis = 0; axis < regions::kMostBatchAxes; ++axis) {
+      index = axis == wanted ? indices_[axis] : index;
+    }
+    return index;
+  }
 
   JL_DEVICE Buffer BufferWith(Word number) const {
     const int axes = arguments_.axis_count;
-    const Word* words = arguments_.words + arguments_.buffer_words + number * (3 + axes);
-    Buffer buffer = {arguments_.buffers[number], words[0], words[1], 0, !is_spare_};
+    const Word* words = arguments_.words + arguments_.buffer_words +
+                        number * (regions::kWordsIn<format::Buffer> + axes);
+    const auto type = Read<format::Buffer>(words);
+    const Word* strides = ReadMany<Word>(words, axes);
+    Buffer buffer = {arguments_.buffers[number], type.number_bytes, type.size,
+                     static_cast<regions::Sums>(type.sums), 0, type.size, !is_spare()};
+    if (buffer.sums != regions::Sums::kNone) {
+      const auto row_size = static_cast<uint32_t>(type.size) / static_cast<uint32_t>(arguments_.batch);
+      buffer.offset = static_cast<Word>(is_spare() ? 0 : number_) * row_size;
+      buffer.end = buffer.offset + row_size / (buffer.sums == regions::Sums::kWithErrors ? 2 : 1);
+      return buffer;
+    }
     JL_UNROLL for (int axis = 0; axis < regions::kMostBatchAxes; ++axis) {
       if (axis >= axes) continue;
-      const Word stride = words[3 + axis];
+      const Word stride = strides[axis];
       buffer.offset += indices_[axis] * stride;
       buffer.may_write &= stride != 0 || indices_[axis] == 0;
     }
@@ -62,17 +99,28 @@ class Example {
 
  private:
   const RegionArguments& arguments_;
-  bool is_spare_, is_first_;
+  int64_t number_;
   Word indices_[regions::kMostBatchAxes] = {};
 };
 
-// For the words [offset, length…], calls body(offset, how many came before) for each number, and
-// returns how many there are. The threads take turns across the runs too, since many are short.
+// Sums start as zeros.
+JL_DEVICE void ClearSums(Team team, const RegionArguments& arguments, const Example& example) {
+  JL_NO_UNROLL for (int number = arguments.first_sum; number < arguments.buffer_count; ++number) {
+    const Buffer buffer = example.BufferWith(number);
+    if (buffer.sums == regions::Sums::kNone || !buffer.may_write) continue;
+    const int halves = buffer.sums == regions::Sums::kWithErrors ? 2 : 1;
+    Spread(team, (buffer.end - buffer.offset) * halves,
+           [&](int i) { buffer.Write(buffer.offset + i, uint64_t{0}); });
+  }
+}
+
+// Calls body(offset, how many came before) for each number of the runs, and returns how many there
+// are. The threads take turns across the runs too, since many are short.
 template <class Body>
-JL_DEVICE int ForEachNumber(Team team, const Word* runs, const Body& body) {
+JL_DEVICE int ForEachNumber(Team team, const format::Run* runs, int count, const Body& body) {
   int before = 0, next = team.rank();
-  JL_NO_UNROLL for (const Word* run = runs + 1, *end = run + 2 * runs[0]; run != end; run += 2) {
-    const Word offset = run[0], after = before + run[1];
+  JL_NO_UNROLL for (int i = 0; i < count; ++i) {
+    const Word offset = runs[i].offset, after = before + runs[i].length;
     for (; next < after; next += team.size()) body(offset + (next - before), next);
     before = after;
   }
@@ -80,22 +128,31 @@ JL_DEVICE int ForEachNumber(Team team, const Word* runs, const Body& body) {
 }
 
 template <class Cells>
-JL_DEVICE const Word* Load(Team team, const Word* words, Cells cells, const Buffer& buffer,
+JL_DEVICE const Word* Load(Team team, const Word* words, Cells cells, const Example& example,
                            int step) {
-  const Word start = buffer.offset + words[1] * step, to = words[2], *runs = words + 3;
-  ForEachNumber(team, runs, [&](Word offset, int i) {
-    cells.Set(to + i * kCellStep, buffer.Read<typename Cells::Bits>(start + offset));
+  const auto head = Read<format::Load>(words);
+  const format::Run* runs = ReadMany<format::Run>(words, head.runs);
+  const Buffer buffer = example.BufferWith(head.buffer);
+  const Word start = buffer.offset + head.stride * step;
+  ForEachNumber(team, runs, head.runs, [&](Word offset, int i) {
+    cells.Set(head.to + i * kCellStep, buffer.Read<typename Cells::Bits>(start + offset));
   });
-  return runs + 1 + 2 * runs[0];
+  return words;
 }
 
 template <class Cells>
-JL_DEVICE const Word* Store(Team team, const Word* words, Cells cells, const Buffer& buffer,
+JL_DEVICE const Word* Store(Team team, const Word* words, Cells cells, const Example& example,
                             int step) {
-  const Word start = buffer.offset + words[1] * step, *runs = words + 2;
-  const Word* table = runs + 1 + 2 * runs[0];
-  return table + ForEachNumber(team, runs, [&](Word offset, int i) {
-           if (buffer.may_write) buffer.Write(start + offset, cells.Get(table[i]));
+  const auto head = Read<format::Store>(words);
+  const format::Run* runs = ReadMany<format::Run>(words, head.runs);
+  const Buffer buffer = example.BufferWith(head.buffer);
+  const Word start = buffer.offset + head.stride * step;
+  return words + ForEachNumber(team, runs, head.runs, [&](Word offset, int i) {
+           if (!buffer.may_write) return;
+           if (buffer.sums == regions::Sums::kNone)
+             buffer.Write(start + offset, cells.Get(words[i]));
+           else
+             buffer.Add(start + offset, cells.Get(words[i]));
          });
 }
 

@@ -9,29 +9,29 @@ template <int kFunction, bool kStrided>
 JL_ROUTINE const Word* MapCells(const Word* words, Cells cells) {
   constexpr int kArity = regions::ArityOf(kFunction);
   constexpr int kSecond = Min(1, kArity - 1), kThird = kArity - 1;
-  Bits* to = cells.At(words[2]);
-  Bits* const end = to + words[1];
-  words += 3;
+  const auto head = Read<std::conditional_t<kStrided, format::StridedMap, format::Map>>(words);
+  Bits* to = cells.At(head.to);
+  Bits* const end = to + head.count;
   const auto map = [&](ptrdiff_t x, ptrdiff_t y, ptrdiff_t z) {
     *to++ = Evaluate<kFunction>(*cells.At(x), *cells.At(y), *cells.At(z));
   };
   if constexpr (kStrided) {
-    ptrdiff_t x = words[0], y = words[2 * kSecond], z = words[2 * kThird];
-    const ptrdiff_t dx = words[1], dy = words[2 * kSecond + 1], dz = words[2 * kThird + 1];
+    const format::Walk* walks = ReadMany<format::Walk>(words, kArity);
+    ptrdiff_t x = walks->first, y = walks[kSecond].first, z = walks[kThird].first;
+    const ptrdiff_t dx = walks->distance, dy = walks[kSecond].distance, dz = walks[kThird].distance;
     do {
       map(x, y, z);
       x += dx;
       y += dy;
       z += dz;
     } while (to != end);
-    return words + 2 * kArity;
   } else {
     do {
-      map(words[0], words[kSecond], words[kThird]);
-      words += kArity;
+      const Word* operands = ReadMany<Word>(words, kArity);
+      map(*operands, operands[kSecond], operands[kThird]);
     } while (to != end);
-    return words;
   }
+  return words;
 }
 
 template <bool kStrided, class Functions>
@@ -49,22 +49,22 @@ struct MapTable<kStrided, std::integer_sequence<int, kFunctions...>> {
 template <bool kStrided>
 JL_INLINE const Word* Map(const Word* words, Cells cells) {
   using Table = MapTable<kStrided, std::make_integer_sequence<int, regions::kFunctionCount>>;
-  return Table::kEntries[words[0]](words, cells);
+  return Table::kEntries[Peek<format::Map>(words).function](words, cells);
 }
 
 // With two factors, each term is the product of two cells.
 template <class T, int kFactors>
 JL_ROUTINE const Word* SumCells(const Word* words, Cells cells) {
-  const int n = words[1], terms = words[2];
-  Pack<T>* to = cells.At<Pack<T>>(words[3]);
-  words += 4;
+  const auto head = Read<std::conditional_t<kFactors == 1, format::Sum, format::SumOfProducts>>(words);
+  const int n = head.count, terms = head.terms;
+  Pack<T>* to = cells.At<Pack<T>>(head.to);
   const auto add_next = [&](Pack<T>& sum) {
-    const Pack<T> x = cells.Read<T>(words[0]), y = cells.Read<T>(words[kFactors - 1]);
+    const Word* factors = ReadMany<Word>(words, kFactors);
+    const Pack<T> x = cells.Read<T>(*factors), y = cells.Read<T>(factors[kFactors - 1]);
     sum = kFactors == 1 ? sum + x : MulAdd(x, y, sum);
-    words += kFactors;
   };
   for (int i = 0; i < n; ++i) {
-    Pack<T> even = 0, odd = 0;  // Two chains hide the latency of an addition.
+    Pack<T> even = 0, odd = -Pack<T>(0);  // Two chains hide the latency of an addition.
     for (int left = terms; left > 1; left -= 2) {
       add_next(even);
       add_next(odd);
@@ -77,7 +77,7 @@ JL_ROUTINE const Word* SumCells(const Word* words, Cells cells) {
 
 template <int kFactors>
 JL_INLINE const Word* Sum(const Word* words, Cells cells) {
-  const bool is_double = words[0] == static_cast<Word>(regions::Type::kF64);
+  const bool is_double = Peek<format::Sum>(words).type == static_cast<Word>(regions::Type::kF64);
   return is_double ? SumCells<double, kFactors>(words, cells)
                    : SumCells<float, kFactors>(words, cells);
 }

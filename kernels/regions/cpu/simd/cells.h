@@ -4,11 +4,9 @@
 #include <cstdint>
 
 #include "kernels/cpu/simd/pack.h"
-#include "kernels/regions/format.h"
+#include "kernels/regions/reading.h"
 
 namespace jax_linalg::JL_ISA {
-
-using regions::Word;
 
 // How many values of a type a cell has room for.
 template <class T>

@@ -1,74 +1,114 @@
 // The instructions whose addresses depend on data. They keep every position within its array.
 #pragma once
 
-#include "kernels/regions/cpu/program.h"
-#include "kernels/regions/cpu/simd/cells.h"
+#include "kernels/regions/cpu/simd/examples.h"
 
 namespace jax_linalg::JL_ISA {
 
-// The positions that an entry (offset, index cell) gives, for each 32 bits of a cell. A sound
-// program has them in range already; the limit is for any other.
-JL_INLINE Bits PositionsOf(const Word* entry, uint32_t stride, uint32_t size, Cells cells) {
-  const Bits positions = *cells.At(entry[1]) * stride + static_cast<uint32_t>(entry[0]);
-  return positions < size - 1 ? positions : Bits{} + (size - 1);
+// For each 32 bits of a cell. A sound program has them in range already; the limit is for any other.
+JL_INLINE Bits PlacesOf(format::Position position, uint32_t stride, Bits starts, uint32_t size,
+                        Cells cells) {
+  const Bits places =
+      *cells.At(position.index) * stride + static_cast<uint32_t>(position.offset) + starts;
+  return places < size - 1 ? places : Bits{} + (size - 1);
 }
 
-// A vector of array[positions], put together in registers.
-template <class T>
-JL_INLINE NativeVector<T> Gathered(const T* array, Bits positions) {
+// The place of one lane's update. It may be out of range.
+JL_INLINE int64_t PlaceOf(format::Update update, int64_t stride, int word, Cells cells) {
+  return update.offset + stride * cells.At<int32_t>(update.index)[word];
+}
+
+// A vector of array[places], put together in registers.
+template <class T, class Stored = T>
+JL_INLINE NativeVector<T> Gathered(const Stored* array, Bits places) {
   NativeVector<T> x = {};
   JL_UNROLL for (int slot = 0; slot < kSlots<T>; ++slot) {
-    x[slot] = array[positions[slot * (sizeof(T) / 4)]];
+    x[slot] = array[places[slot * (sizeof(T) / 4)]];
   }
   return x;
 }
 
 template <class T>
 JL_ROUTINE const Word* Gather(const Word* words, Cells cells) {
-  const auto* source = cells.At<NativeVector<T>>(words[1]);
-  const uint32_t size = words[2], stride = words[3];
-  const bool all_alike = words[4];
+  const auto head = Read<format::Gather>(words);
+  const format::Position* positions = ReadMany<format::Position>(words, head.count);
+  const auto* source = cells.At<NativeVector<T>>(head.first);
   Bits slots;
   JL_UNROLL for (int i = 0; i < kSlots<uint32_t>; ++i) slots[i] = i / (sizeof(T) / 4);
-  auto* to = cells.At<NativeVector<T>>(words[6]);
-  const Word *entry = words + 7, *const end = entry + 2 * words[5];
-  for (; entry != end; entry += 2) {
-    const Bits positions = PositionsOf(entry, stride, size, cells);
-    *to++ = all_alike ? source[positions[0]]
-                      : Gathered(reinterpret_cast<const T*>(source), positions * kSlots<T> + slots);
+  auto* to = cells.At<NativeVector<T>>(head.to);
+  for (int i = 0; i < head.count; ++i) {
+    const Bits places = PlacesOf(positions[i], head.stride, Bits{}, head.size, cells);
+    to[i] = head.lanes_alike
+                ? source[places[0]]
+                : Gathered<T>(reinterpret_cast<const T*>(source), places * kSlots<T> + slots);
   }
-  return end;
-}
-
-template <class T>
-JL_ROUTINE const Word* Fetch(const Word* words, Cells cells, const void* buffer, uint32_t size) {
-  const uint32_t stride = words[1];
-  auto* to = cells.At<NativeVector<T>>(words[3]);
-  const Word *entry = words + 4, *const end = entry + 2 * words[2];
-  for (; entry != end; entry += 2)
-    *to++ = Gathered(static_cast<const T*>(buffer), PositionsOf(entry, stride, size, cells));
-  return end;
+  return words;
 }
 
 template <class T>
 JL_ROUTINE const Word* Scatter(const Word* words, Cells cells) {
-  auto* target = cells.At<NativeVector<T>>(words[1]);
-  const int64_t size = words[2], stride = words[3];
-  const bool all_alike = words[4], adds = words[6];
-  const Word *entry = words + 7, *const end = entry + 3 * words[5];
-  for (; entry != end; entry += 3) {
-    for (int slot = 0; slot < (all_alike ? 1 : kSlots<T>); ++slot) {
-      const int64_t position =
-          entry[0] + stride * cells.At<int32_t>(entry[1])[slot * (sizeof(T) / 4)];
-      if (position < 0 || position >= size) continue;
-      const auto update = [&](auto& old, auto value) { old = adds ? old + value : value; };
-      if (all_alike)
-        update(target[position], cells.Read<T>(entry[2]));
+  const auto head = Read<format::Scatter>(words);
+  const format::Update* updates = ReadMany<format::Update>(words, head.count);
+  auto* target = cells.At<NativeVector<T>>(head.first);
+  const auto change = [&](auto& old, auto value) { old = head.adds ? old + value : value; };
+  for (int i = 0; i < head.count; ++i) {
+    const format::Update update = updates[i];
+    for (int slot = 0; slot < (head.lanes_alike ? 1 : kSlots<T>); ++slot) {
+      const int64_t place = PlaceOf(update, head.stride, slot * (sizeof(T) / 4), cells);
+      if (place < 0 || place >= head.size) continue;
+      if (head.lanes_alike)
+        change(target[place], cells.Read<T>(update.cell));
       else
-        update(reinterpret_cast<T*>(target + position)[slot], cells.At<T>(entry[2])[slot]);
+        change(reinterpret_cast<T*>(target + place)[slot], cells.At<T>(update.cell)[slot]);
     }
   }
-  return end;
+  return words;
+}
+
+// In `Fetch` and `Deposit`, T is float or double for any number of that size, and uint8_t for truth.
+
+template <class T>
+JL_ROUTINE const Word* Fetch(const Word* words, Cells cells, const Examples& examples,
+                             const regions::BoundBuffer& type, const T* buffer) {
+  const auto head = Read<format::Fetch>(words);
+  const format::Position* positions = ReadMany<format::Position>(words, head.count);
+  const auto starts = (Bits)examples.OffsetsIn(type);
+  Bits* to = cells.At(head.to);
+  for (int i = 0; i < head.count; ++i) {
+    const Bits places = PlacesOf(positions[i], head.stride, starts, type.size, cells);
+    if constexpr (sizeof(T) == 1)
+      to[i] = (Bits)(Gathered<uint32_t>(buffer, places) != 0);
+    else
+      to[i] = (Bits)Gathered<T>(buffer, places);
+  }
+  return words;
+}
+
+// One example after another, so that a shared sum does not depend on the width of a pack.
+template <class T>
+JL_ROUTINE const Word* Deposit(const Word* words, Cells cells, const Examples& examples,
+                               const regions::BoundBuffer& type, T* buffer) {
+  const auto head = Read<format::Deposit>(words);
+  const format::Update* updates = ReadMany<format::Update>(words, head.count);
+  const Examples::PerSlot starts = examples.OffsetsIn(type);
+  if (type.sums != regions::Sums::kNone) buffer = examples.RowIn(buffer, type);
+  for (int lane = 0; lane < examples.count(); ++lane) {
+    const int word = lane << examples.is_wide();
+    for (int i = 0; i < head.count; ++i) {
+      const int64_t place = PlaceOf(updates[i], head.stride, word, cells);
+      if (place < 0 || place + starts[word] >= type.reachable) continue;
+      const uint32_t* bits = cells.At<uint32_t>(updates[i].cell) + word;
+      T& target = buffer[place + starts[word]];
+      if constexpr (sizeof(T) == 1) {
+        target = *bits != 0;
+      } else {
+        T value;
+        __builtin_memcpy(&value, bits, sizeof(T));
+        target = head.adds ? target + value : value;
+      }
+    }
+  }
+  return words;
 }
 
 }  // namespace jax_linalg::JL_ISA

@@ -54,13 +54,13 @@ JL_INLINE void MultiplyTiny(Matrix<Element> a, Matrix<Element> b, Element* c) {
 // A size of zero stands for any.
 template <class Element, int kDepth, int kRows = 0, int kCols = 0>
 JL_ROUTINE const Word* MultiplyCells(const Word* words, Cells cells) {
-  const int count = words[1], rows = words[2], depth = words[3], columns = words[4];
-  const Stride a_down = words[6], a_across = words[7], b_down = words[8], b_across = words[9];
-  Element* to = cells.At<Element>(words[5]);
-  const Word* starts = words + 10;
-  for (int i = 0; i < count; ++i, starts += 2, to += rows * columns) {
-    const Matrix<Element> a = {cells.At<Element>(starts[0]), rows, depth, a_down, a_across};
-    const Matrix<Element> b = {cells.At<Element>(starts[1]), depth, columns, b_down, b_across};
+  const auto head = Read<format::Product>(words);
+  const int rows = head.rows, depth = head.depth, columns = head.columns;
+  const format::Factors* starts = ReadMany<format::Factors>(words, head.count);
+  Element* to = cells.At<Element>(head.to);
+  for (int i = 0; i < head.count; ++i, to += rows * columns) {
+    const Matrix<Element> a = {cells.At<Element>(starts[i].a), rows, depth, head.a_down, head.a_across};
+    const Matrix<Element> b = {cells.At<Element>(starts[i].b), depth, columns, head.b_down, head.b_across};
     const Matrix<Element> c = {to, rows, columns, columns, 1};
     if constexpr (kDepth == 0)
       MultiplyInTiles(a, b, c);
@@ -69,7 +69,7 @@ JL_ROUTINE const Word* MultiplyCells(const Word* words, Cells cells) {
     else
       MultiplyShallow<kDepth>(a, b, c);
   }
-  return starts;
+  return words;
 }
 
 inline constexpr int kDeepestShallow = 6;
@@ -97,15 +97,16 @@ struct TinyProducts<T, std::integer_sequence<int, kIndex...>> {
 };
 
 JL_INLINE const Word* MultiplyMatrices(const Word* words, Cells cells) {
-  const auto dtype = static_cast<Dtype>(words[0]);
-  const int rows = words[2], depth = words[3], columns = words[4];
+  const auto& head = Peek<format::Product>(words);
+  const auto dtype = static_cast<Dtype>(head.dtype);
+  const int rows = head.rows, depth = head.depth, columns = head.columns;
   if (dtype <= Dtype::kF64 && Max(rows, Max(depth, columns)) <= kTinySide) {
     const int index = ((rows - 1) * kTinySide + depth - 1) * kTinySide + columns - 1;
     const Instruction* entries =
         dtype == Dtype::kF32 ? TinyProducts<float>::kEntries : TinyProducts<double>::kEntries;
     return entries[index](words, cells);
   }
-  return kProductsByDtype[words[0]][depth <= kDeepestShallow ? depth : 0](words, cells);
+  return kProductsByDtype[head.dtype][depth <= kDeepestShallow ? depth : 0](words, cells);
 }
 
 }  // namespace jax_linalg::JL_ISA

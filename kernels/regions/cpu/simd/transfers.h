@@ -2,88 +2,28 @@
 #pragma once
 
 #include "kernels/cpu/simd/interleave.h"
-#include "kernels/regions/cpu/program.h"
-#include "kernels/regions/cpu/simd/cells.h"
+#include "kernels/regions/cpu/simd/examples.h"
+#include "kernels/regions/sums.h"
 
 namespace jax_linalg::JL_ISA {
-
-// Adjacent examples of the batch. Spare lanes repeat the last one.
-class Examples {
- public:
-  // For each 32 bits of a cell.
-  using PerSlot = NativeVector<int32_t>;
-
-  JL_INLINE Examples(const regions::Program& program, int64_t first, int count)
-      : program_(program), first_(first), count_(count) {
-    int32_t at[regions::kMostBatchAxes] = {};
-    int64_t rest = first;
-    for (int axis = program.axis_count - 1; axis > 0; --axis) {
-      at[axis] = static_cast<int32_t>(rest % program.axis_sizes[axis]);
-      rest /= program.axis_sizes[axis];
-    }
-    at[0] = static_cast<int32_t>(rest);
-
-    PerSlot lanes;
-    JL_UNROLL for (int slot = 0; slot < kSlots<int32_t>; ++slot) lanes[slot] = slot;
-    lanes >>= program.is_wide;
-
-    // Adds each lane's distance from the first example, with carries from axis to axis.
-    PerSlot carry = lanes < count ? lanes : PerSlot{} + (count - 1);
-    is_first_ = first == 0 ? lanes == 0 : PerSlot{};
-    for (int axis = program.axis_count - 1; axis > 0; --axis) {
-      PerSlot& index = indices_[axis] = carry + at[axis];
-      carry = PerSlot{};
-      for (PerSlot wraps; VectorAny<float>(wraps = index >= program.axis_sizes[axis]);) {
-        index -= wraps & program.axis_sizes[axis];
-        carry -= wraps;
-      }
-    }
-    indices_[0] = carry + at[0];
-  }
-
-  JL_INLINE PerSlot is_first() const { return is_first_; }
-  JL_INLINE int64_t first() const { return first_; }
-  JL_INLINE int count() const { return count_; }
-  JL_INLINE bool is_wide() const { return program_.is_wide; }
-  JL_INLINE int group_size() const { return program_.group_size; }
-
-  JL_INLINE PerSlot OffsetsIn(const regions::BoundBuffer& buffer) const {
-    PerSlot offsets = {};
-    for (int axis = 0; axis < program_.axis_count; ++axis)
-      offsets += indices_[axis] * buffer.strides[axis];
-    return offsets;
-  }
-
-  // Of the examples that share an entry of a result, only the first may write it.
-  JL_INLINE PerSlot MayWrite(const regions::BoundBuffer& buffer) const {
-    PerSlot may_write = ~PerSlot{};
-    for (int axis = 0; axis < program_.axis_count; ++axis) {
-      if (buffer.strides[axis] == 0) may_write &= indices_[axis] == 0;
-    }
-    return may_write;
-  }
-
- private:
-  const regions::Program& program_;
-  int64_t first_;
-  int count_;
-  PerSlot indices_[regions::kMostBatchAxes], is_first_;
-};
 
 // Of the enclosing loop.
 struct Step {
   int64_t index = 0, to_next = 0;
 };
 
-// The words [offset, length…] of a load or a store.
+// Those of a load or a store.
 struct Runs {
-  const Word *begin, *end;
+  const format::Run* runs;
+  int count;
+  const Word* end;
 
-  JL_INLINE explicit Runs(const Word* words) : begin(words + 1), end(begin + 2 * words[0]) {}
+  JL_INLINE Runs(const Word* words, int count)
+      : runs(ReadMany<format::Run>(words, count)), count(count), end(words) {}
 
   template <class Body>
   JL_INLINE void ForEach(const Body& body) const {
-    for (const Word* run = begin; run != end; run += 2) body(int64_t{run[0]}, int64_t{run[1]});
+    for (int i = 0; i < count; ++i) body(int64_t{runs[i].offset}, int64_t{runs[i].length});
   }
   // Calls body(offset) for each number.
   template <class Body>
@@ -176,22 +116,19 @@ JL_INLINE void PrefetchNextPack(const void* buffer, const regions::BoundBuffer& 
     __builtin_prefetch(reinterpret_cast<const void*>(own + 64 + ahead));
 }
 
+// In `Load` and `Store`, T is float or double for any number of that size, and uint8_t for truth.
+template <class T>
 JL_INLINE const Word* Load(const Word* words, Cells cells, const Examples& examples,
-                           const regions::BoundBuffer& type, const void* buffer, Step step) {
+                           const regions::BoundBuffer& type, const T* buffer, Step step) {
+  const auto head = Read<format::Load>(words);
   const Examples::PerSlot offsets =
-      examples.OffsetsIn(type) + static_cast<Word>(words[1] * step.index);
-  const Runs runs(words + 3);
-  if (words[1] == 0) PrefetchNextPack(buffer, type, offsets[0]);
-  if (type.number_bytes == 4) {
-    LoadNumbers(static_cast<const float*>(buffer), offsets, runs, words[1] * step.to_next,
-                cells.At<NativeVector<float>>(words[2]));
-  } else if (type.number_bytes == 8) {
-    LoadNumbers(static_cast<const double*>(buffer), offsets, runs, words[1] * step.to_next,
-                cells.At<NativeVector<double>>(words[2]));
-  } else {
-    LoadTruths(static_cast<const uint8_t*>(buffer), offsets, runs,
-               cells.At<Examples::PerSlot>(words[2]));
-  }
+      examples.OffsetsIn(type) + static_cast<Word>(head.stride * step.index);
+  const Runs runs(words, head.runs);
+  if (head.stride == 0) PrefetchNextPack(buffer, type, offsets[0]);
+  if constexpr (sizeof(T) == 1)
+    LoadTruths(buffer, offsets, runs, cells.At<Examples::PerSlot>(head.to));
+  else
+    LoadNumbers(buffer, offsets, runs, head.stride * step.to_next, cells.At<NativeVector<T>>(head.to));
   return runs.end;
 }
 
@@ -242,48 +179,58 @@ JL_ROUTINE const Word* StoreOneByOne(T* buffer, const Examples::PerSlot& offsets
   return table;
 }
 
-// Adds the examples' values to their group's row. The group's first pack starts it.
+// Adds the upper half of the slots to the lower, until `slots_apart` are left. Generated code adds
+// in the same order.
+template <class T, int kWidth = kSlots<T>>
+JL_INLINE T AddSlots(NativeVector<T, kWidth> x, int slots_apart) {
+  if constexpr (kWidth == 2) {
+    return slots_apart == 2 ? x[0] : x[0] + x[1];
+  } else {
+    NativeVector<T, kWidth / 2> halves[2];
+    __builtin_memcpy(halves, &x, sizeof(x));
+    return AddSlots<T, kWidth / 2>(halves[0] + halves[1], slots_apart);
+  }
+}
+
+// Adds the examples' values to their group's row. `errors` is null if the row keeps none.
 template <class T>
-JL_ROUTINE const Word* StoreSums(T* row, int64_t moved, const Examples& examples, Runs runs,
+JL_ROUTINE const Word* StoreSums(T* sums, T* errors, const Examples& examples, Runs runs,
                                  Cells cells) {
-  const bool starts = examples.first() % examples.group_size() == 0;
   const int slots_apart = sizeof(T) == 4 && examples.is_wide() ? 2 : 1;
+  NativeVector<BitsOf<T>> slots;
+  JL_UNROLL for (int slot = 0; slot < kSlots<T>; ++slot) slots[slot] = slot;
+  const auto is_example = slots < examples.count() * slots_apart;
   const Word* table = runs.end;
   runs.ForEachNumber([&](int64_t i) {
-    const T* cell = cells.At<T>(*table++);
-    T sum = 0;
-    for (int lane = 0; lane < examples.count(); ++lane) sum += cell[lane * slots_apart];
-    row[moved + i] = starts ? sum : row[moved + i] + sum;
+    const auto values = (NativeVector<T>)(cells.Read<BitsOf<T>>(*table++) & is_example);
+    const T sum = AddSlots<T>(values, slots_apart);
+    if (errors)
+      AddKeepingError(sum, sums[i], errors[i]);
+    else
+      sums[i] += sum;
   });
   return table;
 }
 
 template <class T>
-JL_INLINE const Word* StoreAs(const Word* words, Cells cells, const Examples& examples,
+JL_INLINE const Word* Store(const Word* words, Cells cells, const Examples& examples,
                               const regions::BoundBuffer& type, T* buffer, Step step) {
-  const auto moved = static_cast<Word>(words[1] * step.index);
-  const Runs runs(words + 2);
+  const auto head = Read<format::Store>(words);
+  const auto moved = static_cast<Word>(head.stride * step.index);
+  const Runs runs(words, head.runs);
   const Examples::PerSlot offsets = examples.OffsetsIn(type) + moved;
   const Examples::PerSlot may_write = examples.MayWrite(type);
-  if (words[1] == 0) PrefetchNextPack(buffer, type, offsets[0]);
+  if (head.stride == 0) PrefetchNextPack(buffer, type, offsets[0]);
   if constexpr (sizeof(T) > 1) {
-    if (type.holds_sums) {
-      T* row = buffer + examples.first() / examples.group_size() * type.row_size;
-      return StoreSums(row, moved, examples, runs, cells);
+    if (type.sums != regions::Sums::kNone) {
+      T* sums = examples.RowIn(buffer, type) + moved;
+      T* errors = type.sums == regions::Sums::kWithErrors ? sums + type.reachable : nullptr;
+      return StoreSums(sums, errors, examples, runs, cells);
     }
     if (!VectorAny<float>(~may_write))
-      return StoreNumbers(buffer, offsets, runs, words[1] * step.to_next, cells);
+      return StoreNumbers(buffer, offsets, runs, head.stride * step.to_next, cells);
   }
   return StoreOneByOne(buffer, offsets, may_write, runs, cells);
-}
-
-JL_INLINE const Word* Store(const Word* words, Cells cells, const Examples& examples,
-                            const regions::BoundBuffer& type, void* buffer, Step step) {
-  if (type.number_bytes == 4)
-    return StoreAs(words, cells, examples, type, static_cast<float*>(buffer), step);
-  if (type.number_bytes == 8)
-    return StoreAs(words, cells, examples, type, static_cast<double*>(buffer), step);
-  return StoreAs(words, cells, examples, type, static_cast<uint8_t*>(buffer), step);
 }
 
 }  // namespace jax_linalg::JL_ISA
