@@ -27,9 +27,9 @@ from jax_linalg._functions import (
   sqrtm,
 )
 from jax_linalg._functions.cudnn_fusion import fusion
-from jax_linalg._plugin.loader import initialize
+from jax_linalg._loading.activation import initialize
 from jax_linalg._plugin.switches import disabled
-from jax_linalg._tools.explain import explain
+from jax_linalg._explain.explain import explain
 from jax_linalg._version import __version__
 
 __all__ = [

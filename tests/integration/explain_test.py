@@ -13,7 +13,7 @@ from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
 from jax_linalg import _jax, disabled, explain
-from jax_linalg._plugin import recorder
+from jax_linalg._lowering import recorder
 from jax_linalg._routing import decision
 from op_examples import EXAMPLES, loss_of
 from serving import lower, served_ops

@@ -16,7 +16,8 @@ from fused_layer import layer, operands
 from jax_linalg import _jax
 from jax_linalg._derivatives import eigh
 from jax_linalg._jax import cudnn
-from jax_linalg._plugin import failure, trimming
+from jax_linalg._lowering import trimming
+from jax_linalg._plugin import failure
 from jax_linalg._routing import decision
 from op_examples import EXAMPLES, assert_close
 from serving import lower, run_stock, served_ops

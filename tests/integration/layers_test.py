@@ -20,36 +20,17 @@ SOURCES = {
   for path in ROOT.rglob("*.py")
 }
 
-# A module may import only its own layer and earlier ones. The longest name that fits decides.
-LAYERS = [
-  ["_version", "cpu"],
-  ["_jax"],
-  ["_plugin.failure", "_plugin.platforms", "_plugin.cuda_driver"],
-  ["ops"],
-  ["_plugin.switches"],
-  ["gpu"],
-  ["_routing"],
-  ["_plugin"],
-  ["_regions"],
-  ["_derivatives"],
-  ["_functions"],
-  ["_plugin.loader"],
-  ["distributed"],
-  [f"_tools.{name}" for name in ("explain", "explained_calls", "explanation")]
-  + [f"_tools.{name}" for name in ("places", "sharded_axes", "table")],
-  ["__init__"],
-  ["_tools"],
-  ["__main__"],
-]
-LAYER_OF = {name: i for i, names in enumerate(LAYERS) for name in names}
+ARCHITECTURE = (Path(__file__).parents[2] / "docs/architecture.md").read_text()
+_, _TABLE = ARCHITECTURE.split("| In `jax_linalg` |")
+LAYERS = re.findall(r"^\| `(\w+)` \|", _TABLE.partition("\n\n")[0], re.MULTILINE)
 
 
 def is_within(module, *packages):
-  return any(f"{module}.".startswith(f"{package}.") for package in packages)
+  return module.partition(".")[0] in packages
 
 
 def layer_of(module):
-  return LAYER_OF[max((name for name in LAYER_OF if is_within(module, name)), key=len)]
+  return LAYERS.index(module.partition(".")[0])
 
 
 def imports_of(module):
@@ -64,8 +45,12 @@ def imports_of(module):
         names.add(whole if whole.removeprefix("jax_linalg.") in SOURCES else node.module)
     elif isinstance(node, ast.Constant) and str(node.value).startswith("jax_linalg."):
       names.add(node.value)
-  own = (name.partition(".")[2] or "__init__" for name in names if is_within(name, "jax_linalg"))
-  return {name for name in own if name in SOURCES}
+  ours = (name.partition(".")[2] or "__init__" for name in names if is_within(name, "jax_linalg"))
+  return {name for name in ours if name in SOURCES}
+
+
+def test_the_docs_list_every_part_once():
+  assert sorted(LAYERS) == sorted({module.partition(".")[0] for module in SOURCES})
 
 
 def test_no_module_imports_a_later_layer():
@@ -74,9 +59,7 @@ def test_no_module_imports_a_later_layer():
 
 
 def test_no_imports_form_a_cycle():
-  # A description holds functions of calls, and a call names its description for the type checker.
-  graph = {module: imports_of(module) for module in SOURCES if module != "ops.calls"}
-  graphlib.TopologicalSorter(graph).prepare()
+  graphlib.TopologicalSorter({module: imports_of(module) for module in SOURCES}).prepare()
 
 
 def test_one_package_holds_jaxs_internals_and_versions():
@@ -87,7 +70,7 @@ def test_one_package_holds_jaxs_internals_and_versions():
 
 def test_generic_modules_name_no_op():
   names = {*OPS, *BY_PRIMITIVE, *(f"{name}_p" for name in BY_PRIMITIVE)}
-  generic = ("_jax", "_plugin", "_routing", "gpu", *LAYERS[LAYER_OF["_tools.explain"]])
+  generic = ("_jax", "_plugin", "gpu", "_routing", "_lowering", "_explain", "_loading")
   found = {
     (module, word)
     for module in SOURCES

@@ -11,7 +11,7 @@ from jax.sharding import Mesh
 from jax.sharding import PartitionSpec as P
 
 from jax_linalg import _jax, disabled
-from jax_linalg._plugin import lowering
+from jax_linalg._lowering import rules
 from jax_linalg.ops import OPS
 from op_examples import DIFFERENTIABLE, EXAMPLES, assert_close, equation_of, loss_of, primitive_of
 from serving import lower, run_kernel, run_stock, served_ops
@@ -131,7 +131,7 @@ def test_unknown_parameter_reaches_the_stock_rule(op, monkeypatch):
   future.def_abstract_eval(lambda first, *others, **params: [first])
   monkeypatch.setattr(_jax, "primitives_by_name", lambda: {op: future})
   _jax.register_lowering(
-    future, lambda *args, **params: lowering._lower(OPS[op], "cpu", stock, *args, **params), "cpu"
+    future, lambda *args, **params: rules._lower(OPS[op], "cpu", stock, *args, **params), "cpu"
   )
   params = {**equation.params, "platform": "new"}
   assert not served_ops(lower(lambda *args: future.bind(*args, **params), *args).as_text())

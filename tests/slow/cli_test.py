@@ -36,7 +36,7 @@ def replace_call(monkeypatch, name, call):
 
 def test_loading_the_plugin_skips_the_command_line():
   result = python("-c", "import sys, jax_linalg; print(*sys.modules)")
-  assert "jax_linalg._plugin.loader" in result.stdout
+  assert "jax_linalg._loading.activation" in result.stdout
   assert "jax_linalg._tools.cases" not in result.stdout
 
 

@@ -22,6 +22,11 @@ def live_jaxpr(f: Callable[..., Any], *args: Any) -> Jaxpr:
   return partial_eval.dce_jaxpr(jaxpr, [True] * len(jaxpr.outvars), instantiate=True)[0]
 
 
+def avals_of(equation: Equation) -> tuple[list[Any], list[Any]]:
+  """The abstract values of its operands, and those of its results."""
+  return [atom.aval for atom in equation.invars], [var.aval for var in equation.outvars]
+
+
 def lowered_subjaxprs(equation: Equation, platform: str | None = None) -> Iterator[Jaxpr]:
   params = equation.params
   if equation.primitive.name == "custom_linear_solve":  # Its others serve only derivatives.

@@ -1,1 +1,1 @@
-"""Loads the kernels, takes over lowering, and steps aside when asked to or when something fails."""
+"""The state of the plugin: which platforms are loaded, and which parts are off or forced."""

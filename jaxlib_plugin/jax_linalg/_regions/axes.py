@@ -27,10 +27,10 @@ def reason_never_joins(node: Node, rule: Rule | None) -> str | None:
     return reason
   if node.is_placed or not all(name.startswith("jax_linalg") for name in node.marks):
     return "it has attributes for XLA"
-  if call := kernel_calls.call_of(node):
-    if reason := switches.reason_off(call.op.name, node.marks):
-      return reason
-    if force.is_forced(call.op.name) and "region" not in force.forced_names():
+  if description := kernel_calls.description_of(node):
+    if description.why_off:
+      return description.why_off
+    if description.is_forced and "region" not in force.forced_names():
       return "JAX_LINALG_FORCE asks for its own kernel"
   return rule.reason_against(node) if rule else "it is not supported in regions"
 

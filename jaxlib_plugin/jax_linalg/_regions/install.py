@@ -7,7 +7,8 @@ from typing import Any
 
 from jax_linalg import _jax
 from jax_linalg._jax import graphs, primitives, programs
-from jax_linalg._plugin import failure, platforms, switches, trimming
+from jax_linalg._plugin import failure, platforms, switches
+from jax_linalg._routing.trimmed import trimmed_p
 from jax_linalg._regions import finding, interpreter, on_gpu, region
 from jax_linalg._regions.kernel_calls import ALWAYS_SMALL
 from jax_linalg._regions.rules.products import is_small_and_batched
@@ -60,7 +61,7 @@ _SEED_TESTS: dict[str, Callable[[_jax.Equation, bool], bool]] = {
     name: functools.partial(_is_repeated, core_rank=op.core_rank)
     for name, op in BY_PRIMITIVE.items()
   },
-  trimming.trimmed_p.name: _is_repeated,
+  trimmed_p.name: _is_repeated,
   **{own.name: lambda equation, _: _is_on(equation) for own in primitives.PLAIN_FUNCTIONS},
   "dot_general": _is_small_product,
 }

@@ -5,10 +5,10 @@ import math
 from collections.abc import Callable
 
 from jax_linalg._jax.graphs import Node, Value
-from jax_linalg._plugin import platforms, trimming
-from jax_linalg._routing import decision
+from jax_linalg._plugin import platforms
+from jax_linalg._routing import equations
 from jax_linalg._routing.needs import needs_of
-from jax_linalg.ops import Call, Op, Problem, Unsupported
+from jax_linalg.ops import Op, Problem, Unsupported
 
 # Up to this many entries, a pack costs little even if most of its lanes are idle.
 ALWAYS_SMALL = 256
@@ -17,45 +17,34 @@ LARGEST = 48 * 48
 ShapeOf = Callable[[Value], tuple[int, ...]]
 
 
-def call_of(node: Node) -> Call | None:
-  """The node as routing sees it, if it is one of our ops."""
-  op, params, cleared = decision.op_of(node.primitive), node.params, ()
-  if node.primitive is trimming.trimmed_p:
-    trimmed = node.params["trimmed"]
-    op, params, cleared = trimmed.op, dict(trimmed.params), trimmed.cleared_flags
-  if op is None:
-    return None
-  operands, results = ([value.atom.aval for value in own] for own in (node.inputs, node.outputs))
-  return Call(
-    op, operands, params, node.marks, node.platform, results=results, cleared_flags=cleared
-  )
+def description_of(node: Node) -> equations.Description | None:
+  """What routing knows of the node, if it is one of our ops."""
+  if "description" not in node.notes:
+    operands = [value.atom.aval for value in node.inputs]
+    results = [value.atom.aval for value in node.outputs]
+    node.notes["description"] = equations.describe(
+      node.primitive, node.params, operands, results, node.marks, node.platform
+    )
+  description: equations.Description | None = node.notes["description"]
+  return description
+
+
+def _known_description(node: Node) -> equations.Description:
+  description = description_of(node)
+  assert description is not None
+  return description
 
 
 def problem_of(node: Node) -> Problem:
   """The one kernel call that gives the node's results. Raises `Unsupported` if there is none."""
-  problem, *others = _route_of(node).steps
-  if others:
-    raise Unsupported("it takes several kernels")
-  return problem
-
-
-def _known_call(node: Node) -> Call:
-  call = call_of(node)
-  assert call is not None
-  return call
+  description = _known_description(node)
+  if description.problem is None:
+    raise Unsupported(description.why_no_problem)
+  return description.problem
 
 
 def op_of(node: Node) -> Op:
-  return _known_call(node).op
-
-
-def _route_of(node: Node) -> decision.Route:
-  if "route" not in node.notes:
-    if decision.settling_of(_known_call(node)):
-      raise Unsupported("too large for a region")
-    node.notes["route"] = decision.kernel_route(_known_call(node), platforms.loaded[node.platform])
-  route: decision.Route = node.notes["route"]
-  return route
+  return _known_description(node).op
 
 
 def sides_axis(node: Node) -> int | None:
@@ -79,7 +68,7 @@ def reason_too_large(node: Node, shape_of: ShapeOf) -> str | None:
     return "too large for a region"
   if entries <= ALWAYS_SMALL:
     return None
-  return decision.why_stock_is_faster(op_of(node), _route_of(node), platforms.loaded[node.platform])
+  return _known_description(node).why_stock_is_faster
 
 
 def work_of(node: Node, problem: Problem) -> float:

@@ -9,7 +9,8 @@ import numpy as np
 
 from jax_linalg import _jax
 from jax_linalg._jax.graphs import Node
-from jax_linalg._plugin import recorder, trimming
+from jax_linalg._lowering import recorder
+from jax_linalg._routing.trimmed import trimmed_p
 from jax_linalg._regions import on_gpu
 from jax_linalg._regions.encoding import Program
 from jax_linalg._regions.translation import Stretch
@@ -105,7 +106,7 @@ def _report(ctx: _jax.Context, region: Region) -> None:
 
 
 def _name_of(node: Node) -> str:
-  is_trimmed = node.primitive is trimming.trimmed_p
+  is_trimmed = node.primitive is trimmed_p
   return str(node.params["trimmed"].op.name) if is_trimmed else node.name
 
 

@@ -20,7 +20,7 @@ from jax_linalg._routing import (
 )
 from jax_linalg._routing.needs import needs_of
 from jax_linalg.gpu import launch as gpu_launch
-from jax_linalg.ops import BY_PRIMITIVE, AxisGrouping, Call, Op, Problem, Unsupported
+from jax_linalg.ops import AxisGrouping, OpCall, Op, Problem, Unsupported
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,18 +31,7 @@ class Route:
   steps: Sequence[Problem]
 
 
-def op_of(primitive: _jax.Primitive) -> Op | None:
-  """The op that describes a primitive. Another of the same name, such as a user's, has none."""
-  is_known = _jax.primitives_by_name().get(primitive.name) is primitive
-  return BY_PRIMITIVE.get(primitive.name) if is_known else None
-
-
-def ops_that_jax_lacks() -> list[str]:
-  """The names of those whose primitives this JAX is too old to have."""
-  return [op.name for name, op in BY_PRIMITIVE.items() if name not in _jax.primitives_by_name()]
-
-
-def find_route(call: Call) -> Route:
+def find_route(call: OpCall) -> Route:
   """Raises `Unsupported`, with the reason, if stock JAX is to serve the call."""
   op = call.op
   platform = platforms.loaded.get(call.platform)
@@ -64,7 +53,7 @@ def find_route(call: Call) -> Route:
   return Route(route.layout, [_with_launch_shape(op, step, platform) for step in route.steps])
 
 
-def kernel_route(call: Call, platform: Platform) -> Route:
+def kernel_route(call: OpCall, platform: Platform) -> Route:
   """The kernel calls that give the call's results, whatever their speed, switches or sharding.
 
   Raises `Unsupported` if there are none, or if stock JAX must choose among several valid results.
@@ -81,7 +70,7 @@ def kernel_route(call: Call, platform: Platform) -> Route:
   return Route(layout, steps)
 
 
-def settling_of(call: Call) -> Callable[..., Sequence[Any]] | None:
+def settling_of(call: OpCall) -> Callable[..., Sequence[Any]] | None:
   """What is applied to the call's results on either route, so that both give the same signs."""
   choice, platform = call.op.free_choice, platforms.loaded[call.platform]
   if choice is None:
@@ -94,7 +83,7 @@ def settling_of(call: Call) -> Callable[..., Sequence[Any]] | None:
   return choice.settle if free_choice.is_settled(call.op, problem, platform) else None
 
 
-def _flags(call: Call) -> dict[str, bool]:
+def _flags(call: OpCall) -> dict[str, bool]:
   """Raises `Unsupported` if the call's arrays or parameters are not for a kernel."""
   _check_arrays(call)
   return translate_params(call) | dict.fromkeys(call.cleared_flags, False)
@@ -119,7 +108,7 @@ def _why_step_is_slower(op: Op, step: Problem, platform: Platform) -> str | None
   return speed.why_slower(op, step, needs, machine, tables_in_use.tables_for(machine))
 
 
-def gathers(call: Call, sharded_axes: Sequence[Collection[int]]) -> bool:
+def gathers(call: OpCall, sharded_axes: Sequence[Collection[int]]) -> bool:
   """Whether the call certainly gathers an operand, if each is sharded along these axes."""
   if call.op.is_everywhere or not any(sharded_axes):
     return False
@@ -128,14 +117,14 @@ def gathers(call: Call, sharded_axes: Sequence[Collection[int]]) -> bool:
   return any(axis >= layout.batch_rank for axes in (first, *sharded_axes[1:]) for axis in axes)
 
 
-def _layout(call: Call) -> AxisGrouping:
+def _layout(call: OpCall) -> AxisGrouping:
   op, shapes = call.op, [operand.shape for operand in call.operands]
   return (
     op.layout(*shapes, **call.params) if op.layout else AxisGrouping(len(shapes[0]) - op.core_rank)
   )
 
 
-def _check_arrays(call: Call) -> None:
+def _check_arrays(call: OpCall) -> None:
   if not all(_jax.is_constant_shape(array.shape) for array in (*call.operands, *call.results)):
     raise Unsupported("symbolic shape")
   for operand in call.operands:
@@ -145,7 +134,7 @@ def _check_arrays(call: Call) -> None:
       raise Unsupported("empty operand")
 
 
-def _check_sharding(call: Call, layout: AxisGrouping) -> None:
+def _check_sharding(call: OpCall, layout: AxisGrouping) -> None:
   """Raises `Unsupported` if a kernel could cost more communication than stock JAX."""
   op = call.op
   if op.stock_is_plain_hlo and call.partitions > 1 and not _jax.CAN_PARTITION:
@@ -160,7 +149,7 @@ def _check_sharding(call: Call, layout: AxisGrouping) -> None:
     raise Unsupported("an axis other than the batch may be sharded")
 
 
-def _stock_may_communicate(call: Call, layout: AxisGrouping) -> bool:
+def _stock_may_communicate(call: OpCall, layout: AxisGrouping) -> bool:
   """Whether the batch may be sharded, and stock JAX would then need a collective."""
   x, rank = call.operands[0], layout.batch_rank
   if not call.op.stock_communicates(call) or not _jax.CAN_PARTITION:
@@ -169,7 +158,7 @@ def _stock_may_communicate(call: Call, layout: AxisGrouping) -> bool:
   return has_batch and _jax.may_be_sharded_along([x], [range(rank)], call.partitions)
 
 
-def _problem(call: Call, layout: AxisGrouping, flags: Mapping[str, bool]) -> Problem:
+def _problem(call: OpCall, layout: AxisGrouping, flags: Mapping[str, bool]) -> Problem:
   shapes, rank = [operand.shape for operand in call.operands], layout.batch_rank
   for i, order in enumerate(layout.orders):
     shapes[i] = tuple(shapes[i][axis] for axis in order)
@@ -199,7 +188,7 @@ def _with_launch_shape(op: Op, step: Problem, platform: Platform) -> Problem:
   return dataclasses.replace(step, flags={**step.flags, **attributes})
 
 
-def translate_params(call: Call) -> dict[str, bool]:
+def translate_params(call: OpCall) -> dict[str, bool]:
   """The flags that the primitive's parameters stand for; raises `Unsupported` if none do."""
   shapes = [operand.shape for operand in call.operands]
   try:

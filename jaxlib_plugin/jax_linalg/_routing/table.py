@@ -39,7 +39,7 @@ class Launch(NamedTuple):
 
 
 _Point = TypeVar("_Point", Crossover, Launch)
-# By the name of a row (see `ops.calls.Workload`) and by dtype, in order of size.
+# By the name of a row (see `ops.problem.Workload`) and by dtype, in order of size.
 Rows = Mapping[str, Mapping[str, Sequence[_Point]]]
 
 

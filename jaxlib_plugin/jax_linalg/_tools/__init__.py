@@ -1,1 +1,1 @@
-"""`explain`, the command line, and the sample calls that they and the tests share."""
+"""The command line, and the sample calls that it shares with the tests and benchmarks."""

@@ -19,10 +19,10 @@ _SHAPES = {"square": (7, 7), "tall": (9, 4), "wide": (3, 10)}
 def run(names: Sequence[str]) -> int:
   """Checks the named cases, or all. Returns the exit status."""
   # Not above: `info` must run even if this cannot be imported.
-  from jax_linalg._routing import decision
+  from jax_linalg._routing import equations
 
   cases = [CASES[name] for name in names or CASES if name in CASES]
-  if lacking := [case.name for case in cases if case.op in decision.ops_that_jax_lacks()]:
+  if lacking := [case.name for case in cases if case.op in equations.ops_that_jax_lacks()]:
     print(f"Not checked: {', '.join(lacking)} needs a newer JAX than {jax.__version__}.\n")
     cases = [case for case in cases if case.name not in lacking]
     if not cases:

@@ -40,10 +40,10 @@ def run() -> int:
     "switches": " ".join(switches) or "none",
   }
   if platforms.loaded:
-    from jax_linalg._routing import decision
+    from jax_linalg._routing import equations
 
     rows |= {f"{name} tables": _tables(name) for name in platforms.loaded}
-    limitations = decision.ops_that_jax_lacks()
+    limitations = equations.ops_that_jax_lacks()
     if not versions.CAN_PARTITION:
       limitations.append("sharded batches outside shard_map")
     if limitations:

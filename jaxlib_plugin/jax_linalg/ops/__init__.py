@@ -13,15 +13,15 @@ from jax_linalg.ops import (
   triangular_solve,
   tridiagonal_solve,
 )
-from jax_linalg.ops.calls import AxisGrouping, Call, Needs, Problem, Unsupported, Workload
+from jax_linalg.ops.problem import AxisGrouping, Needs, Problem, Unsupported, Workload
 from jax_linalg.ops.machine import Machine
-from jax_linalg.ops.op import Op
+from jax_linalg.ops.op import Op, OpCall
 
 __all__ = [
   "BY_PRIMITIVE",
   "OPS",
   "AxisGrouping",
-  "Call",
+  "OpCall",
   "Machine",
   "Needs",
   "Op",

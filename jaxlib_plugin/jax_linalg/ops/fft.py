@@ -4,9 +4,10 @@ import dataclasses
 import math
 from typing import Any
 
-from jax_linalg.ops.calls import AxisGrouping, Call, Problem, Shape, Unsupported, Workload
+from jax_linalg import _jax
+from jax_linalg.ops.problem import AxisGrouping, Problem, Shape, Unsupported, Workload
 from jax_linalg.ops.machine import Machine
-from jax_linalg.ops.op import Op, PassedAxis
+from jax_linalg.ops.op import Op, OpCall, PassedAxis
 
 _SHARE_OF_CACHE = 0.6  # For a pack, beside the operand and the result that stream through.
 _LONGEST_COLUMN = 1024  # Longer rows can be spread across the lanes, but columns cannot.
@@ -76,14 +77,12 @@ def _xla_does_better(problem: Problem, machine: Machine) -> str | None:
   return "faster at this size" if is_long else None
 
 
-def _stock_keeps_sharded(call: Call, layout: AxisGrouping) -> list[int]:
+def _stock_keeps_sharded(call: OpCall, layout: AxisGrouping) -> list[int]:
   """The last axis, if XLA might spread the transforms over the devices.
 
   It does so for a forward complex transform of an array of three or more axes, the last of which
   is split over all devices. Unless shardings are explicit, that is decided after lowering.
   """
-  from jax_linalg import _jax
-
   (x,), count = call.operands, call.partitions
   last = [x.ndim - 1]
   if not _jax.is_constant_shape(x.shape):
@@ -96,15 +95,13 @@ def _stock_keeps_sharded(call: Call, layout: AxisGrouping) -> list[int]:
   return last if _jax.may_be_sharded_along([x], [last], count) else []
 
 
-def _stock_passes_sharding(call: Call) -> list[PassedAxis]:
+def _stock_passes_sharding(call: OpCall) -> list[PassedAxis]:
   before, after = call.operands[0].shape, call.results[0].shape
   axes = range(-len(call.params["fft_lengths"]), 0)
   return [PassedAxis(0, axis, axis) for axis in axes if before[axis] == after[axis]]
 
 
-def _stock_gathers_the_batch(call: Call) -> bool:
-  from jax_linalg import _jax
-
+def _stock_gathers_the_batch(call: OpCall) -> bool:
   return not _jax.STOCK_SPLITS_FFT_BATCHES
 
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from jax_linalg.ops import workloads
-from jax_linalg.ops.calls import Call, Shape
-from jax_linalg.ops.op import Op, PassedAxis, SecondBody
+from jax_linalg.ops.problem import Shape
+from jax_linalg.ops.op import Op, OpCall, PassedAxis, SecondBody
 
 # Beyond this order, a nearly empty pack costs far more than agreeing on one integer does.
 LARGEST_EXPM_KEPT_LOCAL = 128
@@ -15,11 +15,11 @@ def _solve_flags(a: Shape, b: Shape | None = None, *, positive_definite: bool) -
   return {"positive_definite": positive_definite, "has_b": b is not None, "b_is_matrix": True}
 
 
-def _devices_must_agree_on_squarings(call: Call) -> bool:
+def _devices_must_agree_on_squarings(call: OpCall) -> bool:
   return call.operands[0].shape[-1] <= LARGEST_EXPM_KEPT_LOCAL
 
 
-def _solve_passes_sharding(call: Call) -> list[PassedAxis]:
+def _solve_passes_sharding(call: OpCall) -> list[PassedAxis]:
   """Where the operands' batches are sharded at odds, the plain function follows A.
 
   It ends in a triangular solve, which on a GPU passes on the sharding of its columns.
@@ -30,7 +30,7 @@ def _solve_passes_sharding(call: Call) -> list[PassedAxis]:
   return [*(PassedAxis(0, axis, axis) for axis in batch), *columns]
 
 
-def _rows_and_columns(call: Call) -> list[PassedAxis]:
+def _rows_and_columns(call: OpCall) -> list[PassedAxis]:
   return [PassedAxis(0, -2, -2), PassedAxis(0, -1, -1)]
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from jax_linalg.ops import workloads
-from jax_linalg.ops.calls import AxisGrouping, Call, Problem, Unsupported, Workload
+from jax_linalg.ops.problem import AxisGrouping, Problem, Unsupported, Workload
 from jax_linalg.ops.machine import Machine
 
 
@@ -51,6 +51,21 @@ class SecondBody(NamedTuple):
   kernel: str
   always_beyond: float = math.inf
   sizes_own_team: bool = False  # Whether it ignores `team_threads`.
+
+
+@dataclasses.dataclass(frozen=True)
+class OpCall:
+  """One call of an op in a program. Its kernel, if it gets one, is given a `Problem`."""
+
+  op: "Op"
+  operands: Sequence[Any]  # Their shapes and dtypes.
+  params: Mapping[str, Any]
+  marks: Mapping[str, Any]  # See `_plugin.switches`.
+  platform: str
+  partitions: int = 1
+  for_export: bool = False
+  results: Sequence[Any] = ()  # A parameter can make one larger than any operand.
+  cleared_flags: Sequence[str] = ()  # The flags that ask for outputs that nobody reads.
 
 
 class PassedAxis(NamedTuple):
@@ -132,9 +147,9 @@ class Op:
   stock_is_plain_hlo: bool = False
 
   is_everywhere: bool = False
-  stock_keeps_sharded: Callable[[Call, AxisGrouping], Collection[int]] = lambda call, layout: ()
-  stock_passes_sharding: Callable[[Call], Sequence[PassedAxis]] = lambda call: ()
-  stock_communicates: Callable[[Call], bool] = lambda call: False
+  stock_keeps_sharded: Callable[[OpCall, AxisGrouping], Collection[int]] = lambda call, layout: ()
+  stock_passes_sharding: Callable[[OpCall], Sequence[PassedAxis]] = lambda call: ()
+  stock_communicates: Callable[[OpCall], bool] = lambda call: False
 
   @property
   def targets(self) -> set[str]:

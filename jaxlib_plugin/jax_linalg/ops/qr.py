@@ -1,7 +1,7 @@
 """A = Q R, and the pieces that it is made of."""
 
 from jax_linalg.ops import workloads
-from jax_linalg.ops.calls import Shape, Unsupported
+from jax_linalg.ops.problem import Shape, Unsupported
 from jax_linalg.ops.op import Op
 
 

@@ -1,8 +1,8 @@
 """op(A) X = B or X op(A) = B, for triangular A."""
 
 from jax_linalg.ops import workloads
-from jax_linalg.ops.calls import Call, Shape
-from jax_linalg.ops.op import Op, PassedAxis, triangle_in_flags
+from jax_linalg.ops.problem import Shape
+from jax_linalg.ops.op import Op, OpCall, PassedAxis, triangle_in_flags
 
 
 def _flags(
@@ -24,7 +24,7 @@ def _flags(
   }
 
 
-def _stock_passes_sharding(call: Call) -> list[PassedAxis]:
+def _stock_passes_sharding(call: OpCall) -> list[PassedAxis]:
   """On a GPU it is plain HLO, and X is sharded as a factor of the product that gives B."""
   if call.platform == "cpu":
     return []

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 
-from jax_linalg.ops.calls import Problem, Workload
+from jax_linalg.ops.problem import Problem, Workload
 from jax_linalg.ops.machine import Machine
 
 _TALL = 4  # From this many rows for each column, LAPACK fills its own vectors from one matrix.

@@ -10,7 +10,7 @@ from jax_linalg._jax.graphs import Node
 from jax_linalg._regions import interpreter
 from jax_linalg._regions.instructions import Kernel, KernelCall
 from jax_linalg._regions.kernel_calls import (
-  call_of,
+  description_of,
   op_of,
   problem_of,
   problem_of_example,
@@ -87,7 +87,7 @@ _LINEAR_RULE = dataclasses.replace(_RULE, linear_in=(slice(-1, None),))
 
 
 def rule_for(node: Node) -> Rule | None:
-  if not call_of(node):
+  if not description_of(node):
     return None
   return _RULE if _objection(node) or sides_axis(node) is None else _LINEAR_RULE
 

@@ -14,13 +14,13 @@ import numpy as np
 import jax_linalg
 from jax_linalg import _jax
 from jax_linalg._plugin.platforms import Platform
-from jax_linalg._routing import bodies, decision, launch_shapes, machines, tables_in_use
+from jax_linalg._routing import bodies, decision, equations, launch_shapes, machines, tables_in_use
 from jax_linalg._routing.needs import needs_of
 from jax_linalg._routing.table import Crossover, Launch, Table
 from jax_linalg._tools.in_context import Loop, seconds_per_step
 from jax_linalg._tools.tuning.series import Series
 from jax_linalg.gpu import launch as gpu_launch
-from jax_linalg.ops import OPS, Call, Problem, Unsupported
+from jax_linalg.ops import OPS, OpCall, Problem, Unsupported
 
 # A full batch has about this much in its first operand, and at most this many packs.
 _CPU_BYTES, _CPU_PACKS = 1 << 18, 64
@@ -172,13 +172,10 @@ def _problem_of(series: Series, operands: Sequence[np.ndarray], platform: Platfo
   raise Unsupported("the sample does not call its op")
 
 
-def _calls_in(jaxpr: _jax.Jaxpr) -> Iterator[Call]:
+def _calls_in(jaxpr: _jax.Jaxpr) -> Iterator[OpCall]:
   for equation in jaxpr.eqns:
-    op, params, cleared = decision.op_of(equation.primitive), equation.params, ()
-    if trimmed := params.get("trimmed"):
-      op, params, cleared = trimmed.op, dict(trimmed.params), trimmed.cleared_flags
-    if op:
-      operands, results = ([v.aval for v in side] for side in (equation.invars, equation.outvars))
-      yield Call(op, operands, params, {}, "", results=results, cleared_flags=cleared)
+    operands, results = _jax.avals_of(equation)
+    if call := equations.call_of(equation.primitive, equation.params, operands, results, {}, ""):
+      yield call
     for inner in _jax.lowered_subjaxprs(equation):
       yield from _calls_in(inner)

@@ -8,7 +8,7 @@ from pathlib import Path
 import jax
 
 from jax_linalg._plugin import platforms
-from jax_linalg._routing import decision, speed, table_files
+from jax_linalg._routing import equations, speed, table_files
 from jax_linalg._routing.table import Table
 from jax_linalg._tools.tuning import changes, workers
 from jax_linalg._tools.tuning.series import series_for
@@ -20,7 +20,7 @@ def run(ops: Sequence[str], jobs: int, minutes: float, output: Path | None) -> i
   deadline = time.monotonic() + 60 * minutes
   try:
     return _tune(
-      set(ops or [*OPS, "region"]) - set(decision.ops_that_jax_lacks()), jobs, deadline, output
+      set(ops or [*OPS, "region"]) - set(equations.ops_that_jax_lacks()), jobs, deadline, output
     )
   except (workers.Failed, OSError) as error:
     print(f"Cannot tune: {error}", file=sys.stderr)

@@ -6,7 +6,8 @@ import threading
 from types import ModuleType
 
 from jax_linalg._functions import kernel, rank_one
-from jax_linalg._plugin import cuda_driver, failure, platforms, switches
+from jax_linalg._loading import cuda_driver
+from jax_linalg._plugin import failure, platforms, switches
 from jax_linalg._routing import force
 
 _running = threading.Lock()
@@ -36,7 +37,7 @@ def _activate() -> None:
   if unknown := switches.unknown_names(force.forced_names() - {force.ALL}):
     failure.warn(f"jax-linalg ignores part of JAX_LINALG_FORCE: {unknown}")
   # Nothing that uses JAX's internals is imported before this.
-  if lowering := failure.contain("all", _importer("jax_linalg._plugin.lowering")):
+  if lowering := failure.contain("all", _importer("jax_linalg._lowering.rules")):
     _load_platforms()
     if platforms.loaded:
       kernel.define_primitives()

@@ -1,35 +1,16 @@
-"""A use of a JAX primitive, and the kernel calls that it becomes."""
+"""What a kernel is asked to do, and what that takes."""
 
 import dataclasses
 import math
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
-
-if TYPE_CHECKING:
-  from jax_linalg.ops.op import Op
 
 Shape = tuple[int, ...]
 
 
 class Unsupported(Exception):
   """Stock JAX is to serve a call; the message says why."""
-
-
-@dataclasses.dataclass(frozen=True)
-class Call:
-  """One use of a primitive, as far as routing needs to know it."""
-
-  op: "Op"
-  operands: Sequence[Any]  # Their shapes and dtypes.
-  params: Mapping[str, Any]
-  marks: Mapping[str, Any]
-  platform: str
-  partitions: int = 1
-  for_export: bool = False
-  results: Sequence[Any] = ()  # A parameter can make one larger than any operand.
-  cleared_flags: Sequence[str] = ()  # Those of outputs that nobody reads.
 
 
 @dataclasses.dataclass(frozen=True)

@@ -10,9 +10,11 @@ import jax.numpy as jnp
 
 from jax_linalg import _jax
 from jax_linalg._jax import Context, LoweringRule
-from jax_linalg._plugin import failure, platforms, recorder, switches, trimming
+from jax_linalg._lowering import recorder, trimming
+from jax_linalg._plugin import failure, platforms, switches
+from jax_linalg._routing.trimmed import Trimmed, trimmed_p
 from jax_linalg._routing import decision
-from jax_linalg.ops import BY_PRIMITIVE, Op, Unsupported
+from jax_linalg.ops import BY_PRIMITIVE, Op, OpCall, Unsupported
 
 
 def install() -> None:
@@ -20,7 +22,7 @@ def install() -> None:
     failure.contain(op.name, functools.partial(_take_over, name))
   for platform in platforms.loaded:
     rule = functools.partial(_lower_trimmed, platform)
-    _jax.register_lowering(trimming.trimmed_p, rule, platform)
+    _jax.register_lowering(trimmed_p, rule, platform)
 
 
 @functools.cache
@@ -64,7 +66,7 @@ def _lower(
   return failure.contain(op.name, ours, by_stock) or by_stock()
 
 
-def _serve(ctx: Context, call: decision.Call, operands: Sequence[Any]) -> Sequence[Any]:
+def _serve(ctx: Context, call: OpCall, operands: Sequence[Any]) -> Sequence[Any]:
   """The results of our kernels. Raises `Unsupported` if the call is not for them."""
   if not _jax.is_program_for(ctx, call.platform):  # Its runtime would not have our handlers.
     raise Unsupported("offloaded to the host")
@@ -76,7 +78,7 @@ def _serve(ctx: Context, call: decision.Call, operands: Sequence[Any]) -> Sequen
   return _settled(ctx, call, [first, *others])
 
 
-def _mend_stock(ctx: Context, call: decision.Call, operands: Sequence[Any]) -> Sequence[Any] | None:
+def _mend_stock(ctx: Context, call: OpCall, operands: Sequence[Any]) -> Sequence[Any] | None:
   """The results of a call on which stock JAX might raise, hang or give other signs, or None."""
   op, is_offloaded = call.op, not _jax.is_program_for(ctx, call.platform)
   if is_offloaded or call.for_export or switches.reason_off(op.name, call.marks):
@@ -93,7 +95,7 @@ def _mend_stock(ctx: Context, call: decision.Call, operands: Sequence[Any]) -> S
   return None
 
 
-def _settled(ctx: Context, call: decision.Call, results: Sequence[Any]) -> Sequence[Any]:
+def _settled(ctx: Context, call: OpCall, results: Sequence[Any]) -> Sequence[Any]:
   if (settle := decision.settling_of(call)) is None:
     return results
   whole = (_with_whole_matrices(call, x) for x in results)
@@ -102,7 +104,7 @@ def _settled(ctx: Context, call: decision.Call, results: Sequence[Any]) -> Seque
   return settled
 
 
-def _with_whole_matrices(call: decision.Call, value: Any) -> Any:
+def _with_whole_matrices(call: OpCall, value: Any) -> Any:
   """Or a reduction over a matrix, which stock JAX does not have, could add an all-reduce."""
   aval = call.operands[0]
   may_be_split = _jax.has_auto_axes(aval, call.partitions)
@@ -126,7 +128,7 @@ def _stock_on_finite(op: Op, a: Any, **params: Any) -> list[Any]:
 
 
 def _lower_trimmed(
-  platform: str, ctx: Context, /, *operands: Any, trimmed: trimming.Trimmed
+  platform: str, ctx: Context, /, *operands: Any, trimmed: Trimmed
 ) -> Sequence[Any]:
   def ours() -> Sequence[Any] | None:
     call = _describe(trimmed.op, platform, ctx, dict(trimmed.params))
@@ -159,8 +161,8 @@ def _call_kernels(ctx: Context, route: decision.Route, operands: Sequence[Any]) 
   return list(map(_jax.reshape, values, ctx.avals_out))
 
 
-def _describe(op: Op, platform: str, ctx: Context, params: dict[str, Any]) -> decision.Call:
-  return decision.Call(
+def _describe(op: Op, platform: str, ctx: Context, params: dict[str, Any]) -> OpCall:
+  return OpCall(
     op,
     ctx.avals_in,
     params,

@@ -10,9 +10,9 @@ from typing import Any
 
 from jax_linalg import _jax
 from jax_linalg._jax import Context, Equation, watching
-from jax_linalg._plugin import failure, trimming
-from jax_linalg._routing import decision
-from jax_linalg.ops import OPS, Call, Op
+from jax_linalg._plugin import failure
+from jax_linalg._routing import equations
+from jax_linalg.ops import OPS, OpCall, Op
 
 # An equation comes last, after the calls, branches and loops around it, outermost first.
 Chain = Sequence[Equation]
@@ -29,7 +29,7 @@ class RecordedRegion:
 class Record:
   """One call, and either the kernel that serves it or the reason why none does."""
 
-  call: Call
+  call: OpCall
   chain: Chain
   kernel: str | None = None
   reason: str | None = None
@@ -64,17 +64,19 @@ class Recording:
     self._records[tuple(map(id, record.chain))] = record
     self._watch.visit_equals_too()
 
-  def _note(self, call: Call, kernel: str | None, reason: str | None) -> None:
+  def _note(self, call: OpCall, kernel: str | None, reason: str | None) -> None:
     if call.op.is_linear_algebra(call.params):
       path = tuple(self._watch.path)
       self._add(Record(call, [step.equation for step in path], kernel, reason, path))
 
   def _note_in_case_no_rule_does(self) -> None:
     equation, _, partitions = self._watch.path[-1]
-    op = decision.op_of(equation.primitive)
+    op = equations.op_of(equation.primitive)
     if op or _jax.is_linalg_primitive(equation.primitive):
       op = op or Op(equation.primitive.name)
-      self._note(_call_of(equation, op, self._platform, partitions), None, None)
+      operands, results = _jax.avals_of(equation)
+      call = OpCall(op, operands, equation.params, {}, self._platform, partitions, results=results)
+      self._note(call, None, None)
 
 
 _active: contextvars.ContextVar[Recording | None] = contextvars.ContextVar("active", default=None)
@@ -84,7 +86,7 @@ def is_recording(ctx: Context) -> bool:
   return _recording_of(ctx) is not None
 
 
-def note(ctx: Context, call: Call, *, kernel: str | None = None, reason: str | None = None) -> None:
+def note(ctx: Context, call: OpCall, *, kernel: str | None = None, reason: str | None = None) -> None:
   """Says what serves the equation that is being lowered."""
   if recording := _recording_of(ctx):
     recording._note(call, kernel, reason)
@@ -113,10 +115,11 @@ def note_region(
   recording._watch.visit_equals_too()
   for chain in chains:
     equation = chain[-1]
-    is_trimmed = equation.primitive is trimming.trimmed_p
-    op = equation.params["trimmed"].op if is_trimmed else decision.op_of(equation.primitive)
-    if op and op.is_linear_algebra(equation.params):
-      call = _call_of(equation, op, recording._platform, partitions=1)
+    operands, results = _jax.avals_of(equation)
+    call = equations.call_of(
+      equation.primitive, equation.params, operands, results, {}, recording._platform
+    )
+    if call and call.op.is_linear_algebra(call.params):
       recording._add(Record(call, chain, kernel, region=len(recording.regions)))
   recording.regions.append(RecordedRegion(summary, chains[0], list(remarks)))
 
@@ -133,8 +136,3 @@ def _with_reason(record: Record) -> Record:
   lack = failure.problems.get(platform, f"no kernel for {platform}")
   reason = (failure.reason_failed(op.name) or lack) if is_ours else "no kernel for this op"
   return dataclasses.replace(record, reason=reason)
-
-
-def _call_of(equation: Equation, op: Op, platform: str, partitions: int) -> Call:
-  operands, results = ([var.aval for var in own] for own in (equation.invars, equation.outvars))
-  return Call(op, operands, equation.params, {}, platform, partitions, results=results)

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from jax_linalg._plugin import failure
-from jax_linalg._tools.explanation import Explanation
+from jax_linalg._explain.explanation import Explanation
 
 
 def explain(f: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Explanation:
@@ -36,7 +36,7 @@ def explain(f: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Explanation:
     cholesky  float32[1000, 4, 4]  jax_linalg_cholesky
   """
   try:  # Not at the top, since it uses JAX's internals.
-    from jax_linalg._tools import explained_calls
+    from jax_linalg._explain import explained_calls
   except (AttributeError, ImportError, KeyError) as error:
     failure.reraise_interruption(error)
     raise RuntimeError(f"jax-linalg is off: {failure.problems.get('all', error)}") from error

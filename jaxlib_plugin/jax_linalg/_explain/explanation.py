@@ -5,7 +5,7 @@ import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from jax_linalg._tools.table import format_table
+from jax_linalg._explain.table import format_table
 
 
 def _detail(default: Any) -> Any:

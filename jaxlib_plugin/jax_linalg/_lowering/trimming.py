@@ -1,48 +1,20 @@
 """Spares kernels the outputs that nobody reads.
 
 `qr(mode="r")` and `eigvalsh` reach the lowering as the full op. When JAX eliminates dead code, we
-swap in a primitive that has only the outputs in use. It differentiates as the full op does.
+swap in a primitive that has only the outputs in use.
 """
 
 import contextlib
 import dataclasses
 import functools
 from collections.abc import Sequence
-from typing import Any
 
 from jax_linalg import _jax
 from jax_linalg._jax import Equation, Primitive
 from jax_linalg._plugin import failure, platforms
 from jax_linalg._routing import decision
-from jax_linalg.ops import Op, Unsupported
-
-
-@dataclasses.dataclass(frozen=True)
-class Trimmed:
-  """A call of `primitive` of which only the outputs at `kept` are wanted."""
-
-  op: Op
-  primitive: Primitive
-  params: tuple[tuple[str, Any], ...]
-  kept: tuple[int, ...]
-  cleared_flags: tuple[str, ...]
-
-  def expand(self, *operands: Any) -> list[Any]:
-    results = self.primitive.bind(*operands, **dict(self.params))
-    return [results[i] for i in self.kept]
-
-  def __repr__(self) -> str:
-    return f"{self.op.name}{list(self.kept)}"
-
-
-def _abstract_eval(*operands: Any, trimmed: Trimmed) -> list[Any]:
-  results, _ = trimmed.primitive.abstract_eval(*operands, **dict(trimmed.params))
-  return [results[i] for i in trimmed.kept]
-
-
-trimmed_p = _jax.define_primitive(
-  "jax_linalg_trimmed", _abstract_eval, lambda *operands, trimmed: trimmed.expand(*operands)
-)
+from jax_linalg._routing.trimmed import Trimmed, trimmed_p
+from jax_linalg.ops import Op, OpCall, Unsupported
 
 
 def watch(op: Op, primitive: Primitive) -> None:
@@ -64,7 +36,7 @@ def _trim(op: Op, used: Sequence[bool], equation: Equation) -> Equation:
   if all(used):
     return equation
   operands = [var.aval for var in equation.invars]
-  call = decision.Call(op, operands, equation.params, _jax.marks_of(equation), platform="")
+  call = OpCall(op, operands, equation.params, _jax.marks_of(equation), platform="")
   flags = decision.translate_params(call)
   # The flag behind each output that the equation has.
   sources = [flag for flag in op.optional_outputs if flag is None or flags[flag]]
@@ -80,7 +52,7 @@ def _trim(op: Op, used: Sequence[bool], equation: Equation) -> Equation:
   return equation.replace(primitive=trimmed_p, params={"trimmed": trimmed}, outvars=outvars)
 
 
-def _is_served_anywhere(call: decision.Call) -> bool:
+def _is_served_anywhere(call: OpCall) -> bool:
   for platform in platforms.loaded:
     with contextlib.suppress(Unsupported):
       decision.find_route(dataclasses.replace(call, platform=platform))

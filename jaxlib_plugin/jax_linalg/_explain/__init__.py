@@ -1,0 +1,1 @@
+"""`jax_linalg.explain`, which tells users what serves each of their calls."""

@@ -1,0 +1,1 @@
+"""Loads the kernels, and installs every other part of the plugin in JAX."""

@@ -1,0 +1,1 @@
+"""Takes over the lowering of our ops, and records for `explain` what was decided."""
