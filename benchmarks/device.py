@@ -1,7 +1,7 @@
 """Compares jax-linalg with stock JAX, PyTorch and a copy, on the default device.
 
 "plugin" is what a program gets, unless the routes choose stock JAX. "forced" is what it gets with
-JAX_LINALG_FORCE=all,second_body, which reaches the kernels that no route takes.
+`jax_linalg.forced("all", "second_body")`, which reaches the kernels that no route takes.
 """
 
 import argparse
@@ -21,7 +21,6 @@ import numpy as np
 
 import jax_linalg
 from benchmarks import grid
-from benchmarks.forcing import forced
 from benchmarks.grid import Benchmark
 from benchmarks.queues import Queue, race
 from benchmarks.speed import Row
@@ -108,7 +107,7 @@ def _measure(
   inputs = Inputs(dtype, min(batch, _DISTINCT_MATRICES), n, rhs=n if benchmark.n_rhs else 1)
   operands = [np.resize(x, (batch, *x.shape[1:])) for x in case.operands(inputs)]
   contenders, counts, reasons = {}, {}, {}
-  for name, routes in ("plugin", contextlib.nullcontext()), ("forced", forced("all,second_body")):
+  for name, routes in ("plugin", contextlib.nullcontext()), ("forced", jax_linalg.forced("all", "second_body")):
     with routes:
       reasons[name] = case.reason_for_stock(operands)
       if not reasons[name]:

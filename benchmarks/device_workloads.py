@@ -16,15 +16,14 @@ import jax
 import numpy as np
 
 import jax_linalg
-from benchmarks.forcing import forced
 from benchmarks.queues import Queue, race
 from examples.workloads import WORKLOADS
 from jax_linalg._tools.printing import LiveTable, figure
 
 _OURS: dict[str, Callable[[], Any]] = {
   "plugin": contextlib.nullcontext,
-  "forced": lambda: forced("all,second_body"),
-  "regions": lambda: forced("region"),
+  "forced": lambda: jax_linalg.forced("all", "second_body"),
+  "regions": lambda: jax_linalg.forced("region"),
 }
 
 

@@ -1,9 +1,7 @@
 """Times small programs with and without a region, to check where the cost model forms one."""
 
-import os
 from collections.abc import Callable, Sequence
 from typing import Any
-from unittest import mock
 
 import jax
 import jax.numpy as jnp
@@ -69,7 +67,7 @@ def _measure(f: Callable[..., Any], n: int, batch: int, dtype: str, seconds: flo
   operands = [(root @ root.mT / n + np.eye(n)).astype(dtype), root[:, 0].astype(dtype)]
   program = _looped(f, steps=max(2, 20_000 // (batch * n * n)))
   is_formed = "@jax_linalg_region" in jax.jit(program).lower(*operands).as_text()
-  with mock.patch.dict(os.environ, JAX_LINALG_FORCE="region"):
+  with jax_linalg.forced("region"):
     contenders = {"region": timing.compiled(program, operands)}
   with jax_linalg.disabled("region"):
     contenders["none"] = timing.compiled(program, operands)

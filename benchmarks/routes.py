@@ -7,7 +7,6 @@ import jax
 import numpy as np
 
 import jax_linalg
-from benchmarks.forcing import forced
 from jax_linalg._tools import timing
 from jax_linalg._tools.cases import CASES, Case
 from jax_linalg._tools.in_context import Loop
@@ -129,7 +128,7 @@ def _duel(case: Case, operands: Sequence[np.ndarray], seconds: float) -> Duel:
   steps = min(max(_ELEMENTS_IN_A_LOOP // operands[0].size, 1), 200)
   with jax_linalg.disabled():
     stock = Loop(case.call, operands, steps)
-  with forced(), jax_linalg.disabled("region"):
+  with jax_linalg.forced(), jax_linalg.disabled("region"):
     kernel = Loop(case.call, operands, steps)
   times = timing.race({"stock": stock.run, "kernel": kernel.run}, seconds)
   is_stock = case.reason_for_stock(operands) is not None

@@ -55,13 +55,12 @@ def forced(monkeypatch):
 
   With JAX_LINALG_FORCE=second_body in the environment, such tests take a GPU's second bodies.
   """
-  from jax_linalg._routing import force
+  import jax_linalg
   from jax_linalg.gpu import launch
 
-  monkeypatch.setenv(
-    "JAX_LINALG_FORCE", "all,second_body" if force.wants_second_bodies() else "all"
-  )
   monkeypatch.setattr(launch, "IDLE_THREADS", 0)
+  with jax_linalg.forced():
+    yield
 
 
 @pytest.fixture

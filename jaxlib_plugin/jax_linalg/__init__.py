@@ -28,7 +28,7 @@ from jax_linalg._functions import (
 )
 from jax_linalg._functions.cudnn_fusion import fusion
 from jax_linalg._loading.activation import initialize
-from jax_linalg._plugin.switches import disabled
+from jax_linalg._plugin.switches import disabled, forced
 from jax_linalg._explain.explain import explain
 from jax_linalg._version import __version__
 
@@ -39,6 +39,7 @@ __all__ = [
   "disabled",
   "explain",
   "expm",
+  "forced",
   "fractional_matrix_power",
   "fusion",
   "hermitian_function",

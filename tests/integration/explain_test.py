@@ -12,6 +12,7 @@ from jax import lax
 from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
+import jax_linalg
 from jax_linalg import _jax, disabled, explain
 from jax_linalg._lowering import recorder
 from jax_linalg._routing import decision
@@ -80,7 +81,7 @@ def test_agrees_with_lowering(name):
 def only_whole_batch(forced, monkeypatch):
   """Routes that serve A on one device, but not a shard of it."""
 
-  def routes(op, route, platform):
+  def routes(call, route, platform):
     return None if route.steps[0].batch == len(A) else "too few"
 
   monkeypatch.setattr(decision, "why_stock_is_faster", routes)
@@ -246,7 +247,7 @@ def test_a_rule_can_report_a_region():
 def test_leaves_jax_as_it_was_and_ignores_other_threads():
   def rule(ctx, a):
     with ThreadPoolExecutor(1) as other:
-      assert served_ops(other.submit(lower, cholesky, A).result().as_text()) == {"cholesky"}
+      assert served_ops(other.submit(jax_linalg.forced()(lower), cholesky, A).result().as_text()) == {"cholesky"}
     return [a]
 
   meanwhile = jax.extend.core.Primitive("meanwhile")

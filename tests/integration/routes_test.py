@@ -58,10 +58,3 @@ def test_the_limit_for_stable_signs_gives_its_own_reason(dtype):
   for f, shape in (jnp.linalg.eigh, (257, 257)), (jnp.linalg.svd, (90, 72)):
     (call,) = jax_linalg.explain(f, jax.ShapeDtypeStruct((4096, *shape), dtype))
     assert "stable signs" in call.reason
-
-
-def test_force_takes_only_the_named_kernels_and_yields_to_disabled(dtype, monkeypatch):
-  monkeypatch.setenv("JAX_LINALG_FORCE", "cholesky, eigh")
-  assert [is_served(f, 1, 500, dtype) for f in (*DIRECT[:2], ITERATIVE[0])] == [True, False, True]
-  (call,) = jax_linalg.explain(jax_linalg.disabled()(jnp.linalg.cholesky), np.eye(3, dtype=dtype))
-  assert "turned off" in call.reason

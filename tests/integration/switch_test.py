@@ -45,7 +45,7 @@ def optimised_programs():
   for f in programs:
     text = lower(f, A.astype(np.float32)).compile().as_text()
     text = text[re.search(r"^(%|ENTRY)", text, re.MULTILINE).start() :]
-    text = re.sub(r',?jax_linalg_skip_\w+="true",?', "", text)
+    text = re.sub(r',?jax_linalg_(skip|force)_\w+="true",?', "", text)
     text = re.sub(r", (metadata=\{[^}]*\}|frontend_attributes=\{\})", "", text)
     texts.append(re.sub(r"%[\w.-]+|[\w.-]+(?=: )", "_", text))
   return texts
@@ -75,7 +75,7 @@ def test_skip_turns_off_the_named_ops_and_their_inner_primitives():
     print(*served_ops(lower(linalg.householder_product, a, a[:, 0]).as_text()))
     print(jax_linalg.explain(linalg.lu, a)[0].reason)
   """
-  stdout, stderr = run_python(script, JAX_LINALG_SKIP="lu, QR,colesky fusion region")
+  stdout, stderr = run_python(script, JAX_LINALG_SKIP="lu, QR,colesky fusion region", JAX_LINALG_FORCE="all")
   assert stdout.splitlines() == ["cholesky", "householder_product", "turned off by JAX_LINALG_SKIP"]
   assert stderr.count("no op is called 'colesky';") == 1
 
@@ -168,7 +168,7 @@ def test_nested_blocks_add_up_and_unwind():
 
 def test_holds_for_one_thread():
   with ThreadPoolExecutor(1) as other, disabled():
-    assert other.submit(served, factor).result() == ALL
+    assert other.submit(jax_linalg.forced()(served), factor).result() == ALL
     assert served(factor) == set()
 
 

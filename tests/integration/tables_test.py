@@ -186,8 +186,3 @@ def test_routing_starts_no_backend(tuned):
     assert [table.source for table in tables_in_use.tables_for(machine)][0] == "a test"
     assert not xla_bridge._backends
   """)
-
-
-def test_force_warns_of_a_name_that_it_does_not_know():
-  _, stderr = run_python("import jax_linalg", JAX_LINALG_FORCE="lu,region,all,choleski")
-  assert "ignores part of JAX_LINALG_FORCE: no op is called 'choleski';" in stderr

@@ -108,7 +108,7 @@ def test_svd_of_a_matrix_with_an_infinity_is_nan_at_once_whoever_serves_it():
         assert np.isnan(x[0]).all() and np.isfinite(x[1]).all(), (n, options)
       print("kernel" if "svd" in served_ops(lowered.as_text()) else "stock")
   """
-  first, *others = run_python(script, timeout=60, JAX_LINALG_FORCE="")[0].split()
+  first, *others = run_python(script, timeout=60)[0].split()
   assert (first, set(others)) == ("kernel", {"stock"})
 
 

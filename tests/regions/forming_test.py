@@ -100,8 +100,7 @@ def test_each_op_gives_the_bits_of_its_kernel(dtype):
       jax_linalg.polar(a),
     ]
 
-  with pytest.MonkeyPatch.context() as patch:
-    patch.setenv("JAX_LINALG_FORCE", "all")
+  with jax_linalg.forced("all"):
     alone = lower(ops, a)
   assert "region" not in served_ops(alone.as_text())
   assert_same_bits(run_in_one_region(ops, a), jax.tree.map(np.asarray, alone.compile()(a)))
@@ -117,8 +116,7 @@ def test_a_symmetrised_cholesky_is_one_kernel_with_the_same_bits(n, dtype):
     return lax.linalg.cholesky_p.bind((a.real + a.real.mT) / 2)
 
   for f in jnp.linalg.cholesky, without_tril:
-    with pytest.MonkeyPatch.context() as patch:
-      patch.setenv("JAX_LINALG_FORCE", "cholesky")
+    with jax_linalg.forced("cholesky"):
       expected = np.asarray(lower(f, a).compile()(a))
     np.testing.assert_array_equal(run_in_one_region(f, a), expected)
     with forcing_regions():

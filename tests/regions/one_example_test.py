@@ -99,8 +99,7 @@ def test_pivots_failures_and_signs_are_those_of_the_kernels(dtype):
   def ops(a):
     return lax.linalg.lu(a), lax.linalg.cholesky(a), lax.linalg.eigh(a), lax.linalg.svd(a)
 
-  with pytest.MonkeyPatch.context() as patch:
-    patch.setenv("JAX_LINALG_FORCE", "all")
+  with jax_linalg.forced("all"):
     by_kernels = jax.tree.map(np.asarray, lower(ops, a).compile()(a))
   with forcing_regions():
     assert_same_bits(run_without_loops(lambda a: lax.map(ops, a), a), by_kernels)

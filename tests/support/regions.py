@@ -1,18 +1,17 @@
 """Running a function in regions, with proof that they ran it."""
 
-import os
 import re
-from unittest import mock
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+import jax_linalg
 from serving import lower
 
 
 def forcing_regions():
-  return mock.patch.dict(os.environ, JAX_LINALG_FORCE="region")
+  return jax_linalg.forced("region")
 
 
 def count_regions(text):

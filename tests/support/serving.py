@@ -2,7 +2,6 @@
 
 import os
 import re
-from unittest import mock
 
 import jax
 import numpy as np
@@ -54,7 +53,7 @@ def run_kernel(op, f, *args):
 
 def run_second_body(op, f, *args):
   """As `run_kernel`, having checked that the op's second body serves it, and never its first."""
-  with mock.patch.dict(os.environ, JAX_LINALG_FORCE="all,second_body"):
+  with jax_linalg.forced("all", "second_body"):
     lowered = lower(f, *args)
   assert called_kernels(lowered.as_text()) & {op, *SECOND_BODIES} == {OPS[op].second_body.kernel}
   return jax.tree.map(np.asarray, lowered.compile()(*args))

@@ -10,12 +10,10 @@ provided that the values are accurate.
 import argparse
 import dataclasses
 import math
-import os
 import sys
 import time
 from collections.abc import Callable
 from functools import partial
-from unittest import mock
 
 import jax
 import numpy as np
@@ -25,6 +23,7 @@ import random_programs
 import spectral_checks
 import spectral_matrices
 from matrices import generator
+import jax_linalg
 from serving import DTYPES, lower, run_stock, served_ops
 from spectral_matrices import HARMED_BY_BALANCING, HERMITIAN, RECTANGULAR, SQUARE
 
@@ -72,7 +71,7 @@ class Tally:
 
 
 def _compile(op, f, a):
-  with mock.patch.dict(os.environ, JAX_LINALG_FORCE="all"):
+  with jax_linalg.forced():
     lowered = lower(f, a)
   assert served_ops(lowered.as_text()) == {op}
   return lowered.compile()

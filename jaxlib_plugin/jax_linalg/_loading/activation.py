@@ -8,7 +8,6 @@ from types import ModuleType
 from jax_linalg._functions import kernel, rank_one
 from jax_linalg._loading import cuda_driver
 from jax_linalg._plugin import failure, platforms, switches
-from jax_linalg._routing import force
 
 _running = threading.Lock()
 
@@ -32,10 +31,7 @@ def _activate() -> None:
   if switches.off_in_environment():
     failure.problems["all"] = "turned off by JAX_LINALG=0"
     return
-  if unknown := switches.unknown_names(switches.skipped_in_environment()):
-    failure.warn(f"jax-linalg ignores part of JAX_LINALG_SKIP: {unknown}")
-  if unknown := switches.unknown_names(force.forced_names() - {force.ALL}):
-    failure.warn(f"jax-linalg ignores part of JAX_LINALG_FORCE: {unknown}")
+  switches.warn_of_unknown_names_in_environment()
   # Nothing that uses JAX's internals is imported before this.
   if lowering := failure.contain("all", _importer("jax_linalg._lowering.rules")):
     _load_platforms()

@@ -11,7 +11,6 @@ from jax_linalg._plugin import switches
 from jax_linalg._regions import kernel_calls
 from jax_linalg._regions.rules import Kind, Rule, rule_for
 from jax_linalg._regions.rules.rule import Labels
-from jax_linalg._routing import force
 
 AxisClass = int
 
@@ -30,8 +29,8 @@ def reason_never_joins(node: Node, rule: Rule | None) -> str | None:
   if description := kernel_calls.description_of(node):
     if description.why_off:
       return description.why_off
-    if description.is_forced and "region" not in force.forced_names():
-      return "JAX_LINALG_FORCE asks for its own kernel"
+    if description.is_forced and not switches.is_forced("region", node.marks):
+      return "it is forced to take a kernel of its own"
   return rule.reason_against(node) if rule else "it is not supported in regions"
 
 

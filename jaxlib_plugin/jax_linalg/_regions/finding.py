@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 
 from jax_linalg._jax.graphs import Graph, Node, is_manual
+from jax_linalg._plugin import switches
 from jax_linalg._regions import cost, interpreter, on_gpu
 from jax_linalg._regions.axes import Axes, AxisClass
 from jax_linalg._regions.batch import Batch
@@ -15,7 +16,6 @@ from jax_linalg._regions.rules import Kind
 from jax_linalg._regions.seeds import seeds_in
 from jax_linalg._regions.stretches import Stages, in_order
 from jax_linalg._regions.translation import Stretch
-from jax_linalg._routing import force
 
 Classes = tuple[AxisClass, ...]
 
@@ -30,7 +30,6 @@ def form_regions(graph: Graph, is_whole: bool) -> None:
 class _Finder:
   def __init__(self, axes: Axes) -> None:
     self._axes = axes
-    self._is_forced = "region" in force.forced_names()
     self._batches: dict[Classes, Batch] = {}
 
   def rewrite(self, graph: Graph, is_whole: bool) -> None:
@@ -70,7 +69,7 @@ class _Finder:
     stretches, _ = Stages(batch, graph).split(())
     savings = map(_saving_of, stretches.values())
     total = sum(max(saving, 0) for saving in savings)
-    return total + sum(len(own.nodes) for own in stretches.values()) * self._is_forced
+    return total + sum(len(stretch.nodes) for stretch in stretches.values() if _is_forced(stretch))
 
   def _form(self, graph: Graph, batch: Batch) -> None:
     cuts: set[Node] = set()
@@ -105,11 +104,16 @@ class _Finder:
       losing = {
         stage
         for stage, stretch in stretches.items()
-        if not (self._is_forced or _saving_of(stretch) > 0)
+        if not (_is_forced(stretch) or _saving_of(stretch) > 0)
       }
       if not losing:
         return stretches, outside
       dropped |= losing
+
+
+def _is_forced(stretch: Stretch) -> bool:
+  nodes = (node for outer in stretch.nodes for node in outer.walk())
+  return any(switches.is_forced("region", node.marks) for node in nodes)
 
 
 def _saving_of(stretch: Stretch) -> float:

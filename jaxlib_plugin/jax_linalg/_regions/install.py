@@ -25,7 +25,7 @@ def install() -> None:
 
 def _rewrite_if_possible(jaxpr: Any, platform: str, is_on_one_device: bool) -> Any:
   def rewrite() -> Any:
-    if not _has_regions(platform) or not graphs.holds_equation(jaxpr, _SEED_TESTS):
+    if not _has_regions(jaxpr, platform) or not graphs.holds_equation(jaxpr, _SEED_TESTS):
       return jaxpr
     graph = graphs.read_graph(jaxpr, platform, is_whole=is_on_one_device)
     finding.form_regions(graph, is_on_one_device)
@@ -34,10 +34,17 @@ def _rewrite_if_possible(jaxpr: Any, platform: str, is_on_one_device: bool) -> A
   return failure.contain("region", rewrite, lambda: jaxpr)
 
 
-def _has_regions(platform: str) -> bool:
+def _has_regions(jaxpr: Any, platform: str) -> bool:
   if platform not in platforms.loaded:
     return False
-  return not interpreter.is_gpu(platform) or on_gpu.has_regions(platform)
+  if not interpreter.is_gpu(platform):
+    return True
+  is_forced = graphs.holds_equation(jaxpr, dict.fromkeys(_SEED_TESTS, _is_forced))
+  return on_gpu.has_regions(platform, is_forced)
+
+
+def _is_forced(equation: _jax.Equation, is_in_loop: bool) -> bool:
+  return switches.is_forced("region", _jax.marks_of(equation))
 
 
 def _is_on(equation: _jax.Equation) -> bool:

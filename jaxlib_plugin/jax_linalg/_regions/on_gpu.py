@@ -15,7 +15,7 @@ from jax_linalg._regions.cost import STEPS_OF_A_WHILE, numbers_of
 from jax_linalg._regions.encoding import Program
 from jax_linalg._regions.rules import Kind
 from jax_linalg._regions.translation import Stretch
-from jax_linalg._routing import force, launch_shapes, machines, speed, tables_in_use
+from jax_linalg._routing import launch_shapes, machines, speed, tables_in_use
 from jax_linalg.gpu import launch as gpu_launch
 from jax_linalg.ops import Machine, Needs, Unsupported, Workload
 
@@ -32,11 +32,11 @@ _THREADS_THAT_FILL_A_GPU = 1 << 17
 _WORKSPACE_BLOCK_THREADS = 64
 
 
-def has_regions(platform: str) -> bool:
+def has_regions(platform: str, is_forced: bool) -> bool:
   """Whether they are forced or have been measured, and the kernels run on the devices."""
   loaded = platforms.loaded[platform]
   tables = tables_in_use.tables_for(machines.machine_of(loaded))
-  if ROW not in force.forced_names() and not any(ROW in table.crossovers for table in tables):
+  if not is_forced and not any(ROW in table.crossovers for table in tables):
     return False
   try:
     gpu_launch.check_architectures(_jax.gpu_architectures(loaded.vendor), loaded)

@@ -4,7 +4,7 @@ import dataclasses
 
 from jax_linalg._plugin import failure
 from jax_linalg._plugin.platforms import Platform
-from jax_linalg._routing import force, machines
+from jax_linalg._routing import machines
 from jax_linalg._routing.needs import needs_of
 from jax_linalg._routing.table import Launch
 from jax_linalg.gpu import launch as gpu_launch
@@ -27,11 +27,11 @@ def for_second_body(op: Op, problem: Problem, platform: Platform) -> Problem | N
   return second if fits or needs.takes_workspace else None
 
 
-def chosen(op: Op, problem: Problem, launch: Launch, platform: Platform) -> Problem:
-  """The problem as a call of the body that is to serve it. The batch has no say."""
+def chosen(op: Op, problem: Problem, launch: Launch, platform: Platform, *, force_second: bool = False) -> Problem:
+  """The problem as a call of the body that is to serve it, which never depends on the batch."""
   if op.second_body is None:
     return problem
   is_large = max(problem.shapes[0]) > op.second_body.always_beyond
-  if is_large or launch.body == 2 or force.wants_second_bodies():
+  if is_large or launch.body == 2 or force_second:
     return for_second_body(op, problem, platform) or problem
   return problem

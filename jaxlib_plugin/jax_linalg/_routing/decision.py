@@ -11,7 +11,6 @@ from jax_linalg._plugin import failure, platforms, switches
 from jax_linalg._plugin.platforms import Platform
 from jax_linalg._routing import (
   bodies,
-  force,
   free_choice,
   launch_shapes,
   machines,
@@ -44,13 +43,13 @@ def find_route(call: OpCall) -> Route:
   route = kernel_route(call, platform)
   _check_sharding(call, route.layout)
   if not _stock_may_communicate(call, route.layout) and (
-    reason := why_stock_is_faster(op, route, platform)
+    reason := why_stock_is_faster(call, route, platform)
   ):
     raise Unsupported(reason)
   if platform.vendor == "cpu":
     return route
   gpu_launch.check_architectures(_jax.gpu_architectures(platform.vendor), platform)
-  return Route(route.layout, [_with_launch_shape(op, step, platform) for step in route.steps])
+  return Route(route.layout, [_with_launch_shape(call, step, platform) for step in route.steps])
 
 
 def kernel_route(call: OpCall, platform: Platform) -> Route:
@@ -65,7 +64,7 @@ def kernel_route(call: OpCall, platform: Platform) -> Route:
   steps = op.steps(problem, machines.machine_of(platform))
   for step in steps:
     needs_of(op, step, platform)  # The kernel may refuse it.
-  if not force.is_forced(op.name):
+  if not switches.is_forced(op.name, call.marks):
     free_choice.check_limits(op, problem, platform)
   return Route(layout, steps)
 
@@ -89,9 +88,10 @@ def _flags(call: OpCall) -> dict[str, bool]:
   return translate_params(call) | dict.fromkeys(call.cleared_flags, False)
 
 
-def why_stock_is_faster(op: Op, route: Route, platform: Platform) -> str | None:
+def why_stock_is_faster(call: OpCall, route: Route, platform: Platform) -> str | None:
   """The reason to prefer stock JAX to this route at its batch size, if there is one."""
-  if force.is_forced(op.name) or (op.stock_lacks_on_gpu and platform.vendor != "cpu"):
+  op = call.op
+  if switches.is_forced(op.name, call.marks) or (op.stock_lacks_on_gpu and platform.vendor != "cpu"):
     return None
   reasons = (_why_step_is_slower(op, step, platform) for step in route.steps)
   return next(filter(None, reasons), None)
@@ -176,12 +176,13 @@ def _problem(call: OpCall, layout: AxisGrouping, flags: Mapping[str, bool]) -> P
   )
 
 
-def _with_launch_shape(op: Op, step: Problem, platform: Platform) -> Problem:
-  machine = machines.machine_of(platform)
+def _with_launch_shape(call: OpCall, step: Problem, platform: Platform) -> Problem:
+  op, machine = call.op, machines.machine_of(platform)
   workload = op.workload(step, machine)
   row, size = workload.last_row
   shape = launch_shapes.launch_for(row, step.dtype.name, size, tables_in_use.tables_for(machine))
-  step = bodies.chosen(op, step, shape, platform)
+  force_second = switches.is_forced("second_body", call.marks)
+  step = bodies.chosen(op, step, shape, platform, force_second=force_second)
   attributes = gpu_launch.attributes(
     workload, needs_of(op, step, platform), machine, shape.thread_bytes, shape.block_threads
   )

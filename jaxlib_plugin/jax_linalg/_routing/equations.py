@@ -6,7 +6,7 @@ from typing import Any
 
 from jax_linalg import _jax
 from jax_linalg._plugin import platforms, switches
-from jax_linalg._routing import decision, force
+from jax_linalg._routing import decision
 from jax_linalg._routing.needs import needs_of
 from jax_linalg._routing.trimmed import trimmed_p
 from jax_linalg.ops import BY_PRIMITIVE, Op, OpCall, Problem, Unsupported
@@ -17,7 +17,7 @@ class Description:
   """What routing knows of an equation that is one of our ops.
 
   Attributes:
-    why_off: why the op is turned off for this equation, if it is. The other fields ignore that.
+    why_off: why the op is turned off for this equation, if it is. It may still have a problem.
     is_forced: whether the user asks for the op's kernel whatever its speed.
     problem: the one kernel call that gives the equation's results, with nothing to do afterwards.
     why_no_problem: why there is no such call. Either this or `problem` is None.
@@ -50,7 +50,7 @@ def describe(
   if call is None:
     return None
   op, loaded = call.op, platforms.loaded[platform]
-  description = Description(op, switches.reason_off(op.name, marks), force.is_forced(op.name))
+  description = Description(op, switches.reason_off(op.name, marks), switches.is_forced(op.name, marks))
   try:
     route = _route_of_one_kernel(call)
   except Unsupported as reason:
@@ -60,7 +60,7 @@ def describe(
     description,
     problem=problem,
     work=needs_of(op, problem, loaded).work,
-    why_stock_is_faster=decision.why_stock_is_faster(op, route, loaded),
+    why_stock_is_faster=decision.why_stock_is_faster(call, route, loaded),
   )
 
 

@@ -147,7 +147,6 @@ def test_a_device_without_code_is_left_to_stock(vendor, built, runs, does_not, m
 
 
 def test_tuning_gives_a_gpu_a_sound_table(monkeypatch):
-  monkeypatch.setenv("JAX_LINALG_FORCE", "all")
   monkeypatch.setattr(cell, "_GPU_PACKS", 8)
   monkeypatch.setattr(cell, "_PROBE_BATCH", 4)
   monkeypatch.setattr(Series, "sizes", lambda series, machine: [5, 400])  # The second has no room.

@@ -84,7 +84,6 @@ def test_only_a_table_sends_products_to_the_kernel():
 def test_tuning_measures_products(monkeypatch):
   series = Series("matmul", "square", "float32")
   assert series in series_for(["matmul"])
-  monkeypatch.setenv("JAX_LINALG_FORCE", "all")
   monkeypatch.setattr(cell, "_GPU_PACKS", 8)
   monkeypatch.setattr(Series, "sizes", lambda series, machine: [3])
   table = measure(series, PLATFORM, contextlib.nullcontext)

@@ -175,12 +175,12 @@ def test_a_second_body_waits_for_a_table_or_to_be_forced(name, monkeypatch):
     assert kernels_of(f, (100, 8, 8)) == {name}
     assert kernels_of(f, (1, 12, 12)) == kernels_of(f, (100, 16, 16)) == {second}
 
-  monkeypatch.setenv("JAX_LINALG_FORCE", "second_body")
-  assert kernels_of(f, (100, 16, 16)) == {second}
+  with jax_linalg.forced("second_body"):
+    assert kernels_of(f, (100, 16, 16)) == {second}
 
 
-def test_the_first_body_takes_what_the_second_refuses(monkeypatch):
-  monkeypatch.setenv("JAX_LINALG_FORCE", "all,second_body")
+@jax_linalg.forced("all", "second_body")
+def test_the_first_body_takes_what_the_second_refuses():
   assert kernels_of(lax.linalg.lu, (2, 33, 4)) == {"lu"}
   positive = functools.partial(jax_linalg.solve, assume_a="pos")
   assert kernels_of(positive, (2, 16, 16), (2, 16, 1)) == {"solve"}
@@ -192,7 +192,6 @@ def test_tuning_records_the_faster_body(name, faster, monkeypatch):
   def loop_of_the_body(f, operands, steps):
     return 1 if called_kernels(lower(f, *operands).as_text()) == {name} else 2
 
-  monkeypatch.setenv("JAX_LINALG_FORCE", "all")
   monkeypatch.setattr(cell, "_GPU_PACKS", 8)
   monkeypatch.setattr(cell, "Loop", loop_of_the_body)
   monkeypatch.setattr(cell, "seconds_per_step", lambda *loops: [2 - (x == faster) for x in loops])

@@ -175,7 +175,8 @@ def _problem_of(series: Series, operands: Sequence[np.ndarray], platform: Platfo
 def _calls_in(jaxpr: _jax.Jaxpr) -> Iterator[OpCall]:
   for equation in jaxpr.eqns:
     operands, results = _jax.avals_of(equation)
-    if call := equations.call_of(equation.primitive, equation.params, operands, results, {}, ""):
+    marks = _jax.marks_of(equation)
+    if call := equations.call_of(equation.primitive, equation.params, operands, results, marks, ""):
       yield call
     for inner in _jax.lowered_subjaxprs(equation):
       yield from _calls_in(inner)

@@ -4,6 +4,7 @@ import collections
 
 import jax
 
+import jax_linalg
 from jax_linalg._plugin.platforms import Platform
 from jax_linalg._routing import free_choice, machines
 from jax_linalg._routing.table import Crossover, Launch, Table
@@ -18,6 +19,8 @@ _HOPELESS, _LARGE_SIZE = 1.5, 32
 _SLOW_SECONDS = 0.1
 
 
+@jax_linalg.forced()
+@jax_linalg.disabled("region")  # A region could take in the call, together with its neighbours.
 def measure(series: Series, platform: Platform, turn: Turn) -> Table:
   """A table of the rows that the series is for, if there are any."""
   machine = machines.local_machine(platform)

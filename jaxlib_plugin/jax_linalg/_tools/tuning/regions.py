@@ -1,9 +1,7 @@
 """Measures where regions win on a GPU: a filter as one launch, against the same without them."""
 
 import functools
-import os
 from collections.abc import Sequence
-from unittest import mock
 
 import jax
 import numpy as np
@@ -58,11 +56,11 @@ def _operands(inputs: Inputs) -> Sequence[jax.Array]:
 
 def _in_region(machine: Machine, dtype: str, launch: Launch, operands: Sequence[jax.Array]) -> Loop:
   trial = Table(machine, "a trial", launches={ROW: {dtype: [launch]}})
-  with mock.patch.dict(os.environ, JAX_LINALG_FORCE=ROW), tables_in_use.on_trial(trial):
+  with jax_linalg.forced("region"), tables_in_use.on_trial(trial):
     return Loop(REGION.call, operands, _STEPS)
 
 
 def _without(operands: Sequence[jax.Array]) -> Loop:
   """Each op takes the route that a program gets."""
-  with mock.patch.dict(os.environ, JAX_LINALG_FORCE=""), jax_linalg.disabled("region"):
+  with jax_linalg.disabled("region"):
     return Loop(REGION.call, operands, _STEPS)

@@ -15,7 +15,6 @@ from collections.abc import Iterator
 
 import jax
 
-import jax_linalg
 from jax_linalg import _jax
 from jax_linalg._plugin import failure, platforms
 from jax_linalg._routing import machines
@@ -56,8 +55,7 @@ def main(lock_path: str, core: str | None = None) -> None:
       if series.case is REGION:
         table = regions.measure(series.dtype, platform, turn)
       else:
-        with jax_linalg.disabled("region"):  # Or one could take the call in, with its neighbours.
-          table = measure(series, platform, turn)
+        table = measure(series, platform, turn)
     except Exception as error:
       return answer(error=failure.describe(error))  # The device may be in no state to go on.
     if reason := failure.reason_failed(series.subject):  # Stock JAX has then run against itself.

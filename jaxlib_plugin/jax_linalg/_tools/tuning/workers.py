@@ -26,7 +26,7 @@ from jax_linalg.ops import Machine
 _COMMAND = (sys.executable, "-m", "jax_linalg._tools.tuning.worker")
 _PATIENCE_SECONDS = 180  # For a worker to start, or to measure one series.
 _ENVIRONMENT = {
-  "JAX_LINALG_FORCE": "all",
+  "JAX_LINALG_FORCE": "",
   "JAX_LINALG_SKIP": "",
   "JAX_ENABLE_X64": "1",
   "JAX_ENABLE_COMPILATION_CACHE": "0",
