@@ -1,7 +1,10 @@
 """A failure turns off only its own op or feature, and the program's own exceptions arrive."""
 
+import contextlib
+import ctypes
 import functools
 import signal
+import threading
 import types
 import warnings
 
@@ -116,38 +119,93 @@ def test_nothing_turns_off_if_the_fallback_fails_too(said):
   assert len(said) == 1
 
 
-def _raise(error, *signal_and_frame):
+def test_an_action_that_fails_runs_once(said):
+  attempts = []
+  assert failure.contain("region", lambda: attempts.append(1) or moved()) is None
+  assert attempts == [1] and failure.problems.keys() == {"region"}
+
+
+@pytest.mark.parametrize("fault", [AssertionError, NotImplementedError, StopIteration])
+def test_a_fault_without_a_message_is_ours(fault, said):
+  def action():
+    raise fault
+
+  assert failure.contain("region", action, fallback=lambda: "stock") == "stock"
+
+
+def test_each_cause_warns_once_and_turns_nothing_off(said):
+  first, second = object(), object()
+  for cause, message in (first, "one"), (first, "one, in other words"), (second, "two"):
+    failure.warn_once(cause, message)
+  assert [str(warning.message) for warning in said] == ["one", "two"] and not failure.problems
+
+
+def raise_error(error, *signal_and_frame):
   raise error("the user's")
 
 
-@pytest.mark.parametrize("error", [TimeoutError, AttributeError, RuntimeError, KeyboardInterrupt])
-def test_a_signal_handlers_exception_arrives(error, monkeypatch):
-  previous = signal.signal(signal.SIGUSR1, functools.partial(_raise, error))
+@contextlib.contextmanager
+def handling_a_signal(handler):
+  previous = signal.signal(signal.SIGUSR1, handler)
   try:
-    with monkeypatch.context() as patch, pytest.raises(error, match="the user's"):
-      before_each_kernel(patch, lambda target: signal.raise_signal(signal.SIGUSR1))
-      lower(factor, A)
+    yield
   finally:
     signal.signal(signal.SIGUSR1, previous)
-  assert served(factor) == ALL
 
 
-def test_an_exception_that_does_not_repeat_arrives(monkeypatch):
-  # As one that another thread throws in, it leaves no trace of a handler.
-  pending = [KeyError]
-  before_each_kernel(monkeypatch, lambda target: pending and _raise(pending.pop()))
-  with pytest.raises(KeyError, match="the user's"):
+def send_signal(*args):
+  signal.raise_signal(signal.SIGUSR1)
+
+
+def assert_arrives(error, interrupt, match="the user's"):
+  with pytest.MonkeyPatch.context() as patch, pytest.raises(error, match=match):
+    before_each_kernel(patch, interrupt)
     lower(factor, A)
   assert served(factor) == ALL
 
 
+@pytest.mark.parametrize(
+  "error", [TimeoutError, AttributeError, AssertionError, RuntimeError, KeyboardInterrupt]
+)
+def test_a_signal_handlers_exception_arrives(error):
+  with handling_a_signal(functools.partial(raise_error, error)):
+    assert_arrives(error, send_signal)
+
+
+class Alarm:
+  def __call__(self, number, frame):
+    raise LookupError("the user's")
+
+  def ring(self, number, frame):
+    raise LookupError("the user's")
+
+  @staticmethod
+  def ring_once(number, frame):
+    signal.signal(number, signal.SIG_IGN)
+    raise LookupError("the user's")
+
+
+@pytest.mark.parametrize(
+  "handler", [Alarm(), Alarm().ring, Alarm.ring_once], ids=["object", "method", "removes itself"]
+)
+def test_any_kind_of_handler_is_recognised(handler):
+  with handling_a_signal(handler):
+    assert_arrives(LookupError, send_signal)
+
+
+def test_an_exception_that_another_thread_throws_in_arrives():
+  def throw_in(target):
+    arguments = ctypes.c_ulong(threading.get_ident()), ctypes.py_object(KeyError)
+    other = threading.Thread(target=ctypes.pythonapi.PyThreadState_SetAsyncExc, args=arguments)
+    other.start()
+    other.join()
+
+  assert_arrives(KeyError, throw_in, match=None)
+
+
 def test_an_interruption_is_not_taken_for_an_expected_refusal(monkeypatch):
   # Routing catches TypeError here, where it means an unfamiliar parameter.
-  interrupted = types.SimpleNamespace(signature=lambda f: signal.raise_signal(signal.SIGUSR1))
-  monkeypatch.setattr(decision, "inspect", interrupted)
-  previous = signal.signal(signal.SIGUSR1, functools.partial(_raise, TypeError))
-  try:
-    with pytest.raises(TypeError, match="the user's"):
-      lower(lax.linalg.lu, A)
-  finally:
-    signal.signal(signal.SIGUSR1, previous)
+  monkeypatch.setattr(decision, "inspect", types.SimpleNamespace(signature=send_signal))
+  handler = functools.partial(raise_error, TypeError)
+  with handling_a_signal(handler), pytest.raises(TypeError, match="the user's"):
+    lower(lax.linalg.lu, A)

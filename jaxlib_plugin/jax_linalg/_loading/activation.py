@@ -63,12 +63,11 @@ def _load(platform: str) -> str:
   """Registers the first of the platform's packages that works, or else says why none does."""
   reasons = []
   for package in platforms.installed_packages(platform):
-    register = functools.partial(_register, platform, package)
     try:
-      platforms.loaded[platform] = register()
+      platforms.loaded[platform] = _register(platform, package)
       return ""
     except Exception as error:
-      if not failure.is_ours(error, register):
+      if not failure.is_ours(error):
         raise
       if not platforms.is_merely_absent(platform, error):
         reasons.append(f"{package} cannot be loaded ({failure.describe(error)})")

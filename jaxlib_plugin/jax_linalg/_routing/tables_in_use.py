@@ -56,9 +56,9 @@ def _read_once(path: Path) -> dict[str, Table]:
 
 
 def _complain(path: Path, problem: str) -> None:
-  if path not in complaints:
-    complaints[path] = problem
-    failure.warn(
-      f"jax-linalg uses its shipped tables, since {path} {problem}."
-      " Run `python -m jax_linalg tune`, or delete the file."
-    )
+  complaints[path] = problem
+  failure.warn_once(
+    path,
+    f"jax-linalg uses its shipped tables, since {path} {problem}."
+    " Run `python -m jax_linalg tune`, or delete the file.",
+  )
