@@ -21,8 +21,6 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-import pieces
-
 ROOT = Path(__file__).resolve().parents[2]
 SECONDS = 560
 JOBS = min(len(os.sched_getaffinity(0)), 16)  # Each takes some of the device's memory.
@@ -75,6 +73,8 @@ def run(command: Sequence[str]) -> bool:
 
 
 def run_in_pieces(commands: dict[str, list[str]]) -> bool:
+  import pieces  # It needs the wheels, which the pack's runner lacks when it imports this file.
+
   verdicts = pieces.run_all(commands, JOBS, SECONDS)
   verdicts = {name: verdict for name, verdict in verdicts.items() if verdict != pieces.EMPTY}
   others = {name: verdict for name, verdict in verdicts.items() if verdict != pieces.PASSED}

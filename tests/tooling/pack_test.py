@@ -1,7 +1,9 @@
 """The runner of `build/run pack-gpu`, which must outlast whatever it runs."""
 
+import os
 import runpy
 import shutil
+import signal
 import subprocess
 import sys
 import zipfile
@@ -25,6 +27,22 @@ def test_a_piece_that_goes_wrong_is_reported_and_stops_no_other(capsys):
   words = [verdict.split()[0] for verdict in verdicts.values()]
   assert words == ["STOPPED", "CRASHED", "CRASHED", "FAILED", "passed"]
   assert "the reason" in capsys.readouterr().out
+
+
+def test_an_interruption_ends_the_pieces_that_run_and_starts_no_other(tmp_path):
+  scripts = {
+    "interrupts": f"echo $$ > {tmp_path}/pid; kill -INT $PPID; exec sleep 60",
+    "waits": f"touch {tmp_path}/started",
+  }
+  previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # A runner may ignore it.
+  try:
+    with pytest.raises(KeyboardInterrupt):
+      run_all({name: ["sh", "-c", text] for name, text in scripts.items()}, 1, seconds=100)
+  finally:
+    signal.signal(signal.SIGINT, previous)
+  with pytest.raises(ProcessLookupError):
+    os.kill(int((tmp_path / "pid").read_text()), 0)
+  assert not (tmp_path / "started").exists()
 
 
 # Stands for on_device.py. A part says what it was given, and which wheels it can import.

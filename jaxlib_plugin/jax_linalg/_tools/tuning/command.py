@@ -10,6 +10,7 @@ import jax
 from jax_linalg._plugin import platforms
 from jax_linalg._routing import equations, speed, table_files
 from jax_linalg._routing.table import Table
+from jax_linalg._tools import supervisor
 from jax_linalg._tools.tuning import changes, workers
 from jax_linalg._tools.tuning.series import series_for
 from jax_linalg.ops import OPS, Machine
@@ -22,7 +23,7 @@ def run(ops: Sequence[str], jobs: int, minutes: float, output: Path | None) -> i
     return _tune(
       set(ops or [*OPS, "region"]) - set(equations.ops_that_jax_lacks()), jobs, deadline, output
     )
-  except (workers.Failed, OSError) as error:
+  except (supervisor.Failed, OSError) as error:
     print(f"Cannot tune: {error}", file=sys.stderr)
     return 1
 
