@@ -92,7 +92,8 @@ def run_call(name, batches):
 def assert_like_stock(op, f, *operands):
   """The same NaN, infinities and integers as stock JAX, and the same values up to rounding."""
   ours = run_kernel(op, f, *operands)
-  accuracy.assert_close(ours, run_stock(f, *operands), THRESHOLD * matrices.eps(operands[0].dtype))
+  tolerance = THRESHOLD * matrices.eps(operands[0].dtype)
+  accuracy.assert_close(ours, run_stock(f, *operands), tolerance, allow_non_finite=True)
   return ours
 
 

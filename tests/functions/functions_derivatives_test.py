@@ -11,7 +11,8 @@ import scipy.linalg
 import jax_linalg
 import matrices
 from differences import check_derivatives
-from function_cases import assert_close, operand
+from accuracy import assert_close
+from function_cases import operand
 from jax_linalg import hermitian_function
 from jax_linalg._functions import divided_differences
 from matrices import adjoint, eps, random
@@ -57,7 +58,7 @@ def test_det_at_every_rank(n, dtype):
 
 def test_hessian_of_det_at_rank_two():
   hessian = jax.jit(jax.hessian(jax_linalg.det))(np.diag([2.0, 3, 0, 0]))
-  assert_close(hessian[2, 2, 3, 3], 6, 8 * eps(float))
+  assert_close(hessian[2, 2, 3, 3], 6.0, 8 * eps(float))
 
 
 def test_gradient_of_det_keeps_the_digits_of_a_graded_matrix():
@@ -121,7 +122,7 @@ def test_hermitian_function_follows_closed_over_parameters():
 
 def test_a_python_number_may_be_the_parameter():
   gradient = jax.grad(lambda t: hermitian_function(2 * np.eye(2), lambda w: t * w).sum())
-  assert_close(gradient(0.5), 4, 8 * eps(float))
+  assert_close(gradient(0.5), 4.0, 8 * eps(float))
 
 
 def test_closures_survive_jit_and_scan():

@@ -16,7 +16,8 @@ import hlo
 from fresh_process import run_python
 from jax_linalg import disabled
 from jax_linalg._derivatives.sylvester import solve_root_equation
-from op_examples import assert_close, loss_of
+from accuracy import assert_close
+from op_examples import loss_of
 from serving import lower, served_ops
 
 REAL, COMPLEX = np.float64, np.complex128

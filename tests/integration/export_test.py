@@ -9,7 +9,8 @@ import pytest
 from jax import export
 
 from jax_linalg import disabled
-from op_examples import EXAMPLES, Example, assert_close, loss_of
+from accuracy import assert_close
+from op_examples import EXAMPLES, Example, loss_of
 from serving import run_kernel, run_stock, served_ops
 
 pytestmark = pytest.mark.usefixtures("forced")

@@ -22,7 +22,8 @@ from jax_linalg._jax import cudnn
 from jax_linalg._lowering import trimming
 from jax_linalg._plugin import failure
 from jax_linalg._routing import decision
-from op_examples import EXAMPLES, assert_close
+from accuracy import assert_close
+from op_examples import EXAMPLES
 from serving import lower, run_stock, served_ops
 
 pytestmark = pytest.mark.usefixtures("forced")

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import jax_linalg
-from op_examples import EXAMPLES, assert_close
+from accuracy import assert_close
+from op_examples import EXAMPLES
 from serving import lower, served_ops
 from sharded import on_host
 

@@ -9,7 +9,7 @@ from jax.sharding import PartitionSpec as P
 
 import jax_linalg
 from hlo import collectives
-from op_examples import assert_close
+from accuracy import assert_close
 from sharded import compile_quickly, mesh_of, operands
 
 BATCH = P(("x", "y"))

@@ -10,7 +10,8 @@ from jax.sharding import PartitionSpec as P
 
 import hlo
 from jax_linalg import disabled
-from op_examples import DIFFERENTIABLE, EXAMPLES, assert_close, loss_of
+from accuracy import assert_close
+from op_examples import DIFFERENTIABLE, EXAMPLES, loss_of
 from serving import lower, run_kernel, served_ops
 
 pytestmark = pytest.mark.usefixtures("forced")

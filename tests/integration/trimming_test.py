@@ -12,7 +12,8 @@ from jax.sharding import Mesh
 from jax.sharding import PartitionSpec as P
 
 from jax_linalg import _jax, disabled
-from op_examples import EXAMPLES, assert_close, loss_of
+from accuracy import assert_close
+from op_examples import EXAMPLES, loss_of
 from serving import lower, run_kernel, run_stock, served_ops
 
 pytestmark = pytest.mark.usefixtures("forced")

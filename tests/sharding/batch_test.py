@@ -14,7 +14,7 @@ from jax.sharding import PartitionSpec as P
 
 from hlo import collectives
 from jax_linalg.ops.functions import LARGEST_EXPM_KEPT_LOCAL
-from op_examples import assert_close
+from accuracy import assert_close
 from serving import served_ops
 from sharded import (
   KERNELS,

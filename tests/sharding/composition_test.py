@@ -16,7 +16,7 @@ from jax.sharding import PartitionSpec as P
 
 import jax_linalg
 from hlo import collectives
-from op_examples import assert_close
+from accuracy import assert_close
 from serving import served_ops
 from sharded import compile_quickly, operands
 

@@ -9,7 +9,7 @@ from jax.sharding import PartitionSpec as P
 
 from hlo import collectives
 from like_stock import CALLS, assert_communicates_like_stock
-from op_examples import assert_close
+from accuracy import assert_close
 from serving import served_ops
 from sharded import compile_quickly
 

@@ -13,7 +13,7 @@ from jax.sharding import PartitionSpec as P
 import jax_linalg
 from hlo import collectives
 from jax_linalg import explain
-from op_examples import assert_close
+from accuracy import assert_close
 from sharded import compile_quickly, mesh_of, operands, together
 
 AUTO, EXPLICIT = mesh_of("Auto"), mesh_of("Explicit")

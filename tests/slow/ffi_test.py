@@ -9,7 +9,8 @@ import pytest
 
 from fresh_process import run_python
 from jax_linalg.ops import OPS
-from op_examples import EXAMPLES, assert_close, equation_of
+from accuracy import assert_close
+from op_examples import EXAMPLES, equation_of
 from serving import run_kernel
 
 pytestmark = pytest.mark.usefixtures("forced")

@@ -8,7 +8,7 @@ from jax import lax
 
 import jax_linalg
 from differences import check_derivatives
-from function_cases import assert_close
+from accuracy import assert_close
 from matrices import eps, random
 from solver_cases import SOLVERS, operands
 

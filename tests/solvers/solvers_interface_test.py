@@ -11,7 +11,8 @@ from jax.sharding import AxisType
 from jax.sharding import PartitionSpec as P
 
 import jax_linalg
-from function_cases import assert_close, run_sharded, with_gradient
+from accuracy import assert_close
+from function_cases import run_sharded, with_gradient
 from matrices import eps, random
 from regions import count_regions
 from serving import lower, run_kernel, run_stock, served_ops

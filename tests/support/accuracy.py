@@ -101,14 +101,22 @@ def assert_same_bits(actual, expected, message=""):
     np.testing.assert_array_equal(x_bits, y_bits, err_msg=message, strict=True)
 
 
-def assert_close(actual, expected, tolerance, message=""):
-  """Integers are equal, and other numbers within `tolerance` times the largest of their array."""
+def assert_close(actual, expected, tolerance=None, message="", *, allow_non_finite=False):
+  """Compares two trees of arrays, whose shapes and dtypes must be the same.
+
+  Integers must be equal, and other numbers within `tolerance` times the largest of their array.
+  The default allows for a few steps on small, well-conditioned matrices. NaN and infinities fail,
+  unless they are allowed and lie in the same places.
+  """
   for x, y in zip(jax.tree.leaves(actual), jax.tree.leaves(expected), strict=True):
-    if np.issubdtype(y.dtype, np.integer):
+    x, y = np.asarray(x), np.asarray(y)
+    if not np.issubdtype(y.dtype, np.inexact):
       np.testing.assert_array_equal(x, y, err_msg=message, strict=True)
-    else:
-      atol = tolerance * abs(y[np.isfinite(y)]).max(initial=0)
-      np.testing.assert_allclose(x, y, rtol=0, atol=atol, err_msg=message, strict=True)
+      continue
+    assert allow_non_finite or np.isfinite(y).all(), f"expected NaN or infinity. {message}"
+    relative = 120 * np.finfo(y.dtype).eps if tolerance is None else tolerance
+    atol = relative * abs(y[np.isfinite(y)]).max(initial=0)
+    np.testing.assert_allclose(x, y, rtol=0, atol=atol, err_msg=message, strict=True)
 
 
 def assert_any_batch_shape_works(op, f, *operands):

@@ -3,7 +3,7 @@
 import jax
 import numpy as np
 
-from function_cases import assert_close
+from accuracy import assert_close
 from matrices import random
 
 # Fourth-order differences with this step are off by its fourth power, and by ε over it.

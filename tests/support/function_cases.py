@@ -26,13 +26,6 @@ def operand(n, dtype, batch=16):
   return matrices.ordinary(matrices.positive_definite, (n, n), dtype, batch)
 
 
-def assert_close(actual, expected, tolerance):
-  """Each array is within `tolerance` of its largest expected entry."""
-  for x, y in zip(jax.tree.leaves(actual), jax.tree.leaves(expected), strict=True):
-    assert np.shape(x) == np.shape(y)
-    assert np.abs(np.asarray(x) - y).max() <= tolerance * np.abs(y).max()
-
-
 def with_gradient(f):
   def both(*args):
     results, pull_back = jax.vjp(f, *args)

@@ -134,15 +134,3 @@ def loss_of(f):
     return sum(jnp.sin(x.real).sum() for x in results)
 
   return loss
-
-
-def assert_close(actual, expected):
-  """Equal up to the rounding of a few steps on these well-conditioned inputs."""
-  assert jax.tree.structure(actual) == jax.tree.structure(expected)
-  for a, e in zip(jax.tree.leaves(actual), jax.tree.leaves(expected), strict=True):
-    a, e = np.asarray(a), np.asarray(e)
-    assert (a.shape, a.dtype) == (e.shape, e.dtype)
-    if e.dtype.kind in "fc":
-      assert np.abs(a - e).max() <= 30 * N * np.finfo(e.dtype).eps * np.abs(e).max()
-    else:
-      np.testing.assert_array_equal(a, e)

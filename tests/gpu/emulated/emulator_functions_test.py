@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import jax_linalg
-from function_cases import CALLS, assert_close, operand
+from accuracy import assert_close
+from function_cases import CALLS, operand
 from launches import give_the_least_shared_memory
 from matrices import eps, random
 from serving import run_kernel, run_stock

@@ -15,6 +15,7 @@ from jax import lax
 import jax_linalg
 import random_programs
 from accuracy import assert_same_bits
+from accuracy import assert_close
 from examples import workloads
 from jax_linalg._plugin import platforms
 from jax_linalg._regions import on_gpu
@@ -44,11 +45,6 @@ def run_in_regions(f, *args):
 def attribute(name, text):
   (value,) = set(re.findall(rf"\b{name} = (\d+)", text))
   return int(value)
-
-
-def assert_close(actual, expected, tolerance):
-  for x, y in zip(jax.tree.leaves(actual), jax.tree.leaves(expected), strict=True):
-    np.testing.assert_allclose(x, y, rtol=0, atol=tolerance * abs(y).max(), strict=True)
 
 
 def test_random_programs_agree_with_stock():

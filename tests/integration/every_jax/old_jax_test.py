@@ -14,7 +14,8 @@ from jax_linalg import disabled, explain
 from jax_linalg.__main__ import main
 from jax_linalg._tools import check
 from jax_linalg.ops import OPS
-from op_examples import DIFFERENTIABLE, EXAMPLES, assert_close, loss_of
+from accuracy import assert_close
+from op_examples import DIFFERENTIABLE, EXAMPLES, loss_of
 from serving import lower, run_kernel, run_stock, served_ops
 
 pytestmark = pytest.mark.usefixtures("forced")
