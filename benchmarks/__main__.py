@@ -37,14 +37,9 @@ Args = argparse.Namespace
 
 def _calls(args: Args, machine: Machine) -> None:
   """single calls, against MKL's compact routines and the floor of `x + 1`"""
-  others = [name for name in args.names if name != "fft"]
-  if "fft" in args.names:
-    _fft(args, machine)
-  if args.names and not others:
-    return
   mkl = Mkl.find(machine.threads)
   print(mkl or "MKL is not installed")
-  benchmarks, seconds = grid.select(others), args.seconds or 0.25
+  benchmarks, seconds = grid.select(args.names), args.seconds or 0.25
   whole_grid = not (args.sizes or args.dtypes or args.batches)
   results = speed.run(
     benchmarks, args.sizes, args.dtypes or grid.DTYPES, args.batches, seconds, mkl
@@ -174,18 +169,6 @@ BENCHMARKS: dict[str, tuple[Callable[[Args, Machine], int | None], str]] = {
 }
 
 
-def _with_benchmark_first(argv: Sequence[str]) -> list[str]:
-  """Its name may stand anywhere, or be `--routes`. Beside other ops, `fft` is one of them."""
-  args = ["routes" if arg == "--routes" else arg for arg in argv]
-  is_among_ops = any(arg in CASES and arg != "fft" for arg in args)
-  named = [arg for arg in args if arg in BENCHMARKS and arg != "fft"]
-  named += ["fft"] * ("fft" in args and not is_among_ops)
-  if not named:
-    return args if args in (["-h"], ["--help"]) else ["calls", *args]
-  args.remove(named[0])
-  return [named[0], *args]
-
-
 def parse(argv: Sequence[str]) -> Args:
   parser = argparse.ArgumentParser(prog="build/run bench", description=__doc__)
   commands = parser.add_subparsers(dest="benchmark")
@@ -193,11 +176,9 @@ def parse(argv: Sequence[str]) -> Args:
     command = commands.add_parser(name, help=run.__doc__, description=run.__doc__)
     for flag, settings in map(_OPTIONS.__getitem__, options.split()):
       command.add_argument(flag, **settings)
-  name, *rest = _with_benchmark_first(argv)
-  if name not in BENCHMARKS:
-    return parser.parse_args([name])
-  # Any benchmark accepts --no-plot, though most have no plot.
-  rest = [arg for arg in rest if arg != "--no-plot" or "plot" in BENCHMARKS[name][1]]
+  if argv in (["-h"], ["--help"]):
+    return parser.parse_args(argv)
+  name, *rest = argv if argv and argv[0] in BENCHMARKS else ["calls", *argv]
   return commands.choices[name].parse_intermixed_args(rest, Args(benchmark=name))
 
 

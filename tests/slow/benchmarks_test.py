@@ -43,12 +43,10 @@ def test_it_prints_its_figures(name):
   [
     ("", "calls", []),
     ("lu --no-plot qr", "calls", ["lu", "qr"]),
-    ("fft lu", "calls", ["fft", "lu"]),
-    ("fft --routes", "routes", ["fft"]),
-    ("--seconds 1 functions", "functions", None),
-    ("fft --no-plot", "fft", None),
+    ("routes fft lu", "routes", ["fft", "lu"]),
+    ("functions --seconds 1", "functions", None),
   ],
 )
-def test_the_benchmark_need_not_come_first(line, benchmark, names):
+def test_the_default_benchmark_need_not_be_named(line, benchmark, names):
   args = parse(line.split())
   assert (args.benchmark, getattr(args, "names", None)) == (benchmark, names)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from jax_linalg._routing.table import Launch, Table, points_of
 
-_USUAL = Launch(size=0, thread_bytes=640, block_threads=64)
+_USUAL = Launch(size=0, thread_bytes=640, block_threads=64, body=1)
 
 
 def launch_for(row: str, dtype: str, size: float, tables: Sequence[Table]) -> Launch:

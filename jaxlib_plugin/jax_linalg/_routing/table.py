@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from jax_linalg.ops import Machine
@@ -29,13 +29,13 @@ class Crossover(NamedTuple):
 class Launch(NamedTuple):
   """Up to this size, a GPU gives a matrix one thread for each `thread_bytes` of its scratch.
 
-  `body` is 2 for the op's second body. A file may leave it out.
+  `body` is 1 for the op's usual kernel, and 2 for its second body.
   """
 
   size: float
   thread_bytes: int
   block_threads: int
-  body: int = 1
+  body: int
 
 
 _Point = TypeVar("_Point", Crossover, Launch)
@@ -65,7 +65,7 @@ class Table:
       Machine(**data["machine"]),
       str(data["source"]),
       _read_rows(Crossover, data["crossovers"]),
-      _read_rows(Launch, data["launches"]),
+      _read_rows(_read_launch, data["launches"]),
     )
     if any(crossover.next_pack < 0 for crossover in _all_points(table.crossovers)):
       raise ValueError("a negative time")
@@ -87,15 +87,20 @@ def _all_points(rows: Rows[_Point]) -> list[_Point]:
   return [point for by_dtype in rows.values() for points in by_dtype.values() for point in points]
 
 
-def _read_rows(kind: type[_Point], data: Any) -> Rows[_Point]:
+def _read_launch(size: float, thread_bytes: int, block_threads: int, body: int = 1) -> Launch:
+  """Version 1 of the format may leave out the body."""
+  return Launch(size, thread_bytes, block_threads, body)
+
+
+def _read_rows(read_point: Callable[..., _Point], data: Any) -> Rows[_Point]:
   return {
-    row: {dtype: _read_points(kind, points) for dtype, points in by_dtype.items()}
+    row: {dtype: _read_points(read_point, points) for dtype, points in by_dtype.items()}
     for row, by_dtype in data.items()
   }
 
 
-def _read_points(kind: type[_Point], data: Any) -> list[_Point]:
-  points = [kind(*numbers) for numbers in data]
+def _read_points(read_point: Callable[..., _Point], data: Any) -> list[_Point]:
+  points = [read_point(*numbers) for numbers in data]
   if not all(math.isfinite(number) for point in points for number in point):
     raise ValueError("a number is not finite")
   sizes = [point.size for point in points]

@@ -170,7 +170,7 @@ def test_a_second_body_waits_for_a_table_or_to_be_forced(name, monkeypatch):
   second = OPS[name].second_body.kernel
   assert kernels_of(f, (100, 16, 16)) == {name}
 
-  launches = {row: {"float32": [Launch(8, 640, 64), Launch(16, 640, 64, body=2)]}}
+  launches = {row: {"float32": [Launch(8, 640, 64, body=1), Launch(16, 640, 64, body=2)]}}
   with tables_in_use.on_trial(Table(MACHINE, "a test", launches=launches)):
     assert kernels_of(f, (100, 8, 8)) == {name}
     assert kernels_of(f, (1, 12, 12)) == kernels_of(f, (100, 16, 16)) == {second}

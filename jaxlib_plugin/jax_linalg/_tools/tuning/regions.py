@@ -36,7 +36,7 @@ def measure(dtype: str, platform: Platform, turn: Turn) -> Table:
     full = _FULL_BATCH_ENTRIES // order**2
     one, many = (_operands(Inputs(dtype, batch, order)) for batch in (1, full))
     region = functools.partial(_in_region, machine, dtype)
-    candidates = [Launch(order, thread_bytes, _BLOCK_THREADS) for thread_bytes in _THREAD_BYTES]
+    candidates = [Launch(order, size, _BLOCK_THREADS, body=1) for size in _THREAD_BYTES]
     stock_all, *times = time(_without(many), *(region(own, many) for own in candidates))
     launch = candidates[times.index(min(times))]
     stock_one, region_one = time(_without(one), region(launch, one))
