@@ -2,7 +2,9 @@
 
 import dataclasses
 import json
+import shutil
 import warnings
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -16,7 +18,7 @@ from jax_linalg.__main__ import main
 from jax_linalg._plugin import platforms
 from jax_linalg._routing import machines, speed, table_files, tables_in_use
 from jax_linalg._routing.needs import needs_of
-from jax_linalg._routing.table import Crossover, Table
+from jax_linalg._routing.table import Crossover, Launch, Table
 from jax_linalg._tools.cases import CASES
 from jax_linalg._tools.inputs import Inputs
 from jax_linalg.ops import OPS, Problem, Unsupported
@@ -119,6 +121,23 @@ def test_a_tuned_file_decides_speed_but_never_signs_or_order(tuned, capsys):
   assert f"tuned, from {tuned}" in capsys.readouterr().out
 
 
+# As commit 21dd77e wrote it. Users have such files, so this one must never change.
+FORMAT_1 = Path(__file__).with_name("tuned_format_1.json")
+
+
+def test_a_file_of_format_1_stays_in_use_after_an_upgrade(tuned, monkeypatch):
+  shutil.copyfile(FORMAT_1, tuned)
+  monkeypatch.setattr(table_files, "__version__", "99.0")
+  tables = table_files.read(tuned)
+  assert tables["cuda"].launches["lu"]["float32"] == [Launch(8, 640, 64, 1), Launch(32, 320, 128, 2)]
+  assert tables["cpu"].crossovers["cholesky"]["float32"] == [Crossover(8, 1, 2.5)]
+
+  monkeypatch.setattr(machines, "local_machine", lambda platform: tables["cpu"].machine)
+  with warnings.catch_warnings(action="error"):
+    # The shipped tables would serve both, but this row ends at order 8.
+    assert is_served(jnp.linalg.cholesky, 8) and not is_served(jnp.linalg.cholesky, 9)
+
+
 def test_no_table_serves_vectors_beyond_their_limit():
   always = {"eigh": {"any": [Crossover(1000, 0, 0)]}}
   with tables_in_use.on_trial(Table(HERE, "", always)):
@@ -151,8 +170,7 @@ SPOILERS = [
   ("damaged", with_points([[8, 1, 10**400]])),
   ("damaged", edited(lambda _, table: table["machine"].update(l1_bytes="many"))),
   ("damaged", edited(lambda _, table: table["launches"].update(lu={"any": [[8, 0, 64]]}))),
-  ("another version", edited(lambda data, _: data.update(version=2, tables="of a new kind"))),
-  ("another version", edited(lambda data, _: data.update(jax_linalg="99.0"))),
+  ("a format", edited(lambda data, _: data.update(version=2, tables="of a new kind"))),
   ("another machine", edited(lambda _, table: table["machine"].update(model="a 486"))),
   ("another machine", edited(lambda _, table: table["machine"].update(vector_bytes=8))),
 ]

@@ -13,7 +13,7 @@ from jax_linalg._routing.table import MALFORMED, Table
 from jax_linalg._version import __version__
 from jax_linalg.ops import Machine
 
-_FORMAT = 1
+_FORMAT = 1  # A file is used whichever version of jax-linalg wrote it, if it has this format.
 
 
 class Unusable(Exception):
@@ -43,8 +43,8 @@ def read(path: Path) -> dict[str, Table]:
     return {}
   try:
     data = json.loads(path.read_bytes())
-    if data["version"] != _FORMAT or data["jax_linalg"] != __version__:
-      raise Unusable("is from another version of jax-linalg")
+    if data["version"] != _FORMAT:
+      raise Unusable(f"has a format that jax-linalg {__version__} cannot read")
     return {vendor: Table.from_json(table) for vendor, table in data["tables"].items()}
   except (OSError, *MALFORMED) as error:
     failure.reraise_interruption(error)
