@@ -22,12 +22,11 @@ def is_always_served(op: Op, problem: Problem, platform: Platform) -> bool:
   if (choice := op.free_choice) is None:
     return False
   rows, columns = problem.shapes[0]
-  if platform.vendor == "cpu":
-    order = choice.complex_order if problem.dtype.kind == "c" else choice.real_order
-    return rows * columns <= order**2 and max(rows, columns) <= choice.longest_side
-  if max(rows, columns) <= choice.gpu_order:
+  cpu_order = choice.complex_order if problem.dtype.kind == "c" else choice.real_order
+  order = cpu_order if platform.vendor == "cpu" else choice.gpu_order
+  if rows * columns <= order**2 and max(rows, columns) <= max(order, choice.longest_side):
     return True
-  if choice.gpu_deciding_form is None:
+  if platform.vendor == "cpu" or choice.gpu_deciding_form is None:
     return False
   needs = needs_of(op, choice.gpu_deciding_form(problem), platform)
   return launch.fits_in_shared_memory(needs, machines.machine_of(platform))

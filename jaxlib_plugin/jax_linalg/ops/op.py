@@ -21,10 +21,12 @@ class FreeChoice:
 
   Attributes:
     what: that which is free, in words.
-    real_order, complex_order: on CPU, a matrix has at most the square of this many entries,
-    longest_side: and no side longer than this.
-    gpu_order: a GPU serves sides up to this,
-    gpu_deciding_form: and also any problem of which this form fits in shared memory.
+    real_order, complex_order: the largest square matrix within the limits on CPU.
+    gpu_order: the same on a GPU.
+    longest_side: a rectangular matrix is within the limits if it has no more entries than that
+      square one, and no side longer than this.
+    gpu_deciding_form: on a GPU, a problem is also within them if this form of it fits in shared
+      memory.
     only_with: the flag without which the results are unique, so that speed may decide.
     settle: takes the results of either implementation, and gives the same ones for both. On CPU it
       is applied beyond the limits, as far as `_routing.free_choice` says, so that speed may decide.
@@ -34,8 +36,8 @@ class FreeChoice:
   what: str
   real_order: int
   complex_order: int
-  longest_side: int = 128
   gpu_order: float = 32
+  longest_side: int = 128
   gpu_deciding_form: Callable[[Problem], Problem] | None = None
   only_with: str | None = None
   settle: Callable[..., Sequence[Any]] | None = None

@@ -1,6 +1,5 @@
 """A = U Σ Vᴴ."""
 
-import dataclasses
 from typing import Any
 
 import jax.numpy as jnp
@@ -27,18 +26,6 @@ def _flags(
   return {"compute_uv": compute_uv}
 
 
-def _thin_form(problem: Problem) -> Problem:
-  """The full form must have the signs of this one."""
-  ((m, n),), dtype = problem.shapes, problem.dtype
-  k = min(m, n)
-  return dataclasses.replace(
-    problem,
-    flags={"compute_uv": True},
-    results=[(k,), (m, k), (k, n)],
-    result_dtypes=[problem.result_dtypes[0], dtype, dtype],
-  )
-
-
 def _settle(values: Any, u: Any, vh: Any) -> list[Any]:
   """The vectors of the shorter side decide. Those without a singular value stay as they are."""
   is_tall = u.shape[-2] >= vh.shape[-1]
@@ -53,7 +40,9 @@ def _settle(values: Any, u: Any, vh: Any) -> list[Any]:
 
 def _has_complement(problem: Problem) -> bool:
   """Whether it is the full form of a rectangular matrix, in which any basis would do."""
-  return problem.results != _thin_form(problem).results
+  ((m, n),) = problem.shapes
+  k = min(m, n)
+  return problem.results != [(k,), (m, k), (k, n)]
 
 
 def _workload(problem: Problem, machine: Machine) -> Workload:
@@ -70,8 +59,7 @@ SVD = Op(
     "signs",
     real_order=56,
     complex_order=32,
-    gpu_order=128,
-    gpu_deciding_form=_thin_form,
+    gpu_order=32,  # No GPU has timed a larger one, and a lone matrix has only one block of threads.
     only_with="compute_uv",
     settle=_settle,
     stays_free=_has_complement,

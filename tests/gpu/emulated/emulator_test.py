@@ -71,14 +71,13 @@ def test_the_scratch_that_a_kernel_asks_for_is_enough(name, monkeypatch):
       assert_correct(case, Inputs(dtype, small_batch(case), n, m, rhs=6))
 
 
-@pytest.mark.parametrize("name, columns", [("svd", 16), ("eig", None)])
-def test_whatever_fits_in_shared_memory_is_served(name, columns):
-  def reason(m):
-    return CASES[name].reason_for_stock([jax.ShapeDtypeStruct((1, m, columns or m), np.complex64)])
+def test_any_eig_that_fits_in_shared_memory_is_served():
+  def reason(n):
+    return CASES["eig"].reason_for_stock([jax.ShapeDtypeStruct((1, n, n), np.complex64)])
 
-  m = next(m for m in range(32, 2000) if reason(m + 1))
-  assert m > (128 if columns else 40) and "stable" in reason(m + 1)
-  assert_correct(CASES[name], Inputs(np.complex64, 1, columns or m, m))
+  n = next(n for n in range(32, 2000) if reason(n + 1))
+  assert n > 40 and "stable" in reason(n + 1)
+  assert_correct(CASES["eig"], Inputs(np.complex64, 1, n))
 
 
 @pytest.mark.parametrize(

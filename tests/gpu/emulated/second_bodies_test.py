@@ -147,7 +147,8 @@ def test_a_workspace_changes_no_bit_of_an_svd(monkeypatch):
   assert_same_bits(in_both_bodies("svd", lax.linalg.svd, batches), on_chip)
 
 
-def test_an_svd_of_order_128_is_one_launch_by_default():
+@jax_linalg.forced("svd")
+def test_a_forced_svd_of_order_128_is_one_launch():
   a = matrices.random((1, 128, 128), np.float32)
   lowered = lower(lax.linalg.svd, a)
   assert called_kernels(lowered.as_text()) == {"svd_in_place"}
@@ -159,8 +160,9 @@ def test_an_svd_of_order_128_is_one_launch_by_default():
 @pytest.mark.parametrize("f", [jnp.linalg.svd, jnp.linalg.svdvals])
 def test_the_size_alone_decides_who_does_an_svd(f, batch):
   assert kernels_of(f, (batch, 32, 32)) == {"svd"}
-  assert kernels_of(f, (batch, 33, 2)) == kernels_of(f, (batch, 100, 128)) == {"svd_in_place"}
-  assert kernels_of(f, (batch, 300, 300)) == set()
+  assert kernels_of(f, (batch, 33, 2)) == kernels_of(f, (batch, 8, 128)) == {"svd_in_place"}
+  for shape in (33, 33), (128, 9), (2, 129), (300, 300):
+    assert kernels_of(f, (batch, *shape)) == set()
 
 
 @pytest.mark.parametrize("name", ["lu", "solve", "eigh", "svd"])
