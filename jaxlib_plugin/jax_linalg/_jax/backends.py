@@ -1,6 +1,8 @@
 """XLA's backends: registering targets with them, and finding where a program will run."""
 
-from collections.abc import Sequence
+import contextlib
+import contextvars
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import jax
@@ -11,6 +13,8 @@ from jax_linalg._jax.versions import CAN_PARTITION
 
 # What JAX has renamed since 0.5.0, the last version with a ROCm 6 runtime.
 _jaxlib = vars(lib).get("_jax") or vars(lib)["xla_extension"]
+
+_target = contextvars.ContextVar[tuple[Any, Sequence[Any]] | None]("target", default=None)
 
 
 def register_target(name: str, handler: Any, platform: str, api_version: int) -> None:
@@ -51,10 +55,34 @@ def platform_of(device: Any) -> str:
   return xla_bridge.canonicalize_platform(device.platform)
 
 
-def local_gpus(platform: str) -> list[Any]:
-  """This process's "cuda" or "rocm" devices, if their backend has started."""
-  backend = xla_bridge._backends.get(platform)
-  return list(backend.local_devices()) if backend else []
+@contextlib.contextmanager
+def compiling_for(backend: Any, avals: Sequence[Any]) -> Iterator[None]:
+  """Makes `target_gpus` answer for a program that is lowered for this backend and these types."""
+  token = _target.set((backend, avals))
+  try:
+    yield
+  finally:
+    _target.reset(token)
+
+
+def target_gpus(platform: str) -> list[Any]:
+  """The "cuda" or "rocm" devices that a program is for, as far as they are known.
+
+  Ahead of time they need not be this machine's. Outside `compiling_for` they are the local ones,
+  if their backend has started.
+  """
+  backend, avals = _target.get() or (xla_bridge._backends.get(platform), ())
+  if backend is None or platform not in xla_bridge.expand_platform_alias(backend.platform):
+    return []
+  # For an abstract mesh JAX passes the default backend, though the mesh may name another card.
+  named = set(filter(None, map(_device_kind_in, avals)))
+  return [gpu for gpu in backend.devices() if named <= {gpu.device_kind}]
+
+
+def _device_kind_in(aval: Any) -> str | None:
+  grid = getattr(getattr(aval, "sharding", None), "mesh", None)
+  device = getattr(grid, "abstract_device", None)
+  return device.device_kind if device else None
 
 
 def is_one_of_several_processes() -> bool:
@@ -66,5 +94,5 @@ def is_one_of_several_processes() -> bool:
 
 
 def gpu_architectures(platform: str) -> set[str]:
-  """What the local "cuda" or "rocm" devices are ("9.0", "gfx942"). Never starts a backend."""
-  return {gpu.compute_capability for gpu in local_gpus(platform)}
+  """What the `target_gpus` are, such as "9.0" or "gfx942". Never starts a backend."""
+  return {gpu.compute_capability for gpu in target_gpus(platform)}

@@ -3,6 +3,7 @@
 import functools
 import itertools
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, cast
 
 import jax
@@ -12,6 +13,7 @@ from jax._src.custom_partitioning_sharding_rule import SdyShardingRule, sdy_shar
 from jax._src.interpreters import mlir
 from jax._src.lax import linalg
 
+from jax_linalg._jax.backends import compiling_for
 from jax_linalg._jax.jaxprs import Primitive
 from jax_linalg._jax.versions import CAN_PARTITION
 
@@ -48,6 +50,11 @@ def _without_stock_rule(
 
 def register_lowering(primitive: Primitive, rule: LoweringRule, platform: str | None) -> None:
   mlir.register_lowering(primitive, rule, platform=platform)
+
+
+def for_target_of(ctx: Context) -> AbstractContextManager[None]:
+  """Within it, questions about GPUs are answered for those that the rule's program is for."""
+  return compiling_for(ctx.module_context.backend, ctx.avals_in)
 
 
 def is_for_export(ctx: Context) -> bool:

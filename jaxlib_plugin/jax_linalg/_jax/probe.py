@@ -18,7 +18,7 @@ def _check_internals() -> None:
   """Fails now for what would otherwise fail in the middle of a user's program."""
   fields: dict[Any, set[str]] = {
     Context: {"avals_in", "avals_out", "jaxpr_eqn_ctx", "module_context", "primitive", "replace"},
-    mlir.ModuleContext: {"axis_context", "lowering_parameters", "platforms"},
+    mlir.ModuleContext: {"axis_context", "backend", "lowering_parameters", "platforms"},
     mlir.LoweringParameters: {"for_export"},
     Equation: {"ctx", "invars", "outvars", "params", "primitive", "replace"},
     core.JaxprEqnContext: {"xla_metadata"},

@@ -8,7 +8,9 @@ from typing import Any
 from jax._src import core
 from jax._src.interpreters import mlir
 
-_READ = {"platforms", "axis_context", "lowering_parameters", "num_const_args"}
+from jax_linalg._jax.backends import compiling_for
+
+_READ = {"platforms", "backend", "axis_context", "lowering_parameters", "num_const_args"}
 
 
 def rewrite_before_lowering(rewrite: Callable[[Any, str, bool], Any]) -> None:
@@ -23,6 +25,10 @@ def rewrite_before_lowering(rewrite: Callable[[Any, str, bool], Any]) -> None:
 
   @functools.wraps(stock)
   def lower_jaxpr_to_module(module_name: str, jaxpr: Any, **options: Any) -> Any:
+    with compiling_for(options["backend"], jaxpr.in_avals):
+      return rewrite_and_lower(module_name, jaxpr, **options)
+
+  def rewrite_and_lower(module_name: str, jaxpr: Any, **options: Any) -> Any:
     parameters = options["lowering_parameters"]
     is_plain = not (parameters.for_export or parameters.override_lowering_rules)
     if len(options["platforms"]) == 1 and is_plain:

@@ -13,8 +13,10 @@ call = cudnn.call
 def _can_fuse(ctx: Context) -> bool:
   if _jax.is_for_export(ctx) or switches.reason_off("fusion", _jax.marks_of(ctx)):
     return False
-  # On several devices XLA would gather the operands of a custom call.
-  return _jax.partition_count(ctx) == 1 and cudnn.is_available()
+  if _jax.partition_count(ctx) > 1:  # XLA would gather the operands of a custom call.
+    return False
+  with _jax.for_target_of(ctx):
+    return cudnn.is_available()
 
 
 def _lower_for_cuda(ctx: Context, *operands: Any, body: Any) -> Sequence[Any]:

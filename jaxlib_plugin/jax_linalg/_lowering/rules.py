@@ -70,7 +70,8 @@ def _serve(ctx: Context, call: OpCall, operands: Sequence[Any]) -> Sequence[Any]
   """The results of our kernels. Raises `Unsupported` if the call is not for them."""
   if not _jax.is_program_for(ctx, call.platform):  # Its runtime would not have our handlers.
     raise Unsupported("offloaded to the host")
-  route = decision.find_route(call)
+  with _jax.for_target_of(ctx):
+    route = decision.find_route(call)
   first, *others = _call_kernels(ctx, route, operands)
   if _jax.has_auto_axes(call.results[0], call.partitions):
     first = _jax.pass_shardings(operands, first, call.op.stock_passes_sharding(call))

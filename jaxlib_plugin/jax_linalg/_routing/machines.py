@@ -34,10 +34,11 @@ def machine_of(platform: Platform) -> Machine:
 
 
 def local_machine(platform: Platform) -> Machine:
+  """This processor, or the GPU that the program being lowered is for, or else the local one."""
   module = _module_of(platform)
   if platform.vendor != "cpu":
-    gpus = _jax.local_gpus(platform.vendor)
-    # ROCm may report none. The module gives what every GPU has.
+    gpus = _jax.target_gpus(platform.vendor)
+    # The GPU may be unknown, and ROCm may not tell. The module gives what every GPU has.
     shared = (getattr(gpu, "shared_memory_per_block_optin", 0) for gpu in gpus)
     return Machine(
       platform.vendor,
