@@ -60,7 +60,7 @@ Operands = Sequence[np.ndarray]
 
 
 class Wrong(Exception):
-  """A kernel's results are."""
+  """A kernel's results are wrong."""
 
 
 @functools.cache

@@ -1,4 +1,4 @@
-"""What is measured."""
+"""The calls, sizes and dtypes that the benchmark `calls` measures."""
 
 import dataclasses
 from collections.abc import Callable, Sequence

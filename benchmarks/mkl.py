@@ -56,11 +56,11 @@ class Mkl:
     """A call that returns a list of results for each thread's part of the batch."""
     count = min(self._threads, len(operands[0]))
     parts = zip(*(np.array_split(x, count) for x in operands), strict=True)
-    own, *others = (routine(self, *part) for part in parts)
+    on_this_thread, *others = (routine(self, *part) for part in parts)
 
     def run() -> list[Any]:
       futures = [self._pool.submit(other) for other in others]
-      return [own(), *(future.result() for future in futures)]
+      return [on_this_thread(), *(future.result() for future in futures)]
 
     return run
 

@@ -9,7 +9,7 @@ import numpy as np
 import jax_linalg
 from jax_linalg._tools import timing
 from jax_linalg._tools.cases import CASES, Case
-from jax_linalg._tools.in_context import Loop
+from jax_linalg._tools.in_context import TimedLoop
 from jax_linalg._tools.inputs import Inputs
 from jax_linalg._tools.printing import LiveTable, figure
 from jax_linalg.ops import OPS
@@ -103,7 +103,7 @@ def _grid(case: Case, form: str, dtype: str, sweep: Sweep) -> Iterator[tuple[int
   """Measures the cells and prints them, a size to a line."""
   table = LiveTable(("n \\ batch", ">9"), *((f"{batch}  ", ">7") for batch in sweep.batches))
   power = 2 if case.op == "fft" else 3
-  # Seconds over that power of n, at the last size measured.
+  # By batch: the seconds at the last size measured, over n**power.
   cost = dict.fromkeys(sweep.batches, 0.0)
   for n in sorted(sweep.sizes or (LENGTHS if case.name in FFT.kernels else SIZES)):
     rows, columns, rhs = FORMS[form](n)
@@ -116,7 +116,7 @@ def _grid(case: Case, form: str, dtype: str, sweep: Sweep) -> Iterator[tuple[int
         continue
       operands = case.operands(Inputs(dtype, batch, columns, rows, rhs))
       cell = _duel(case, operands, sweep.seconds)
-      if _is_slower(cell):  # Noise should not accuse a route.
+      if _is_slower(cell):  # Time it again, in case that was noise.
         cell = _duel(case, operands, 3 * sweep.seconds)
       cost[batch] = max(cell.stock, cell.kernel) / n**power
       texts.append(_text(cell))
@@ -127,9 +127,9 @@ def _grid(case: Case, form: str, dtype: str, sweep: Sweep) -> Iterator[tuple[int
 def _duel(case: Case, operands: Sequence[np.ndarray], seconds: float) -> Duel:
   steps = min(max(_ELEMENTS_IN_A_LOOP // operands[0].size, 1), 200)
   with jax_linalg.disabled():
-    stock = Loop(case.call, operands, steps)
+    stock = TimedLoop(case.call, operands, steps)
   with jax_linalg.forced(), jax_linalg.disabled("region"):
-    kernel = Loop(case.call, operands, steps)
+    kernel = TimedLoop(case.call, operands, steps)
   times = timing.race({"stock": stock.run, "kernel": kernel.run}, seconds)
   is_stock = case.reason_for_stock(operands) is not None
   return Duel(times["stock"] / steps, times["kernel"] / steps, is_stock)

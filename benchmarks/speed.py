@@ -94,7 +94,7 @@ def _measure(benchmark: Benchmark, inputs: Inputs, seconds: float, mkl: Mkl | No
 
 def floor(bytes_moved: int) -> timing.Contender:
   """`x + 1`, which reads half of the bytes and writes the other half."""
-  # Rounded to eight bits, so that most rows find theirs compiled.
+  # The size is rounded to eight bits, so that most rows can reuse a compiled program.
   size = max(1, bytes_moved // 8)
   step = 1 << max(0, size.bit_length() - 8)
   return _add_one(round(size / step) * step)

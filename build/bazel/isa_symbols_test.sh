@@ -9,8 +9,8 @@ isa=$1
 shift
 
 # Mangled names spell a namespace as its length and name. Older demanglers give up on C++20.
-shared=$(nm --defined-only --portability "$@" | awk -v own="${#isa}$isa" '
-  $2 ~ /^[WVu]$/ && !index($1, own) && $1 !~ /^(__clang_call_terminate|DW\.ref\.)/ { print $1 }')
+shared=$(nm --defined-only --portability "$@" | awk -v mangled_isa="${#isa}$isa" '
+  $2 ~ /^[WVu]$/ && !index($1, mangled_isa) && $1 !~ /^(__clang_call_terminate|DW\.ref\.)/ { print $1 }')
 
 if [[ -n $shared ]]; then
   echo "Built for $isa but outside jax_linalg::$isa; move these there or force them inline:"

@@ -30,7 +30,7 @@ def _of_vendor(vendor: str, names: Iterable[str]) -> list[str]:
 
 
 def variables(platforms: Iterable[str], chosen: Iterable[str] = ()) -> dict[str, str]:
-  """Tells Bazel to compile for those chosen, or if a vendor has none, for its platforms' own."""
+  """Names the chosen architectures for Bazel. A vendor with none chosen gets its defaults."""
   chosen = set(chosen)
   if unknown := chosen.difference(*(_of_vendor(vendor, chosen) for vendor in _PATTERNS)):
     sys.exit(f"{min(unknown)!r} is neither sm_75 or later nor an AMD GPU from gfx900 to gfx12xx.")
@@ -62,7 +62,7 @@ def _amd_cards() -> list[str]:
     try:
       # Two decimal digits for each of the last two hexadecimal ones: 90010 is gfx90a.
       version = re.search(r"gfx_target_version (\d+)(\d\d)(\d\d)", file.read_text())
-    except OSError:  # A container lists the cards that it may not use too.
+    except OSError:  # A container also lists cards that it may not use.
       continue
     if version:
       cards.append(f"gfx{version[1]}{int(version[2]):x}{int(version[3]):x}")

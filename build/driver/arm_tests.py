@@ -16,7 +16,8 @@ _REGION_PROGRAMS = 6
 
 def run_all(flags: list[str]) -> None:
   python = arm.python(_PYTHON)
-  output_base = cache.entry("arm-output", ROOT)  # Or each change of compiler would empty the other.
+  # Bazel empties its output when the compiler changes, so this one is not shared with x86-64.
+  output_base = cache.entry("arm-output", ROOT)
 
   def cross(command: str, *args: str) -> None:
     startup = "--batch", f"--output_base={output_base}"

@@ -47,7 +47,7 @@ def _test_vendors(args: list[str]) -> None:
   chosen = architectures.variables(
     vendors.PLATFORMS, options.arch.split(",") if options.arch else []
   )
-  bazel_with_tests("test", "//tests:vendors", *flags, env=vendors.proofs() | chosen)
+  bazel_with_tests("test", "//tests:vendors", *flags, env=vendors.test_tools() | chosen)
 
 
 def _test_arm(args: list[str]) -> None:

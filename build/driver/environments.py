@@ -23,7 +23,7 @@ def requirements(name: str) -> Path:
 
 def venv(name: str, python: Path, *names: str) -> Path:
   """Returns the Python of an environment with the named files of build/requirements."""
-  files = [requirements(own) for own in names]
+  files = [requirements(name) for name in names]
 
   def fill(path: Path) -> None:
     say(f"installing the {name} environment in {path}")

@@ -16,10 +16,10 @@ _CUDA = {"cuda12": ("12.9.86", "12.9.79"), "cuda13": ("13.0.88", "13.0.96")}
 
 def _toolkit(name: str, *specs: str) -> Path:
   variable = f"JAX_LINALG_{name.upper()}"
-  if own := os.environ.get(variable):
-    if not Path(own).is_dir():
-      sys.exit(f"{variable} is {own!r}, which is not a directory.")
-    return Path(own).resolve()
+  if directory := os.environ.get(variable):
+    if not Path(directory).is_dir():
+      sys.exit(f"{variable} is {directory!r}, which is not a directory.")
+    return Path(directory).resolve()
   if platform.machine() != "x86_64":
     sys.exit(f"Set {variable} to your toolkit's directory: the pinned one is for x86-64.")
   return environments.conda(name, *specs)
@@ -56,11 +56,11 @@ def toolkits(platforms: Iterable[str], machine: str = toolchain.THIS_MACHINE) ->
   return env
 
 
-def proofs() -> dict[str, str]:
+def test_tools() -> dict[str, str]:
   """Installs all that //tests:vendors needs, and returns the variables that show it to Bazel."""
   return {
     **toolkits(PLATFORMS),
-    # The oldest that the rocm60 wheel claims to load with.
+    # The oldest runtime that the rocm60 wheel supports.
     "JL_HIP_RUNTIME": str(environments.conda("hip-runtime", "hip-runtime-amd=6.0.2") / "lib"),
     "JL_VENDOR_JAX": str(environments.deviceless()),
   }

@@ -37,7 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
   if args.command == "demo":
     return demo.run()
   if args.command == "tune":
-    from jax_linalg._tools.tuning import command  # It needs JAX's internals, as `info` must not.
+    from jax_linalg._tools.tuning import command  # Not at the top: it needs JAX's internals.
 
     _check_names(tuning, args.ops, [*OPS, "region"])
     if not (args.jobs > 0 and args.minutes > 0):

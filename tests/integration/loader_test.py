@@ -243,6 +243,6 @@ def test_takes_a_wheel_that_the_driver_can_run(wheels, driver, jax_plugin, chose
 def test_every_op_has_a_kernel_and_an_example():
   ops = jax_linalg.ops.OPS
   assert platforms.loaded["cpu"].targets == {name for op in ops.values() for name in op.targets}
-  with_own_tests = {"matmul", *(op.name for op in jax_linalg.ops.functions.FUNCTIONS)}
-  assert EXAMPLES.keys() | with_own_tests == ops.keys()
+  tested_elsewhere = {"matmul", *(op.name for op in jax_linalg.ops.functions.FUNCTIONS)}
+  assert EXAMPLES.keys() | tested_elsewhere == ops.keys()
   assert jax_linalg.ops.BY_PRIMITIVE.keys() <= _jax.primitives_by_name().keys()

@@ -49,12 +49,12 @@ def test_includes_lead_down(layer):
 @pytest.mark.parametrize("layer", PORTABLE)
 def test_no_function_of_a_later_layer_is_called(layer):
   # A template can call one without including it.
-  own = {name for known in (layer, *BELOW[layer]) for name in names_defined_in(known)}
+  allowed = {name for known in (layer, *BELOW[layer]) for name in names_defined_in(known)}
   later = {name for other in BELOW if layer in BELOW[other] for name in names_defined_in(other)}
   code = code_of(layer)
   members = set(re.findall(r"^ +JL_INLINE [^(]*?(\w+)\(", code, re.M))
   called = set(re.findall(r"(?<![.\w])([A-Z]\w+)\(", code))
-  assert called & later <= own | members
+  assert called & later <= allowed | members
 
 
 @pytest.mark.parametrize("layer", PORTABLE)

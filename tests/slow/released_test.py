@@ -64,8 +64,8 @@ def test_documented_samples_run(page):
 
 @pytest.mark.parametrize("name", SIGNATURES)
 def test_signature(name):
-  *package, own_name = f"jax_linalg.{name}".split(".")
-  assert own_name in importlib.import_module(".".join(package)).__all__
+  *package, last_name = f"jax_linalg.{name}".split(".")
+  assert last_name in importlib.import_module(".".join(package)).__all__
   parameters = inspect.signature(operator.attrgetter(name)(jax_linalg)).parameters.values()
   added = ADDED_OPTIONS.get(name, [])
   released = [p.replace(annotation=p.empty) for p in parameters if p.name not in added]

@@ -11,7 +11,7 @@ from jax_linalg.__main__ import main
 from jax_linalg._plugin import platforms
 from jax_linalg._routing import machines, table_files
 from jax_linalg._routing.table import Crossover, Table
-from jax_linalg._tools.tuning import cell, workers
+from jax_linalg._tools.tuning import experiment, workers
 from jax_linalg._tools.tuning.series import Series
 
 CPU = platforms.loaded["cpu"]
@@ -19,7 +19,7 @@ HERE = machines.local_machine(CPU)
 
 
 @pytest.fixture(autouse=True)
-def own_cache(tmp_path, monkeypatch):
+def empty_cache(tmp_path, monkeypatch):
   monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
 
 
@@ -40,12 +40,12 @@ def test_one_op_is_measured_and_stored_beside_the_others(capsys):
 def test_known_costs_are_recovered(alone, monkeypatch):
   """A pack takes as long as 3.5 of stock's matrices, and a call of stock's half of one more."""
   lanes = HERE.lanes(4)
-  monkeypatch.setattr(cell.Cell, "_stock", lambda self, batch: 0.5 + batch)
+  monkeypatch.setattr(experiment.Experiment, "_stock", lambda self, batch: 0.5 + batch)
   monkeypatch.setattr(
-    cell.Cell, "_kernel", lambda self, b, launch: 3.5 * (alone if b == 1 else -(-b // lanes))
+    experiment.Experiment, "_kernel", lambda self, b, launch: 3.5 * (alone if b == 1 else -(-b // lanes))
   )
-  monkeypatch.setattr(cell.Cell, "_time", lambda self, *seconds: seconds)
-  crossover = cell.Cell(Series("lu", "square", "float32"), 4, CPU, None).crossover(None)
+  monkeypatch.setattr(experiment.Experiment, "_time", lambda self, *seconds: seconds)
+  crossover = experiment.Experiment(Series("lu", "square", "float32"), 4, CPU, None).crossover(None)
   assert crossover == pytest.approx((4, 3 if alone == 1 else 0.9, 3.5), abs=0.02)
 
 

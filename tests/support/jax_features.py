@@ -22,7 +22,7 @@ _HAS = {
   "jax_linalg.distributed": jax.__version_info__ >= (0, 10, 2),
   "batch partitioning": hasattr(jax.ffi, "register_ffi_target_as_batch_partitionable"),
 }
-# Or a renaming could skip tests unnoticed.
+# So that a renaming in JAX cannot skip tests unnoticed.
 assert all(_HAS.values()) or jax.__version_info__ < (0, 10, 2), _HAS
 
 

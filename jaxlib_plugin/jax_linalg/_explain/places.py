@@ -8,15 +8,15 @@ from pathlib import Path
 from jax_linalg import _jax
 from jax_linalg._jax import Equation
 
-_OWN_DIRECTORY = f"{Path(__file__).parents[1]}{os.sep}"
+_PLUGIN_DIRECTORY = f"{Path(__file__).parents[1]}{os.sep}"
 _LIBRARIES = re.compile(r".*[/\\](site|dist)-packages[/\\]")
 
 
 def source_of(chain: Sequence[Equation]) -> str | None:
   """The innermost line. If that is in a library, also the user's own line that led there."""
   lines = _lines_of(chain)
-  users_own = [line for line in lines if not _LIBRARIES.match(line)]
-  return " from ".join(map(_shorten, dict.fromkeys(lines[:1] + users_own[:1]))) or None
+  users_lines = [line for line in lines if not _LIBRARIES.match(line)]
+  return " from ".join(map(_shorten, dict.fromkeys(lines[:1] + users_lines[:1]))) or None
 
 
 def loops_of(chain: Sequence[Equation]) -> Iterator[str]:
@@ -35,7 +35,7 @@ def loops_of(chain: Sequence[Equation]) -> Iterator[str]:
 
 def _lines_of(chain: Sequence[Equation]) -> list[str]:
   found = (line for equation in reversed(chain) for line in _jax.source_lines(equation))
-  return [f"{file}:{number}" for file, number in found if not file.startswith(_OWN_DIRECTORY)]
+  return [f"{file}:{number}" for file, number in found if not file.startswith(_PLUGIN_DIRECTORY)]
 
 
 def _shorten(line: str) -> str:

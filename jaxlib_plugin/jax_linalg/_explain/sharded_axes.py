@@ -34,7 +34,7 @@ def _split_by(sharding: Any) -> Axes:
   entries = getattr(sharding.spec, "partitions", sharding.spec)
   names = (entry if isinstance(entry, tuple) else [entry] for entry in entries)
   sizes = sharding.mesh.shape
-  return Axes(i for i, own in enumerate(names) if any(sizes.get(name, 1) > 1 for name in own))
+  return Axes(i for i, split in enumerate(names) if any(sizes.get(name, 1) > 1 for name in split))
 
 
 class Tracker:

@@ -44,11 +44,11 @@ def extend_jvp(primitive: Primitive, rule: Rule) -> None:
 
 
 def complete(name: str, f: Callable[..., Any]) -> None:
-  """Gives one of JAX's primitives the rules for `vmap` and `jvp` that it lacks, from an equal f."""
+  """Gives one of JAX's primitives the rules for `vmap` and `jvp` that it lacks. `f` equals it."""
   primitive = primitives_by_name()[name]
 
   def batch(axis: Any, operands: Sequence[Any], axes: Sequence[int | None]) -> Any:
-    if all(own is None for own in axes):
+    if all(mapped is None for mapped in axes):
       return primitive.bind(*operands), None
     return jax.vmap(f, tuple(axes))(*operands), 0
 

@@ -1,4 +1,4 @@
-"""The primitive behind `fusion`, which is all uses of JAX's internals."""
+"""The primitive behind `fusion`. It is here because all of it needs JAX's internals."""
 
 import functools
 from collections.abc import Callable, Sequence

@@ -29,10 +29,10 @@ def avals_of(equation: Equation) -> tuple[list[Any], list[Any]]:
 
 def lowered_subjaxprs(equation: Equation, platform: str | None = None) -> Iterator[Jaxpr]:
   params = equation.params
-  if equation.primitive.name == "custom_linear_solve":  # Its others serve only derivatives.
+  if equation.primitive.name == "custom_linear_solve":  # Its other jaxprs are for derivatives.
     params = {"solve": params["jaxprs"].solve}
-  elif platform and (owners := params.get("branches_platforms")):  # `lax.platform_dependent`.
-    index = next((i for i, names in enumerate(owners) if names and platform in names), -1)
+  elif platform and (platforms := params.get("branches_platforms")):  # `lax.platform_dependent`.
+    index = next((i for i, names in enumerate(platforms) if names and platform in names), -1)
     params = {"branch": params["branches"][index]}
   return core.jaxprs_in_params(params)
 

@@ -33,7 +33,7 @@ def stock_lowering(
   if entry is None and not has_general_rule:
     return functools.partial(_without_stock_rule, primitive, platform)
   entry = entry or _default_lowerings.get(primitive)
-  return cast(LoweringRule | None, getattr(entry, "rule", entry))  # Once it was the bare rule.
+  return cast(LoweringRule | None, getattr(entry, "rule", entry))  # Old JAX stores the bare rule.
 
 
 def _without_stock_rule(
@@ -95,9 +95,9 @@ def constant(array: Any) -> Any:
 def sum_rows(ctx: Context, value: Any, aval: Any, *, in_double: bool) -> Any:
   """The sum along the first axis."""
   dtype = np.promote_types(aval.dtype, np.float64) if in_double else aval.dtype
-  own = ctx.replace(avals_in=[aval], avals_out=[Aval(aval.shape[1:], aval.dtype)])
+  sum_ctx = ctx.replace(avals_in=[aval], avals_out=[Aval(aval.shape[1:], aval.dtype)])
   with jax.enable_x64(True):
-    (total,) = lower_fun(lambda x: [x.sum(0, dtype).astype(x.dtype)])(own, value)
+    (total,) = lower_fun(lambda x: [x.sum(0, dtype).astype(x.dtype)])(sum_ctx, value)
   return total
 
 

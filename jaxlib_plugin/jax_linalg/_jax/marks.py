@@ -26,9 +26,9 @@ def marking(marks: Mapping[str, str]) -> AbstractContextManager[None]:
 def _leave_constants_unmarked() -> None:
   mark = vars(mlir)["wrap_xla_metadata_in_place"]
 
-  def mark_unless_constant(ctx: Context, owner: Any) -> None:
-    if getattr(owner, "name", None) != "stablehlo.constant":
-      mark(ctx, owner)
+  def mark_unless_constant(ctx: Context, operation: Any) -> None:
+    if getattr(operation, "name", None) != "stablehlo.constant":
+      mark(ctx, operation)
 
   vars(mlir)["wrap_xla_metadata_in_place"] = mark_unless_constant
 
@@ -38,5 +38,5 @@ def marks_of(source: Context | Equation) -> Mapping[str, Any]:
   if not isinstance(source, Context):
     return source.ctx.xla_metadata or {}
   # A jaxpr traced before `disabled()` and evaluated within it is marked on its top level only.
-  own = source.jaxpr_eqn_ctx and source.jaxpr_eqn_ctx.xla_metadata
-  return {**(_metadata_state.current_xla_metadata() or {}), **(own or {})}
+  on_equation = source.jaxpr_eqn_ctx and source.jaxpr_eqn_ctx.xla_metadata
+  return {**(_metadata_state.current_xla_metadata() or {}), **(on_equation or {})}

@@ -16,7 +16,7 @@ from jax_linalg._jax.lowering import Aval, Context, lower_fun, register_lowering
 from jax_linalg._jax.sharding import partition_count
 from jax_linalg._jax.versions import CAN_PARTITION
 
-# What each of our own functions that has no kernel means on one device.
+# For each of our functions that has no kernel, the plain JAX that computes it on one device.
 PLAIN_FUNCTIONS: dict[Primitive, Callable[..., Sequence[Any]]] = {}
 
 
@@ -36,7 +36,7 @@ def define_batching(primitive: Primitive, rule: Callable[..., Any]) -> None:
   """`rule(operands, axes, **params)` gives results and their axes, if some operand is mapped."""
 
   def batch(axis: Any, operands: Sequence[Any], axes: Sequence[int | None], **params: Any) -> Any:
-    if any(own is not None for own in axes):
+    if any(mapped is not None for mapped in axes):
       return rule(operands, axes, **params)
     results = primitive.bind(*operands, **params)
     return results, [None] * len(results)
@@ -89,7 +89,7 @@ def define_function(
   *,
   has_kernel: bool,
 ) -> Primitive:
-  """Adds to `primitives_by_name` one of our own. See `_functions.kernel.RoutedFunction`."""
+  """Defines the primitive behind a public function. See `_functions.kernel.RoutedFunction`."""
 
   def abstract_eval(*operands: Any, **params: Any) -> list[Any]:
     return [_with_batch_of(operands[-1], *result) for result in results(*operands, **params)]

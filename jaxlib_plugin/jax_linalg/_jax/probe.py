@@ -38,10 +38,10 @@ def _check_internals() -> None:
     batching: {"fancy_primitive_batchers"},
     dispatch: {"apply_primitive"},
   }
-  for owner, wanted in fields.items():
-    arguments = inspect.signature(owner).parameters if isinstance(owner, type) else ()
-    if missing := wanted - {*dir(owner), *getattr(owner, "__annotations__", ()), *arguments}:
-      raise ImportError(f"{owner.__name__} has no {', '.join(sorted(missing))}")
+  for holder, wanted in fields.items():
+    arguments = inspect.signature(holder).parameters if isinstance(holder, type) else ()
+    if missing := wanted - {*dir(holder), *getattr(holder, "__annotations__", ()), *arguments}:
+      raise ImportError(f"{holder.__name__} has no {', '.join(sorted(missing))}")
   if not callable(stock_lowering(jax.lax.add_p, "cpu")):
     raise ImportError("lowering rules are stored in another way")
   if CAN_PARTITION:

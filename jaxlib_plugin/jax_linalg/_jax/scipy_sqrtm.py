@@ -26,7 +26,7 @@ def wrap(wrapper: Callable[[Function], Function]) -> None:
 
 
 def _has_been_traced(jitted_body: Function) -> bool:
-  """Whether JAX's caches, which are keyed weakly, know more of it than of a new jitted function."""
+  """JAX's caches hold weak references, so a function that they know has more than a new one."""
 
   def untraced() -> None: ...
 

@@ -41,11 +41,11 @@ def may_be_sharded_along(
   """Whether the types leave it open that some array is split along one of its given axes."""
   if not CAN_PARTITION:
     return partitions > 1
-  for aval, own_axes in zip(avals, axes, strict=True):
+  for aval, its_axes in zip(avals, axes, strict=True):
     if has_auto_axes(aval, partitions):
       return True
     spec = aval.sharding.spec
-    if any(getattr(spec, "partitions", spec)[axis] is not None for axis in own_axes):
+    if any(getattr(spec, "partitions", spec)[axis] is not None for axis in its_axes):
       return True
     if getattr(spec, "unreduced", None) or getattr(spec, "reduced", None):
       return True

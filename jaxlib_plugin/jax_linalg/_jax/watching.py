@@ -33,7 +33,7 @@ class Watch:
     self._on_equation = on_equation
     self._thread = threading.get_ident()
     self._module: Any = None
-    self._unshared_depth = 0  # This much of the path must not be reused for equal equations.
+    self._unshared_depth = 0  # JAX must not reuse its lowering of this many steps of the path.
 
   def lower(self, traced: Any, platform: str) -> Sequence[int]:
     """Lowers what `jit` has traced, and returns which of its arguments the program kept."""
@@ -81,7 +81,7 @@ class Watch:
 def _prepared(equation: Equation) -> Equation:
   params = equation.params
   if equation.primitive.name == "scan" and "unroll" in params:
-    params = {**params, "unroll": 1}  # Or its body would be seen several times.
+    params = {**params, "unroll": 1}  # An unrolled body would be recorded several times.
   # What the equation's rule traces would inherit its source line, and so lose its own.
   return equation.replace(params=params, source_info=source_info_util.new_source_info())
 

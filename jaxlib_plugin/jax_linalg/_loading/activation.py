@@ -87,9 +87,9 @@ def _register(platform: str, package: str) -> platforms.Platform:
   }
   first = modules[0]
   vendor = getattr(first, "vendor", platform)
-  owners = {name: module for module in modules for name in module.registrations()}
+  module_of_target = {name: module for module in modules for name in module.registrations()}
   found = platforms.Platform(
-    package, frozenset(targets), vendor, first.instruction_set, first.vector_bytes, owners
+    package, frozenset(targets), vendor, first.instruction_set, first.vector_bytes, module_of_target
   )
   if platform != "cpu":
     for name, (handler, api_version, _) in targets.items():

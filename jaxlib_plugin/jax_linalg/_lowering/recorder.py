@@ -130,7 +130,7 @@ def _recording_of(ctx: Context) -> Recording | None:
 
 
 def _with_reason(record: Record) -> Record:
-  """For a call that reached no rule of ours, or one that failed."""
+  """Adds the reason for a call that no rule of ours saw, or whose rule failed."""
   op, platform = record.call.op, record.call.platform
   is_ours = op is OPS.get(op.name)  # JAX's `cholesky_update` has only its name in common with ours.
   lack = failure.problems.get(platform, f"no kernel for {platform}")

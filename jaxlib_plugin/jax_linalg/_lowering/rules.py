@@ -62,13 +62,14 @@ def _lower(
         raise
       return _jax.zeros(ctx)  # So that `explain` can say why no kernel serves the call either.
 
-  # As the fallback, stock's refusal of a call that we only mend is not taken for our failure.
+  # `ours` may run stock's rule too. If that refuses the call, so does the fallback, and the user
+  # then gets stock's error with the op still on.
   return failure.contain(op.name, ours, by_stock) or by_stock()
 
 
 def _serve(ctx: Context, call: OpCall, operands: Sequence[Any]) -> Sequence[Any]:
   """The results of our kernels. Raises `Unsupported` if the call is not for them."""
-  if not _jax.is_program_for(ctx, call.platform):  # Its runtime would not have our handlers.
+  if not _jax.is_program_for(ctx, call.platform):  # The host's runtime lacks our handlers.
     raise Unsupported("offloaded to the host")
   with _jax.for_target_of(ctx):
     route = decision.find_route(call)
@@ -100,13 +101,13 @@ def _settled(ctx: Context, call: OpCall, results: Sequence[Any]) -> Sequence[Any
   if (settle := decision.settling_of(call)) is None:
     return results
   whole = (_with_whole_matrices(call, x) for x in results)
-  own = ctx.replace(avals_in=ctx.avals_out, tokens_out=None)
-  settled: Sequence[Any] = _jax.lower_fun(settle)(own, *whole)
+  on_results = ctx.replace(avals_in=ctx.avals_out, tokens_out=None)
+  settled: Sequence[Any] = _jax.lower_fun(settle)(on_results, *whole)
   return settled
 
 
 def _with_whole_matrices(call: OpCall, value: Any) -> Any:
-  """Or a reduction over a matrix, which stock JAX does not have, could add an all-reduce."""
+  """Gathers the matrix axes. Our sum over a sharded one would add an all-reduce to the program."""
   aval = call.operands[0]
   may_be_split = _jax.has_auto_axes(aval, call.partitions)
   return _jax.gather_beyond(value, aval.ndim - call.op.core_rank) if may_be_split else value
@@ -144,12 +145,12 @@ def _lower_trimmed(
 
 def _call_kernels(ctx: Context, route: decision.Route, operands: Sequence[Any]) -> Sequence[Any]:
   values = list(operands)
-  for i, order in enumerate(route.layout.orders):
+  for i, order in enumerate(route.grouping.orders):
     values[i] = _jax.transpose(values[i], order)
   for step in route.steps:
     avals_in = [_jax.Aval(step.batch_shape + shape, step.dtype) for shape in step.shapes]
     results = list(zip(step.results, step.result_dtypes, strict=True))
-    if size := step.flags.get("workspace_bytes"):  # As a result, it is XLA's to allocate and shard.
+    if size := step.flags.get("workspace_bytes"):  # An extra result, so that XLA allocates it.
       results.append(((size,), jnp.dtype("uint8")))
     avals_out = [_jax.Aval(step.batch_shape + shape, dtype) for shape, dtype in results]
     values = _jax.custom_call(

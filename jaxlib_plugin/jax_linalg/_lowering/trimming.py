@@ -38,7 +38,7 @@ def _trim(op: Op, used: Sequence[bool], equation: Equation) -> Equation:
   operands = [var.aval for var in equation.invars]
   call = OpCall(op, operands, equation.params, _jax.marks_of(equation), platform="")
   flags = decision.translate_params(call)
-  # The flag behind each output that the equation has.
+  # For each output of the equation, the flag that asks for it, or None if it is always computed.
   sources = [flag for flag in op.optional_outputs if flag is None or flags[flag]]
   sources += [None] * (len(used) - len(sources))
   needed = {None, *(flag for flag, is_used in zip(sources, used, strict=True) if is_used)}

@@ -25,7 +25,7 @@ class Platform:
 
   package: str
   targets: frozenset[str]
-  vendor: str  # Whose routes apply. It is the platform's name, but for the tests' GPU emulator.
+  vendor: str  # Whose tables apply: the platform's name, except in the tests' GPU emulator.
   instruction_set: str  # For a GPU, its architectures with spaces between.
   vector_bytes: int
   modules: Mapping[str, ModuleType]  # By target.

@@ -26,7 +26,7 @@ from jax_linalg.ops import AxisGrouping, OpCall, Op, Problem, Unsupported
 class Route:
   """The kernels that serve a call, with all of their attributes among their flags."""
 
-  layout: AxisGrouping
+  grouping: AxisGrouping
   steps: Sequence[Problem]
 
 
@@ -41,15 +41,15 @@ def find_route(call: OpCall) -> Route:
   if call.for_export:
     raise Unsupported("lowered for export")
   route = kernel_route(call, platform)
-  _check_sharding(call, route.layout)
-  if not _stock_may_communicate(call, route.layout) and (
+  _check_sharding(call, route.grouping)
+  if not _stock_may_communicate(call, route.grouping) and (
     reason := why_stock_is_faster(call, route, platform)
   ):
     raise Unsupported(reason)
   if platform.vendor == "cpu":
     return route
   gpu_launch.check_architectures(_jax.gpu_architectures(platform.vendor), platform)
-  return Route(route.layout, [_with_launch_shape(call, step, platform) for step in route.steps])
+  return Route(route.grouping, [_with_launch_shape(call, step, platform) for step in route.steps])
 
 
 def kernel_route(call: OpCall, platform: Platform) -> Route:
@@ -59,18 +59,18 @@ def kernel_route(call: OpCall, platform: Platform) -> Route:
   """
   op = call.op
   flags = _flags(call)
-  layout = _layout(call)
-  problem = _problem(call, layout, flags)
+  grouping = _grouping(call)
+  problem = _problem(call, grouping, flags)
   steps = op.steps(problem, machines.machine_of(platform))
   for step in steps:
     needs_of(op, step, platform)  # The kernel may refuse it.
   if not switches.is_forced(op.name, call.marks):
     free_choice.check_limits(op, problem, platform)
-  return Route(layout, steps)
+  return Route(grouping, steps)
 
 
 def settling_of(call: OpCall) -> Callable[..., Sequence[Any]] | None:
-  """What is applied to the call's results on either route, so that both give the same signs."""
+  """The function, if any, that gives our results and stock JAX's the same signs afterwards."""
   choice, platform = call.op.free_choice, platforms.loaded[call.platform]
   if choice is None:
     return None
@@ -78,7 +78,7 @@ def settling_of(call: OpCall) -> Callable[..., Sequence[Any]] | None:
     flags = _flags(call)
   except Unsupported:  # No kernel would ever serve it.
     return None
-  problem = _problem(call, _layout(call), flags)
+  problem = _problem(call, _grouping(call), flags)
   return choice.settle if free_choice.is_settled(call.op, problem, platform) else None
 
 
@@ -112,15 +112,15 @@ def gathers(call: OpCall, sharded_axes: Sequence[Collection[int]]) -> bool:
   """Whether the call certainly gathers an operand, if each is sharded along these axes."""
   if call.op.is_everywhere or not any(sharded_axes):
     return False
-  layout = _layout(call)
-  first = set(sharded_axes[0]) - set(call.op.stock_keeps_sharded(call, layout))
-  return any(axis >= layout.batch_rank for axes in (first, *sharded_axes[1:]) for axis in axes)
+  grouping = _grouping(call)
+  first = set(sharded_axes[0]) - set(call.op.stock_keeps_sharded(call, grouping))
+  return any(axis >= grouping.batch_rank for axes in (first, *sharded_axes[1:]) for axis in axes)
 
 
-def _layout(call: OpCall) -> AxisGrouping:
+def _grouping(call: OpCall) -> AxisGrouping:
   op, shapes = call.op, [operand.shape for operand in call.operands]
   return (
-    op.layout(*shapes, **call.params) if op.layout else AxisGrouping(len(shapes[0]) - op.core_rank)
+    op.grouping(*shapes, **call.params) if op.grouping else AxisGrouping(len(shapes[0]) - op.core_rank)
   )
 
 
@@ -134,40 +134,40 @@ def _check_arrays(call: OpCall) -> None:
       raise Unsupported("empty operand")
 
 
-def _check_sharding(call: OpCall, layout: AxisGrouping) -> None:
+def _check_sharding(call: OpCall, grouping: AxisGrouping) -> None:
   """Raises `Unsupported` if a kernel could cost more communication than stock JAX."""
   op = call.op
   if op.stock_is_plain_hlo and call.partitions > 1 and not _jax.CAN_PARTITION:
     raise Unsupported("several devices need shard_map or a newer JAX")
-  if op.stock_keeps_sharded(call, layout):
+  if op.stock_keeps_sharded(call, grouping):
     raise Unsupported("the last axis may be sharded")
   if not op.is_everywhere:
     return
-  rank, result = layout.batch_rank, call.results[0]
-  cores = [*(order[rank:] for order in layout.orders), range(rank, result.ndim)]
+  rank, result = grouping.batch_rank, call.results[0]
+  cores = [*(order[rank:] for order in grouping.orders), range(rank, result.ndim)]
   if _jax.may_be_sharded_along([*call.operands, result], cores, call.partitions):
     raise Unsupported("an axis other than the batch may be sharded")
 
 
-def _stock_may_communicate(call: OpCall, layout: AxisGrouping) -> bool:
+def _stock_may_communicate(call: OpCall, grouping: AxisGrouping) -> bool:
   """Whether the batch may be sharded, and stock JAX would then need a collective."""
-  x, rank = call.operands[0], layout.batch_rank
+  x, rank = call.operands[0], grouping.batch_rank
   if not call.op.stock_communicates(call) or not _jax.CAN_PARTITION:
     return False
   has_batch = math.prod(x.shape[:rank]) > 1
   return has_batch and _jax.may_be_sharded_along([x], [range(rank)], call.partitions)
 
 
-def _problem(call: OpCall, layout: AxisGrouping, flags: Mapping[str, bool]) -> Problem:
-  shapes, rank = [operand.shape for operand in call.operands], layout.batch_rank
-  for i, order in enumerate(layout.orders):
+def _problem(call: OpCall, grouping: AxisGrouping, flags: Mapping[str, bool]) -> Problem:
+  shapes, rank = [operand.shape for operand in call.operands], grouping.batch_rank
+  for i, order in enumerate(grouping.orders):
     shapes[i] = tuple(shapes[i][axis] for axis in order)
   if any(shape[:rank] != shapes[0][:rank] for shape in shapes):
     raise Unsupported("the operands' batch shapes differ")
   return Problem(
     call.op.name,
     batch_shape=shapes[0][:rank],
-    shapes=layout.cores or [shape[rank:] for shape in shapes],
+    shapes=grouping.cores or [shape[rank:] for shape in shapes],
     dtype=call.operands[0].dtype,
     flags=flags,
     results=[result.shape[rank:] for result in call.results],

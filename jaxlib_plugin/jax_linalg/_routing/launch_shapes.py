@@ -8,7 +8,7 @@ _USUAL = Launch(size=0, thread_bytes=640, block_threads=64, body=1)
 
 
 def launch_for(row: str, dtype: str, size: float, tables: Sequence[Table]) -> Launch:
-  """That of the next size up, or else of the largest, in the first table that has the row."""
+  """From the first table that has the row: the launch for the next size up, or else its last."""
   for table in tables:
     if launches := points_of(table.launches, row, dtype):
       return next((launch for launch in launches if launch.size >= size), launches[-1])

@@ -60,7 +60,7 @@ def local_machine(platform: Platform) -> Machine:
 
 
 def _module_of(platform: Platform) -> ModuleType:
-  return importlib.import_module(f"{platform.package}._fft")  # Each module describes the rest.
+  return importlib.import_module(f"{platform.package}._fft")  # Only this one has `largest_radix`.
 
 
 @functools.cache
@@ -82,6 +82,6 @@ def usable_cores() -> list[int]:
 
 @functools.cache
 def _pool_threads() -> int:
-  """As many as XLA starts."""
+  """How many threads XLA starts for its pool."""
   asked = os.environ.get("PJRT_NPROC") or os.environ.get("NPROC") or ""
   return max(int(asked), 1) if asked.isdecimal() else len(usable_cores())

@@ -9,11 +9,11 @@ from jax_linalg import _jax
 from jax_linalg._routing.table import Crossover, Table, points_of
 from jax_linalg.ops import Machine, Needs, Op, Problem
 
-# In multiply-adds: what repays waking a thread for a part of a batch, and for a part of a matrix.
+# The multiply-adds that repay waking a thread: for a part of a batch, and for a part of a matrix.
 _WORK_FOR_A_THREAD = 1e5
 _WORK_FOR_A_BLAS_THREAD = 2e6
-# A kernel that needs more threads than stock JAX to win has packs that leave the cache, and scale
-# poorly. So it is credited with at most this many times as many.
+# The kernel is credited with at most this many threads for each that stock JAX uses. It needs more
+# only for large matrices, whose packs leave the cache and so gain little from threads.
 _MOST_CREDIT = 2
 
 

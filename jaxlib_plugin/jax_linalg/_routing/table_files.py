@@ -22,7 +22,7 @@ class Unusable(Exception):
 
 @functools.cache
 def shipped(name: str) -> Table:
-  """Each vendor has one of its own name."""
+  """The shipped table of this name. Each vendor has one, and there is "cpu_avx512"."""
   path = Path(__file__).with_name("shipped") / f"{name}.json"
   (table,) = json.loads(path.read_bytes())["tables"].values()
   return Table.from_json(table)

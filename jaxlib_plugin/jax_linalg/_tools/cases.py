@@ -16,7 +16,7 @@ from jax_linalg.ops import OPS
 
 
 class Sizes(NamedTuple):
-  """Those at which `tune` measures a call."""
+  """The sizes at which `tune` measures a call."""
 
   on_cpu: tuple[int, ...] = (3, 12, 48, 128, 256)
   on_gpu: tuple[int, ...] = (4, 8, 16, 32, 48)

@@ -18,7 +18,7 @@ _SHAPES = {"square": (7, 7), "tall": (9, 4), "wide": (3, 10)}
 
 def run(names: Sequence[str]) -> int:
   """Checks the named cases, or all. Returns the exit status."""
-  # Not above: `info` must run even if this cannot be imported.
+  # Not at the top: it needs JAX's internals, and `info` must run even if those have moved.
   from jax_linalg._routing import equations
 
   cases = [CASES[name] for name in names or CASES if name in CASES]

@@ -18,7 +18,7 @@ _ROUNDS = 6
 _ENOUGH_SECONDS = 0.1
 
 
-class Loop:
+class TimedLoop:
   """A compiled loop of `steps` calls of `f`."""
 
   def __init__(self, f: Callable[..., Any], operands: Sequence[Any], steps: int):
@@ -35,7 +35,7 @@ class Loop:
     self.run = timing.compiled(program, [np.ones(steps, np.int32), *operands])
 
 
-def seconds_per_step(*loops: Loop) -> list[float]:
+def seconds_per_step(*loops: TimedLoop) -> list[float]:
   """The loops take turns, and each counts its fastest run, since noise only adds time."""
   for loop in loops:
     loop.run()  # The first run may load libraries.

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.sharding import NamedSharding
 
-from jax_linalg.distributed._layout import Layout, matmul, on_matrices
+from jax_linalg.distributed._layout import MeshLayout, matmul, on_matrices
 from jax_linalg.distributed._panels import Panels, square_layout
 from jax_linalg.distributed._triangular import solve
 
@@ -22,7 +22,7 @@ def cholesky(a: Array, *, sharding: NamedSharding | None = None) -> Array:
 
 
 @functools.partial(jax.jit, static_argnums=1)
-def _cholesky(a: Array, layout: Layout) -> Array:
+def _cholesky(a: Array, layout: MeshLayout) -> Array:
   panels = Panels.of(layout, a.shape[-1])
 
   def local(a: Array) -> Array:

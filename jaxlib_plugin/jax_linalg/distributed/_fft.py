@@ -17,7 +17,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from jax_linalg.distributed import _four_step
 from jax_linalg.distributed._exchange import move_split, resize
-from jax_linalg.distributed._layout import Layout, layout_of, on_shards
+from jax_linalg.distributed._layout import MeshLayout, layout_of, on_shards
 
 
 def fftn(
@@ -96,7 +96,7 @@ def _axes(x: Array, axes: Sequence[int] | None) -> tuple[int, ...]:
   return tuple(normalised)
 
 
-def _rotated(layout: Layout, axes: tuple[int, ...], shift: int) -> Layout:
+def _rotated(layout: MeshLayout, axes: tuple[int, ...], shift: int) -> MeshLayout:
   if all(layout.splits[axis] for axis in axes):  # The four-step method moves no split.
     return layout
   splits = list(layout.splits)
@@ -107,7 +107,7 @@ def _rotated(layout: Layout, axes: tuple[int, ...], shift: int) -> Layout:
 
 def _signal_layout(
   spectrum: Array, axes: tuple[int, ...], transposed: bool, sharding: NamedSharding | None
-) -> Layout:
+) -> MeshLayout:
   layout = layout_of(spectrum, sharding)
   return _rotated(layout, axes, -1) if transposed and sharding is None else layout
 
@@ -116,7 +116,7 @@ def _signal_layout(
 class _Transform:
   """A transform in either direction. The layout and the shape are the signal's."""
 
-  layout: Layout
+  layout: MeshLayout
   shape: tuple[int, ...]
   axes: tuple[int, ...]
   norm: str | None
@@ -139,7 +139,7 @@ class _Transform:
         )
 
   @property
-  def spectrum_layout(self) -> Layout:
+  def spectrum_layout(self) -> MeshLayout:
     return _rotated(self.layout, self.axes, 1) if self.transposed else self.layout
 
   @property

@@ -14,7 +14,7 @@ MeshAxes = tuple[str, ...]
 
 
 @dataclasses.dataclass(frozen=True)
-class Layout:
+class MeshLayout:
   """A mesh, and for each axis of an array the mesh axes that split it."""
 
   mesh: Mesh | AbstractMesh
@@ -48,7 +48,7 @@ class Layout:
         )
 
 
-def layout_of(x: Array, sharding: NamedSharding | None) -> Layout:
+def layout_of(x: Array, sharding: NamedSharding | None) -> MeshLayout:
   example = "NamedSharding(mesh, P('x')), with mesh = jax.make_mesh((jax.device_count(),), ('x',))"
   found: Any = sharding
   if found is None and isinstance(x, jax.core.Tracer):
@@ -61,7 +61,7 @@ def layout_of(x: Array, sharding: NamedSharding | None) -> Layout:
     raise ValueError(f"the sharding is {found}. A supported one is {example}.")
   if len(found.spec) > x.ndim:
     raise ValueError(f"the sharding {found.spec} has more axes than shape {x.shape}")
-  return Layout(found.mesh, _splits(found.spec, x.ndim))
+  return MeshLayout(found.mesh, _splits(found.spec, x.ndim))
 
 
 def _splits(spec: PartitionSpec, ndim: int) -> tuple[MeshAxes, ...]:
@@ -69,7 +69,7 @@ def _splits(spec: PartitionSpec, ndim: int) -> tuple[MeshAxes, ...]:
   return tuple((entry,) if isinstance(entry, str) else tuple(entry or ()) for entry in entries)
 
 
-def row_layout(a: Array, sharding: NamedSharding | None) -> Layout:
+def row_layout(a: Array, sharding: NamedSharding | None) -> MeshLayout:
   """The layout of `a[..., m, n]`, which must be sharded by rows."""
   if a.ndim < 2:
     raise ValueError(f"expected a matrix or a batch of them, not shape {a.shape}")
@@ -80,7 +80,7 @@ def row_layout(a: Array, sharding: NamedSharding | None) -> Layout:
   return layout
 
 
-def on_shards(f: Callable[..., Any], layout: Layout, results: Any, *operands: Array) -> Any:
+def on_shards(f: Callable[..., Any], layout: MeshLayout, results: Any, *operands: Array) -> Any:
   """Maps `f` over the operands' shards, in their common floating type. `results` holds layouts."""
   dtype = jnp.result_type(*operands, float)
   dtype = jnp.promote_types(dtype, jnp.float32)  # There are no factorisations in half precision.
@@ -89,7 +89,7 @@ def on_shards(f: Callable[..., Any], layout: Layout, results: Any, *operands: Ar
   return mapped(*(_placed(x.astype(dtype), layout) for x in operands))
 
 
-def _placed(x: Array, layout: Layout) -> Array:
+def _placed(x: Array, layout: MeshLayout) -> Array:
   # shard_map moves an operand along Auto axes by itself, but not along Explicit ones.
   explicit = layout.mesh.explicit_axes
   wanted = layout.with_splits(*(tuple(n for n in s if n in explicit) for s in layout.splits))
@@ -98,7 +98,7 @@ def _placed(x: Array, layout: Layout) -> Array:
   return jax.sharding.reshard(x, NamedSharding(layout.mesh, wanted.spec))
 
 
-def on_matrices(f: Callable[..., Any], layout: Layout, results: Any, *operands: Array) -> Any:
+def on_matrices(f: Callable[..., Any], layout: MeshLayout, results: Any, *operands: Array) -> Any:
   """Like `on_shards`, for an `f` that takes one device's rows of one matrix from each operand."""
   for _ in layout.splits[:-2]:
     f = jax.vmap(f)
@@ -106,7 +106,7 @@ def on_matrices(f: Callable[..., Any], layout: Layout, results: Any, *operands: 
 
 
 def solve_on_matrices(
-  f: Callable[[Array, Array], Array], layout: Layout, result: Layout, a: Array, b: Array
+  f: Callable[[Array, Array], Array], layout: MeshLayout, result: MeshLayout, a: Array, b: Array
 ) -> Array:
   """Like `on_matrices`, where `b` may hold vectors."""
   if b.shape == a.shape[:-1]:

@@ -14,7 +14,7 @@ from jax import Array, lax
 from jax.sharding import NamedSharding
 
 from jax_linalg.distributed._exchange import ceil_div, resize, swap, to_blocks, to_cyclic
-from jax_linalg.distributed._layout import Layout, MeshAxes, matmul, row_layout
+from jax_linalg.distributed._layout import MeshLayout, MeshAxes, matmul, row_layout
 
 # Wider panels need fewer collectives, but every device stores one and factors its diagonal block.
 _WIDEST = 128
@@ -22,7 +22,7 @@ _WIDEST = 128
 _BANDS = 8
 
 
-def square_layout(a: Array, sharding: NamedSharding | None) -> Layout:
+def square_layout(a: Array, sharding: NamedSharding | None) -> MeshLayout:
   layout = row_layout(a, sharding)
   if a.shape[-2] != a.shape[-1]:
     raise ValueError(f"expected square matrices, not shape {a.shape}")
@@ -40,7 +40,7 @@ class Panels:
   share: int  # The rows of a panel that one device holds.
 
   @classmethod
-  def of(cls, layout: Layout, n: int) -> Self:
+  def of(cls, layout: MeshLayout, n: int) -> Self:
     p = layout.devices(-2)
     count = _BANDS * ceil_div(n // p, _BANDS * max(1, _WIDEST // p))
     return cls(layout.splits[-2], n, p, count, ceil_div(n // p, count))
@@ -87,8 +87,8 @@ class Panels:
   def store(self, x: Array, k: Array, panel: Array) -> Array:
     """Overwrites this device's rows of panel k, given the whole panel."""
     panel = panel.reshape(self.share, self.devices, panel.shape[1])
-    own = lax.dynamic_index_in_dim(panel, lax.axis_index(self.over), axis=1, keepdims=False)
-    return lax.dynamic_update_slice_in_dim(x, own, k * self.share, axis=0)
+    rows = lax.dynamic_index_in_dim(panel, lax.axis_index(self.over), axis=1, keepdims=False)
+    return lax.dynamic_update_slice_in_dim(x, rows, k * self.share, axis=0)
 
   def for_bands(
     self, start: Array | int, stop: Array | int, update: Callable[[Array, Array], Array], x: Array
@@ -105,7 +105,7 @@ class Panels:
   def multiply(self, a: Array, x: Array) -> Array:
     """The product, a panel of `x` at a time."""
 
-    @jax.checkpoint  # Or the gradient would keep every gathered panel.
+    @jax.checkpoint  # Without it, the gradient would keep every gathered panel.
     def term(columns: Array, rows: Array) -> Array:
       return matmul(columns, self.gather(rows))
 

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.sharding import NamedSharding
 
-from jax_linalg.distributed._layout import Layout, matmul, solve_on_matrices
+from jax_linalg.distributed._layout import MeshLayout, matmul, solve_on_matrices
 from jax_linalg.distributed._panels import Panels, square_layout
 
 _TRANS: dict[int | str, str] = {0: "N", 1: "T", 2: "C", "N": "N", "T": "T", "C": "C"}
@@ -38,7 +38,7 @@ def cho_solve(
 
 @functools.partial(jax.jit, static_argnums=(2, 3, 4, 5))
 def _solve_triangular(
-  a: Array, b: Array, layout: Layout, trans: str, lower: bool, unit_diagonal: bool
+  a: Array, b: Array, layout: MeshLayout, trans: str, lower: bool, unit_diagonal: bool
 ) -> Array:
   panels = Panels.of(layout, a.shape[-1])
 
@@ -52,7 +52,7 @@ def _solve_triangular(
 
 
 @functools.partial(jax.jit, static_argnums=(2, 3))
-def _cho_solve(factor: Array, b: Array, layout: Layout, lower: bool) -> Array:
+def _cho_solve(factor: Array, b: Array, layout: MeshLayout, lower: bool) -> Array:
   panels = Panels.of(layout, factor.shape[-1])
 
   def local(factor: Array, b: Array) -> Array:

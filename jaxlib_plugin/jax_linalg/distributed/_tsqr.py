@@ -10,7 +10,7 @@ from jax import Array, lax
 from jax.sharding import NamedSharding
 
 from jax_linalg.distributed._layout import (
-  Layout,
+  MeshLayout,
   MeshAxes,
   matmul,
   on_matrices,
@@ -45,19 +45,19 @@ def lstsq(
   return _lstsq(a, b, rcond, _tall_layout(a, sharding))
 
 
-def _tall_layout(a: Array, sharding: NamedSharding | None) -> Layout:
+def _tall_layout(a: Array, sharding: NamedSharding | None) -> MeshLayout:
   layout = row_layout(a, sharding)
   if a.shape[-2] < a.shape[-1]:
     raise ValueError(f"expected at least as many rows as columns, not shape {a.shape}")
   return layout
 
 
-def _replicated(layout: Layout, ndim: int) -> Layout:
+def _replicated(layout: MeshLayout, ndim: int) -> MeshLayout:
   return layout.with_splits(*layout.splits[:-2], *[()] * ndim)
 
 
 @functools.partial(jax.jit, static_argnums=(1, 2))
-def _qr(a: Array, layout: Layout, with_q: bool) -> Any:
+def _qr(a: Array, layout: MeshLayout, with_q: bool) -> Any:
   over, r = layout.splits[-2], _replicated(layout, 2)
   if with_q:
     return on_matrices(lambda a: _tsqr(a, over), layout, (layout, r), a)
@@ -65,7 +65,7 @@ def _qr(a: Array, layout: Layout, with_q: bool) -> Any:
 
 
 @functools.partial(jax.jit, static_argnums=(1, 2))
-def _svd(a: Array, layout: Layout, compute_uv: bool) -> Any:
+def _svd(a: Array, layout: MeshLayout, compute_uv: bool) -> Any:
   def factor(a: Array) -> Any:
     q, r = _tsqr(a, layout.splits[-2])
     if not compute_uv:
@@ -78,7 +78,7 @@ def _svd(a: Array, layout: Layout, compute_uv: bool) -> Any:
 
 
 @functools.partial(jax.jit, static_argnums=3)
-def _lstsq(a: Array, b: Array, rcond: float | None, layout: Layout) -> Array:
+def _lstsq(a: Array, b: Array, rcond: float | None, layout: MeshLayout) -> Array:
   over, (m, n) = layout.splits[-2], a.shape[-2:]
 
   def solve(a: Array, b: Array) -> Array:

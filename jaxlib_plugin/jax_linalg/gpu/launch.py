@@ -30,7 +30,10 @@ def attributes(
 
 
 def team_threads(workload: Workload, needs: Needs, thread_bytes: int) -> int:
-  """The narrowest team that leaves room for enough threads, unless some would have no work."""
+  """How many threads share a matrix: a power of two, with one for each `thread_bytes` of scratch.
+
+  A small batch gets more, but never more than the matrix can keep busy.
+  """
   if needs.in_registers:
     return 1
   wanted = max(math.ceil(needs.scratch_bytes / thread_bytes), IDLE_THREADS // workload.count, 1)

@@ -9,7 +9,7 @@ from jax_linalg.ops.problem import AxisGrouping, Problem, Shape, Unsupported, Wo
 from jax_linalg.ops.machine import Machine
 from jax_linalg.ops.op import Op, OpCall, PassedAxis
 
-_SHARE_OF_CACHE = 0.6  # For a pack, beside the operand and the result that stream through.
+_SHARE_OF_CACHE = 0.6  # A pack may take this. The operand and the result need the rest.
 _LONGEST_COLUMN = 1024  # Longer rows can be spread across the lanes, but columns cannot.
 
 
@@ -77,7 +77,7 @@ def _xla_does_better(problem: Problem, machine: Machine) -> str | None:
   return "faster at this size" if is_long else None
 
 
-def _stock_keeps_sharded(call: OpCall, layout: AxisGrouping) -> list[int]:
+def _stock_keeps_sharded(call: OpCall, grouping: AxisGrouping) -> list[int]:
   """The last axis, if XLA might spread the transforms over the devices.
 
   It does so for a forward complex transform of an array of three or more axes, the last of which
@@ -89,7 +89,7 @@ def _stock_keeps_sharded(call: OpCall, layout: AxisGrouping) -> list[int]:
     return last
   if count == 1 or call.params["fft_type"].name != "FFT" or x.ndim < 3 or x.shape[-1] % count:
     return []
-  has_batch = math.prod(x.shape[: layout.batch_rank]) >= count
+  has_batch = math.prod(x.shape[: grouping.batch_rank]) >= count
   if has_batch and _jax.CAN_PARTITION and not _jax.STOCK_SPLITS_FFT_BATCHES:
     return []  # One of the two shardings must gather, and a sharded batch is the usual one.
   return last if _jax.may_be_sharded_along([x], [last], count) else []
@@ -109,7 +109,7 @@ FFT = Op(
   "fft",
   _flags,
   core_rank=1,
-  layout=lambda x, *, fft_lengths, **params: AxisGrouping(len(x) - len(fft_lengths)),
+  grouping=lambda x, *, fft_lengths, **params: AxisGrouping(len(x) - len(fft_lengths)),
   steps=_steps,
   kernels=("fft", "rfft", "irfft", "fft_columns"),
   refusal="no kernel for this length, which is too long or has too large a prime factor",

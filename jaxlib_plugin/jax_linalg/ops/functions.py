@@ -7,7 +7,8 @@ from jax_linalg.ops import workloads
 from jax_linalg.ops.problem import Shape
 from jax_linalg.ops.op import Op, OpCall, PassedAxis, SecondBody
 
-# Beyond this order, a nearly empty pack costs far more than agreeing on one integer does.
+# On a sharded batch, stock JAX needs an all-reduce to agree on the number of squarings. Up to this
+# order the kernel serves any such batch to avoid it. Beyond, a nearly empty pack costs far more.
 LARGEST_EXPM_KEPT_LOCAL = 128
 
 
@@ -34,33 +35,33 @@ def _rows_and_columns(call: OpCall) -> list[PassedAxis]:
   return [PassedAxis(0, -2, -2), PassedAxis(0, -1, -1)]
 
 
-def _own(name: str, flags: Callable[..., Mapping[str, Any]], **fields: Any) -> Op:
+def _function(name: str, flags: Callable[..., Mapping[str, Any]], **fields: Any) -> Op:
   # The prefix keeps us from taking a primitive that JAX may add one day for one of ours.
   return Op(name, flags, primitive_name=f"jax_linalg_{name}", **fields)
 
 
-SOLVE = _own(
+SOLVE = _function(
   "solve",
   _solve_flags,
-  second_body=SecondBody("solve_in_registers", sizes_own_team=True),
+  second_body=SecondBody("solve_in_registers", ignores_team_threads=True),
   workload=workloads.of_system,
   stock_passes_sharding=_solve_passes_sharding,
 )
-DET = _own("det", lambda a, *, logarithm: {"logarithm": logarithm})
-EXPM = _own(
+DET = _function("det", lambda a, *, logarithm: {"logarithm": logarithm})
+EXPM = _function(
   "expm",
   lambda a: {},
   stock_passes_sharding=_rows_and_columns,
   stock_communicates=_devices_must_agree_on_squarings,
 )
-SQRTM = _own("sqrtm", lambda a: {}, dtypes=("complex64", "complex128"))
-POLAR = _own("polar", lambda a, *, left: {"left": left}, workload=workloads.of_either_way)
+SQRTM = _function("sqrtm", lambda a: {}, dtypes=("complex64", "complex128"))
+POLAR = _function("polar", lambda a, *, left: {"left": left}, workload=workloads.of_either_way)
 
-SOLVE_BANDED = _own("solve_banded", lambda ab, below_and_main, b: {}, workload=workloads.of_band)
-SOLVEH_BANDED = _own(
+SOLVE_BANDED = _function("solve_banded", lambda ab, below_and_main, b: {}, workload=workloads.of_band)
+SOLVEH_BANDED = _function(
   "solveh_banded", lambda ab, b, *, lower: {"lower": lower}, workload=workloads.of_band
 )
-CHOLESKY_UPDATE = _own(
+CHOLESKY_UPDATE = _function(
   "cholesky_update",
   lambda row, r, *, downdate: {"downdate": downdate},
   workload=workloads.of_last_matrix,

@@ -3,7 +3,7 @@
 from jax_linalg.ops import workloads
 from jax_linalg.ops.op import Op, SecondBody
 
-LU = Op("lu", second_body=SecondBody("lu_in_registers", sizes_own_team=True))
+LU = Op("lu", second_body=SecondBody("lu_in_registers", ignores_team_threads=True))
 
 # The kernel reads `permutation_size` from the shape of its result.
 LU_PIVOTS_TO_PERMUTATION = Op(

@@ -58,7 +58,7 @@ def _flags(
   }
 
 
-def _layout(a: Shape, b: Shape, *, dimension_numbers: Any, **params: Any) -> AxisGrouping:
+def _grouping(a: Shape, b: Shape, *, dimension_numbers: Any, **params: Any) -> AxisGrouping:
   summed, batch = dimension_numbers
   groups = list(map(_groups, (a, b), summed, batch))
   depth = math.prod(a[axis] for axis in summed[0])
@@ -85,7 +85,7 @@ def _steps(problem: Problem, machine: Machine) -> list[Problem]:
 
 
 def _may_be_attention(problem: Problem) -> bool:
-  """That has a batch of sequences, and one of heads."""
+  """Attention has two batch axes: one of sequences, and one of heads."""
   return problem.dtype.kind == "f" and len(problem.batch_shape) > 1
 
 
@@ -124,7 +124,7 @@ MATMUL = Op(
   _flags,
   primitive_name="dot_general",
   is_linear_algebra=_is_batched,
-  layout=_layout,
+  grouping=_grouping,
   steps=_steps,
   workload=_workload,
   xla_does_better=_xla_does_better,

@@ -20,7 +20,7 @@ class FreeChoice:
   afterwards. To move a limit changes results.
 
   Attributes:
-    what: that which is free, in words.
+    what: what may differ, in words, such as "signs".
     real_order, complex_order: the largest square matrix within the limits on CPU.
     gpu_order: the same on a GPU.
     longest_side: a rectangular matrix is within the limits if it has no more entries than that
@@ -52,7 +52,7 @@ class SecondBody(NamedTuple):
 
   kernel: str
   always_beyond: float = math.inf
-  sizes_own_team: bool = False  # Whether it ignores `team_threads`.
+  ignores_team_threads: bool = False  # Whether it chooses the size of its teams itself.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -90,7 +90,7 @@ class Op:
     primitive_name: JAX's name for the primitive, if it is not `name`.
     is_linear_algebra: takes the parameters, if only some uses of the primitive concern us.
     core_rank: how many axes of the first operand follow the batch axes.
-    layout: takes what `flags` does, where `core_rank` cannot tell the batch axes.
+    grouping: takes what `flags` does, where `core_rank` cannot tell the batch axes.
     dtypes: the dtypes served.
     optional_outputs: for the kernel's leading outputs, the flag that asks for each, or None. Such a
       flag is cleared if its outputs are unused, so it must change no other output.
@@ -128,7 +128,7 @@ class Op:
   primitive_name: str | None = None
   is_linear_algebra: Callable[[Mapping[str, Any]], bool] = lambda params: True
   core_rank: int = 2
-  layout: Callable[..., AxisGrouping] | None = None
+  grouping: Callable[..., AxisGrouping] | None = None
   dtypes: tuple[str, ...] = ("float32", "float64", "complex64", "complex128")
   optional_outputs: tuple[str | None, ...] = ()
   steps: Callable[[Problem, Machine], Sequence[Problem]] = lambda problem, machine: [problem]
@@ -149,7 +149,7 @@ class Op:
   stock_is_plain_hlo: bool = False
 
   is_everywhere: bool = False
-  stock_keeps_sharded: Callable[[OpCall, AxisGrouping], Collection[int]] = lambda call, layout: ()
+  stock_keeps_sharded: Callable[[OpCall, AxisGrouping], Collection[int]] = lambda call, grouping: ()
   stock_passes_sharding: Callable[[OpCall], Sequence[PassedAxis]] = lambda call: ()
   stock_communicates: Callable[[OpCall], bool] = lambda call: False
 

@@ -27,7 +27,7 @@ def _flags(
 
 
 def _settle(values: Any, u: Any, vh: Any) -> list[Any]:
-  """The vectors of the shorter side decide. Those without a singular value stay as they are."""
+  """Takes each pair's phase from its shorter vector. Vectors with no singular value keep theirs."""
   is_tall = u.shape[-2] >= vh.shape[-1]
   factors = phases.settling(vh.mT.conj() if is_tall else u)
 

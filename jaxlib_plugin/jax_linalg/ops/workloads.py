@@ -6,8 +6,9 @@ import math
 from jax_linalg.ops.problem import Problem, Workload
 from jax_linalg.ops.machine import Machine
 
-_TALL = 4  # From this many rows for each column, LAPACK fills its own vectors from one matrix.
-_MANY_SIDES = 3  # From this many right-hand sides on, likewise.
+# Beyond these, LAPACK can fill its SIMD vectors from one matrix, so such shapes have their own rows.
+_TALL = 4  # Rows for each column.
+_MANY_SIDES = 3  # Right-hand sides.
 
 
 def of_matrix(problem: Problem, machine: Machine, name: str = "") -> Workload:

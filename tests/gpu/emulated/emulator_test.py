@@ -14,7 +14,7 @@ from jax_linalg._plugin import platforms
 from jax_linalg._routing.table import Table
 from jax_linalg._tools.cases import CASES, tolerance
 from jax_linalg._tools.inputs import Inputs
-from jax_linalg._tools.tuning import cell
+from jax_linalg._tools.tuning import experiment
 from jax_linalg._tools.tuning.measure import measure
 from jax_linalg._tools.tuning.series import Series
 from jax_linalg.gpu import launch
@@ -146,8 +146,8 @@ def test_a_device_without_code_is_left_to_stock(vendor, built, runs, does_not, m
 
 
 def test_tuning_gives_a_gpu_a_sound_table(monkeypatch):
-  monkeypatch.setattr(cell, "_GPU_PACKS", 8)
-  monkeypatch.setattr(cell, "_PROBE_BATCH", 4)
+  monkeypatch.setattr(experiment, "_GPU_PACKS", 8)
+  monkeypatch.setattr(experiment, "_PROBE_BATCH", 4)
   monkeypatch.setattr(Series, "sizes", lambda series, machine: [5, 400])  # The second has no room.
   for name, has_crossovers in ("lu", True), ("eigh", False):
     table = measure(Series(name, "square", "float32"), PLATFORM, contextlib.nullcontext)

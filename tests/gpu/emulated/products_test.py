@@ -13,7 +13,7 @@ from accuracy import assert_same_bits
 from jax_linalg._plugin import platforms
 from jax_linalg._routing import machines, tables_in_use
 from jax_linalg._routing.table import Crossover, Table
-from jax_linalg._tools.tuning import cell
+from jax_linalg._tools.tuning import experiment
 from jax_linalg._tools.tuning.measure import measure
 from jax_linalg._tools.tuning.series import Series, series_for
 from jax_linalg.gpu import launch
@@ -84,7 +84,7 @@ def test_only_a_table_sends_products_to_the_kernel():
 def test_tuning_measures_products(monkeypatch):
   series = Series("matmul", "square", "float32")
   assert series in series_for(["matmul"])
-  monkeypatch.setattr(cell, "_GPU_PACKS", 8)
+  monkeypatch.setattr(experiment, "_GPU_PACKS", 8)
   monkeypatch.setattr(Series, "sizes", lambda series, machine: [3])
   table = measure(series, PLATFORM, contextlib.nullcontext)
   assert [point.size for point in table.crossovers["matmul"]["float32"]] == [3]

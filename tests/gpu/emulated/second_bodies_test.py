@@ -19,7 +19,7 @@ from jax_linalg._plugin import platforms
 from jax_linalg._routing import bodies, machines, tables_in_use
 from jax_linalg._routing.table import Launch, Table
 from jax_linalg._tools.cases import CASES
-from jax_linalg._tools.tuning import cell
+from jax_linalg._tools.tuning import experiment
 from jax_linalg._tools.tuning.measure import measure
 from jax_linalg._tools.tuning.series import Series
 from jax_linalg.ops import OPS
@@ -194,9 +194,9 @@ def test_tuning_records_the_faster_body(name, faster, monkeypatch):
   def loop_of_the_body(f, operands, steps):
     return 1 if called_kernels(lower(f, *operands).as_text()) == {name} else 2
 
-  monkeypatch.setattr(cell, "_GPU_PACKS", 8)
-  monkeypatch.setattr(cell, "Loop", loop_of_the_body)
-  monkeypatch.setattr(cell, "seconds_per_step", lambda *loops: [2 - (x == faster) for x in loops])
+  monkeypatch.setattr(experiment, "_GPU_PACKS", 8)
+  monkeypatch.setattr(experiment, "TimedLoop", loop_of_the_body)
+  monkeypatch.setattr(experiment, "seconds_per_step", lambda *loops: [2 - (x == faster) for x in loops])
   monkeypatch.setattr(Series, "sizes", lambda series, machine: [16])
   table = measure(Series(name, "square", "float32"), PLATFORM, contextlib.nullcontext)
   assert [launch.body for launch in table.launches[name]["float32"]] == [faster]

@@ -30,7 +30,7 @@ def run(ops: Sequence[str], jobs: int, minutes: float, output: Path | None) -> i
 
 def _tune(ops: set[str], jobs: int, deadline: float, output: Path | None) -> int:
   machine = workers.default_machine()
-  if not (machine.is_gpu and platforms.can_form_regions()):  # A CPU's have a model of their own.
+  if not (machine.is_gpu and platforms.can_form_regions()):  # On a CPU, a cost model decides.
     ops = ops - {"region"}
   series = series_for(ops)
   path = output or table_files.tuned_path()
@@ -74,6 +74,6 @@ def _starting_table(stored: Table | None, machine: Machine, is_for_shipping: boo
   """What the file is to hold for the rows that are not measured now."""
   if stored and stored.machine.is_like(machine):
     return stored
-  if is_for_shipping:  # No other table will stand behind it.
+  if is_for_shipping:  # A shipped table must be whole: no other fills its gaps.
     return speed.carried_over(table_files.shipped_for(machine), machine)
   return Table(machine, "empty")

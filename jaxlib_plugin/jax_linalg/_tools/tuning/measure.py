@@ -8,7 +8,7 @@ import jax_linalg
 from jax_linalg._plugin.platforms import Platform
 from jax_linalg._routing import free_choice, machines
 from jax_linalg._routing.table import Crossover, Launch, Table
-from jax_linalg._tools.tuning.cell import Cell, Turn
+from jax_linalg._tools.tuning.experiment import Experiment, Turn
 from jax_linalg._tools.tuning.series import Series
 from jax_linalg.gpu import launch as gpu_launch
 from jax_linalg.ops import Machine, Unsupported
@@ -22,31 +22,31 @@ _SLOW_SECONDS = 0.1
 @jax_linalg.forced()
 @jax_linalg.disabled("region")  # A region could take in the call, together with its neighbours.
 def measure(series: Series, platform: Platform, turn: Turn) -> Table:
-  """A table of the rows that the series is for, if there are any."""
+  """A table with the rows that the series measures. It may have none."""
   machine = machines.local_machine(platform)
   crossovers = collections.defaultdict[str, list[Crossover]](list)
   launches = collections.defaultdict[str, list[Launch]](list)
   ended = set()
   for size in sorted(series.sizes(machine)):
     try:
-      cell = Cell(series, size, platform, turn)
+      experiment = Experiment(series, size, platform, turn)
     except Unsupported:
       continue
-    row, _ = cell.workload.last_row
-    if row in ended or not _belongs_to(series, cell, machine):
+    row, _ = experiment.workload.last_row
+    if row in ended or not _belongs_to(series, experiment, machine):
       continue
-    launch = cell.best_launch() if machine.is_gpu else None
+    launch = experiment.best_launch() if machine.is_gpu else None
     if launch:
       launches[row].append(launch)
-    if not _speed_decides(cell, platform):
+    if not _speed_decides(experiment, platform):
       continue
     try:
-      crossover = cell.crossover(launch)
+      crossover = experiment.crossover(launch)
     except NotImplementedError:  # Stock JAX lacks a part of it on this platform.
       continue
     crossovers[row].append(crossover)
-    is_hopeless = size >= _LARGE_SIZE and crossover.next_pack > _HOPELESS * cell.lanes
-    if is_hopeless or (cell.longest_seconds > _SLOW_SECONDS and not machine.is_gpu):
+    is_hopeless = size >= _LARGE_SIZE and crossover.next_pack > _HOPELESS * experiment.lanes
+    if is_hopeless or (experiment.longest_seconds > _SLOW_SECONDS and not machine.is_gpu):
       ended.add(row)
   return Table(
     machine,
@@ -56,16 +56,16 @@ def measure(series: Series, platform: Platform, turn: Turn) -> Table:
   )
 
 
-def _belongs_to(series: Series, cell: Cell, machine: Machine) -> bool:
-  """Whether the cell is one that the tables describe, and no other series measures."""
-  if machine.is_gpu and not gpu_launch.fits_in_shared_memory(cell.needs, machine):
+def _belongs_to(series: Series, experiment: Experiment, machine: Machine) -> bool:
+  """Whether the experiment is one that the tables describe, and no other series measures."""
+  if machine.is_gpu and not gpu_launch.fits_in_shared_memory(experiment.needs, machine):
     return False
-  has_own_row = series.form == "square" or len(cell.workload.rows) > 1
-  return has_own_row and cell.problem.dtype == series.dtype
+  has_distinct_row = series.form == "square" or len(experiment.workload.rows) > 1
+  return has_distinct_row and experiment.problem.dtype == series.dtype
 
 
-def _speed_decides(cell: Cell, platform: Platform) -> bool:
-  op, problem = cell.op, cell.problem
-  if not cell.is_ever_served() or (op.stock_lacks_on_gpu and platform.vendor != "cpu"):
+def _speed_decides(experiment: Experiment, platform: Platform) -> bool:
+  op, problem = experiment.op, experiment.problem
+  if not experiment.is_ever_served() or (op.stock_lacks_on_gpu and platform.vendor != "cpu"):
     return False
   return free_choice.speed_decides(op, problem, platform)

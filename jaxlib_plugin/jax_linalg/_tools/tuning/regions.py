@@ -11,9 +11,9 @@ from jax_linalg._plugin.platforms import Platform
 from jax_linalg._routing import machines, tables_in_use
 from jax_linalg._routing.table import Crossover, Launch, Table
 from jax_linalg._tools.cases import REGION
-from jax_linalg._tools.in_context import Loop, seconds_per_step
+from jax_linalg._tools.in_context import TimedLoop, seconds_per_step
 from jax_linalg._tools.inputs import Inputs
-from jax_linalg._tools.tuning.cell import Turn, rounded
+from jax_linalg._tools.tuning.experiment import Turn, rounded
 from jax_linalg.ops import Machine
 
 ROW = REGION.name
@@ -27,7 +27,7 @@ _STEPS = 2
 def measure(dtype: str, platform: Platform, turn: Turn) -> Table:
   machine = machines.local_machine(platform)
 
-  def time(*loops: Loop) -> list[float]:
+  def time(*loops: TimedLoop) -> list[float]:
     with turn():
       return seconds_per_step(*loops)
 
@@ -37,7 +37,7 @@ def measure(dtype: str, platform: Platform, turn: Turn) -> Table:
     one, many = (_operands(Inputs(dtype, batch, order)) for batch in (1, full))
     region = functools.partial(_in_region, machine, dtype)
     candidates = [Launch(order, size, _BLOCK_THREADS, body=1) for size in _THREAD_BYTES]
-    stock_all, *times = time(_without(many), *(region(own, many) for own in candidates))
+    stock_all, *times = time(_without(many), *(region(launch, many) for launch in candidates))
     launch = candidates[times.index(min(times))]
     stock_one, region_one = time(_without(one), region(launch, one))
     example = stock_all / full
@@ -54,13 +54,13 @@ def _operands(inputs: Inputs) -> Sequence[jax.Array]:
   return on_device
 
 
-def _in_region(machine: Machine, dtype: str, launch: Launch, operands: Sequence[jax.Array]) -> Loop:
+def _in_region(machine: Machine, dtype: str, launch: Launch, operands: Sequence[jax.Array]) -> TimedLoop:
   trial = Table(machine, "a trial", launches={ROW: {dtype: [launch]}})
   with jax_linalg.forced("region"), tables_in_use.on_trial(trial):
-    return Loop(REGION.call, operands, _STEPS)
+    return TimedLoop(REGION.call, operands, _STEPS)
 
 
-def _without(operands: Sequence[jax.Array]) -> Loop:
+def _without(operands: Sequence[jax.Array]) -> TimedLoop:
   """Each op takes the route that a program gets."""
   with jax_linalg.disabled("region"):
-    return Loop(REGION.call, operands, _STEPS)
+    return TimedLoop(REGION.call, operands, _STEPS)

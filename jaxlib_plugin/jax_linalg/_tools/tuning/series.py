@@ -43,7 +43,7 @@ class Series:
 
 
 def series_for(ops: Collection[str]) -> list[Series]:
-  """In the order to measure them in, so that a time limit loses the rarest dtypes."""
+  """The commonest dtypes come first, so that a time limit loses only the rarest."""
   cases = [case for case in CASES.values() if case.op in ops and case.sizes.on_cpu]
   series = [
     Series(case.name, form, dtype)

@@ -1,4 +1,4 @@
-"""One series at one size: its programs, and what their times say."""
+"""Measures one point of a table: a series at one size."""
 
 import contextlib
 import dataclasses
@@ -17,7 +17,7 @@ from jax_linalg._plugin.platforms import Platform
 from jax_linalg._routing import bodies, decision, equations, launch_shapes, machines, tables_in_use
 from jax_linalg._routing.needs import needs_of
 from jax_linalg._routing.table import Crossover, Launch, Table
-from jax_linalg._tools.in_context import Loop, seconds_per_step
+from jax_linalg._tools.in_context import TimedLoop, seconds_per_step
 from jax_linalg._tools.tuning.series import Series
 from jax_linalg.gpu import launch as gpu_launch
 from jax_linalg.ops import OPS, OpCall, Problem, Unsupported
@@ -35,8 +35,10 @@ _LONGEST_STEP_SECONDS = 0.05
 Turn = Callable[[], contextlib.AbstractContextManager[Any]]
 
 
-class Cell:
-  """Raises `Unsupported` if the kernel cannot serve the size. The op must be forced.
+class Experiment:
+  """Times one op at one size and dtype, against stock JAX. The op must be forced.
+
+  Raises `Unsupported` if the kernel cannot serve that size.
 
   Args:
     turn: waits until nobody else is timing the device.
@@ -69,7 +71,7 @@ class Cell:
       step = bodies.chosen(self.op, self.problem, launch, self._platform)
       needs = needs_of(self.op, step, self._platform)
       team = gpu_launch.team_threads(workload, needs, launch.thread_bytes)
-      if (second := self.op.second_body) and second.kernel == step.op and second.sizes_own_team:
+      if (second := self.op.second_body) and second.kernel == step.op and second.ignores_team_threads:
         team = 0
       candidates.setdefault((step.op, team, launch.block_threads), launch)
 
@@ -79,7 +81,7 @@ class Cell:
     return launches[times.index(min(times)) if is_improved else 0]
 
   def crossover(self, launch: Launch | None) -> Crossover:
-    """From the times for the fewest matrices and for a full batch, which give each side a line."""
+    """Fits a line to each side's times for the fewest matrices and for a full batch."""
     few, full, stock_full = self._least_batch(), self._full_batch, self._full_batch_for_stock()
     loops = self._kernel(few, launch), self._stock(few), self._kernel(full, launch)
     kernel_few, stock_few, kernel_all, stock_all = self._time(*loops, self._stock(stock_full))
@@ -91,8 +93,9 @@ class Cell:
       lag = 0 if 0 < kernel - stock < _LEVEL * stock else (kernel - stock) / matrix
       return batch + lag - (math.ceil(batch / self.lanes) - 1) * next_pack
 
-    # One large matrix goes without a pack. So a pack of several can take longer than that did,
-    # though no longer than a full one. Where it matters, a batch in between settles it.
+    # A lone large matrix is done without a pack, so its time may understate that of a partly filled
+    # pack. A full pack's time is an upper bound. If the two give different routes, time a batch
+    # between them.
     first_pack = level_at(few, kernel_few, stock_few)
     at_most = few + next_pack - stock_few / matrix
     always_wins = first_pack <= few and next_pack <= self.lanes
@@ -121,29 +124,29 @@ class Cell:
       return _PROBE_BATCH
     return min(int(_PROBE_BATCH * _LONGEST_STEP_SECONDS / seconds), self._full_batch)
 
-  def _kernel(self, batch: int, launch: Launch | None) -> Loop:
+  def _kernel(self, batch: int, launch: Launch | None) -> TimedLoop:
     launches = {self.workload.last_row[0]: {self.problem.dtype.name: [launch]}} if launch else {}
     with tables_in_use.on_trial(Table(self._machine, "a trial", launches=launches)):
       return self._loop(batch)
 
-  def _stock(self, batch: int) -> Loop:
+  def _stock(self, batch: int) -> TimedLoop:
     with jax_linalg.disabled():
       return self._loop(batch)
 
-  def _loop(self, batch: int) -> Loop:
+  def _loop(self, batch: int) -> TimedLoop:
     if self._machine.is_gpu:
       steps = 16 if batch == 1 else 2
     else:  # About half a millisecond, which hides the dispatch.
       nanoseconds = 1000 + batch * (50 + self.needs.work / 4)
       steps = math.ceil(min(500_000 / nanoseconds, 200))
-    return Loop(self._series.case.call, self._operands(batch), steps)
+    return TimedLoop(self._series.case.call, self._operands(batch), steps)
 
   def _make_operands(self, batch: int) -> Sequence[jax.Array]:
     distinct = self._series.inputs(self._size, min(batch, _DISTINCT_MATRICES))
     operands = [np.resize(x, (batch, *x.shape[1:])) for x in self._series.case.operands(distinct)]
     return jax.block_until_ready(jax.device_put(operands))
 
-  def _time(self, *loops: Loop) -> list[float]:
+  def _time(self, *loops: TimedLoop) -> list[float]:
     with self._turn():
       times = seconds_per_step(*loops)
     self.longest_seconds = max(self.longest_seconds, *times)
@@ -152,9 +155,9 @@ class Cell:
 
 def _neighbours(launch: Launch) -> list[Launch]:
   """The launch itself, and then others to try."""
-  size, own_bytes, block, body = launch
-  shapes = [(each, block) for each in (own_bytes, 2 * own_bytes, max(own_bytes // 2, 1))]
-  shapes.append((own_bytes, 128 if block == 64 else 64))
+  size, thread_bytes, block, body = launch
+  shapes = [(each, block) for each in (thread_bytes, 2 * thread_bytes, max(thread_bytes // 2, 1))]
+  shapes.append((thread_bytes, 128 if block == 64 else 64))
   other_body = 1 if body == 2 else 2
   return [Launch(size, *shape, each) for each in (body, other_body) for shape in shapes]
 
