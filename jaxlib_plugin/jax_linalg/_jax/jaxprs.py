@@ -22,12 +22,17 @@ def live_jaxpr(f: Callable[..., Any], *args: Any) -> Jaxpr:
   return partial_eval.dce_jaxpr(jaxpr, [True] * len(jaxpr.outvars), instantiate=True)[0]
 
 
+def avals_of(equation: Equation) -> tuple[list[Any], list[Any]]:
+  """The abstract values of its operands, and those of its results."""
+  return [atom.aval for atom in equation.invars], [var.aval for var in equation.outvars]
+
+
 def lowered_subjaxprs(equation: Equation, platform: str | None = None) -> Iterator[Jaxpr]:
   params = equation.params
-  if equation.primitive.name == "custom_linear_solve":  # Its others serve only derivatives.
+  if equation.primitive.name == "custom_linear_solve":  # Its other jaxprs are for derivatives.
     params = {"solve": params["jaxprs"].solve}
-  elif platform and (owners := params.get("branches_platforms")):  # `lax.platform_dependent`.
-    index = next((i for i, names in enumerate(owners) if names and platform in names), -1)
+  elif platform and (platforms := params.get("branches_platforms")):  # `lax.platform_dependent`.
+    index = next((i for i, names in enumerate(platforms) if names and platform in names), -1)
     params = {"branch": params["branches"][index]}
   return core.jaxprs_in_params(params)
 

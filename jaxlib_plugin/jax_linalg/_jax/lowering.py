@@ -3,6 +3,7 @@
 import functools
 import itertools
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, cast
 
 import jax
@@ -12,6 +13,7 @@ from jax._src.custom_partitioning_sharding_rule import SdyShardingRule, sdy_shar
 from jax._src.interpreters import mlir
 from jax._src.lax import linalg
 
+from jax_linalg._jax.backends import compiling_for
 from jax_linalg._jax.jaxprs import Primitive
 from jax_linalg._jax.versions import CAN_PARTITION
 
@@ -31,7 +33,7 @@ def stock_lowering(
   if entry is None and not has_general_rule:
     return functools.partial(_without_stock_rule, primitive, platform)
   entry = entry or _default_lowerings.get(primitive)
-  return cast(LoweringRule | None, getattr(entry, "rule", entry))  # Once it was the bare rule.
+  return cast(LoweringRule | None, getattr(entry, "rule", entry))  # Old JAX stores the bare rule.
 
 
 def _without_stock_rule(
@@ -48,6 +50,11 @@ def _without_stock_rule(
 
 def register_lowering(primitive: Primitive, rule: LoweringRule, platform: str | None) -> None:
   mlir.register_lowering(primitive, rule, platform=platform)
+
+
+def for_target_of(ctx: Context) -> AbstractContextManager[None]:
+  """Within it, questions about GPUs are answered for those that the rule's program is for."""
+  return compiling_for(ctx.module_context.backend, ctx.avals_in)
 
 
 def is_for_export(ctx: Context) -> bool:
@@ -88,9 +95,9 @@ def constant(array: Any) -> Any:
 def sum_rows(ctx: Context, value: Any, aval: Any, *, in_double: bool) -> Any:
   """The sum along the first axis."""
   dtype = np.promote_types(aval.dtype, np.float64) if in_double else aval.dtype
-  own = ctx.replace(avals_in=[aval], avals_out=[Aval(aval.shape[1:], aval.dtype)])
+  sum_ctx = ctx.replace(avals_in=[aval], avals_out=[Aval(aval.shape[1:], aval.dtype)])
   with jax.enable_x64(True):
-    (total,) = lower_fun(lambda x: [x.sum(0, dtype).astype(x.dtype)])(own, value)
+    (total,) = lower_fun(lambda x: [x.sum(0, dtype).astype(x.dtype)])(sum_ctx, value)
   return total
 
 

@@ -7,7 +7,8 @@ from typing import Any
 
 from jax_linalg import _jax
 from jax_linalg._jax import graphs, primitives, programs
-from jax_linalg._plugin import failure, platforms, switches, trimming
+from jax_linalg._plugin import failure, platforms, switches
+from jax_linalg._routing.trimmed import trimmed_p
 from jax_linalg._regions import finding, interpreter, on_gpu, region
 from jax_linalg._regions.kernel_calls import ALWAYS_SMALL
 from jax_linalg._regions.rules.products import is_small_and_batched
@@ -24,7 +25,7 @@ def install() -> None:
 
 def _rewrite_if_possible(jaxpr: Any, platform: str, is_on_one_device: bool) -> Any:
   def rewrite() -> Any:
-    if not _has_regions(platform) or not graphs.holds_equation(jaxpr, _SEED_TESTS):
+    if not _has_regions(jaxpr, platform) or not graphs.holds_equation(jaxpr, _SEED_TESTS):
       return jaxpr
     graph = graphs.read_graph(jaxpr, platform, is_whole=is_on_one_device)
     finding.form_regions(graph, is_on_one_device)
@@ -33,10 +34,17 @@ def _rewrite_if_possible(jaxpr: Any, platform: str, is_on_one_device: bool) -> A
   return failure.contain("region", rewrite, lambda: jaxpr)
 
 
-def _has_regions(platform: str) -> bool:
+def _has_regions(jaxpr: Any, platform: str) -> bool:
   if platform not in platforms.loaded:
     return False
-  return not interpreter.is_gpu(platform) or on_gpu.has_regions(platform)
+  if not interpreter.is_gpu(platform):
+    return True
+  is_forced = graphs.holds_equation(jaxpr, dict.fromkeys(_SEED_TESTS, _is_forced))
+  return on_gpu.has_regions(platform, is_forced)
+
+
+def _is_forced(equation: _jax.Equation, is_in_loop: bool) -> bool:
+  return switches.is_forced("region", _jax.marks_of(equation))
 
 
 def _is_on(equation: _jax.Equation) -> bool:
@@ -60,7 +68,7 @@ _SEED_TESTS: dict[str, Callable[[_jax.Equation, bool], bool]] = {
     name: functools.partial(_is_repeated, core_rank=op.core_rank)
     for name, op in BY_PRIMITIVE.items()
   },
-  trimming.trimmed_p.name: _is_repeated,
+  trimmed_p.name: _is_repeated,
   **{own.name: lambda equation, _: _is_on(equation) for own in primitives.PLAIN_FUNCTIONS},
   "dot_general": _is_small_product,
 }

@@ -1,12 +1,11 @@
 """A = U Σ Vᴴ."""
 
-import dataclasses
 from typing import Any
 
 import jax.numpy as jnp
 
 from jax_linalg.ops import phases, workloads
-from jax_linalg.ops.calls import Problem, Shape, Workload
+from jax_linalg.ops.problem import Problem, Shape, Workload
 from jax_linalg.ops.machine import Machine
 from jax_linalg.ops.op import FreeChoice, Op, SecondBody, check_default_method
 
@@ -27,20 +26,8 @@ def _flags(
   return {"compute_uv": compute_uv}
 
 
-def _thin_form(problem: Problem) -> Problem:
-  """The full form must have the signs of this one."""
-  ((m, n),), dtype = problem.shapes, problem.dtype
-  k = min(m, n)
-  return dataclasses.replace(
-    problem,
-    flags={"compute_uv": True},
-    results=[(k,), (m, k), (k, n)],
-    result_dtypes=[problem.result_dtypes[0], dtype, dtype],
-  )
-
-
 def _settle(values: Any, u: Any, vh: Any) -> list[Any]:
-  """The vectors of the shorter side decide. Those without a singular value stay as they are."""
+  """Takes each pair's phase from its shorter vector. Vectors with no singular value keep theirs."""
   is_tall = u.shape[-2] >= vh.shape[-1]
   factors = phases.settling(vh.mT.conj() if is_tall else u)
 
@@ -53,7 +40,9 @@ def _settle(values: Any, u: Any, vh: Any) -> list[Any]:
 
 def _has_complement(problem: Problem) -> bool:
   """Whether it is the full form of a rectangular matrix, in which any basis would do."""
-  return problem.results != _thin_form(problem).results
+  ((m, n),) = problem.shapes
+  k = min(m, n)
+  return problem.results != [(k,), (m, k), (k, n)]
 
 
 def _workload(problem: Problem, machine: Machine) -> Workload:
@@ -70,8 +59,7 @@ SVD = Op(
     "signs",
     real_order=56,
     complex_order=32,
-    gpu_order=128,
-    gpu_deciding_form=_thin_form,
+    gpu_order=32,  # No GPU has timed a larger one, and a lone matrix has only one block of threads.
     only_with="compute_uv",
     settle=_settle,
     stays_free=_has_complement,

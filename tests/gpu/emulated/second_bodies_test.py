@@ -19,7 +19,7 @@ from jax_linalg._plugin import platforms
 from jax_linalg._routing import bodies, machines, tables_in_use
 from jax_linalg._routing.table import Launch, Table
 from jax_linalg._tools.cases import CASES
-from jax_linalg._tools.tuning import cell
+from jax_linalg._tools.tuning import experiment
 from jax_linalg._tools.tuning.measure import measure
 from jax_linalg._tools.tuning.series import Series
 from jax_linalg.ops import OPS
@@ -147,7 +147,8 @@ def test_a_workspace_changes_no_bit_of_an_svd(monkeypatch):
   assert_same_bits(in_both_bodies("svd", lax.linalg.svd, batches), on_chip)
 
 
-def test_an_svd_of_order_128_is_one_launch_by_default():
+@jax_linalg.forced("svd")
+def test_a_forced_svd_of_order_128_is_one_launch():
   a = matrices.random((1, 128, 128), np.float32)
   lowered = lower(lax.linalg.svd, a)
   assert called_kernels(lowered.as_text()) == {"svd_in_place"}
@@ -159,8 +160,9 @@ def test_an_svd_of_order_128_is_one_launch_by_default():
 @pytest.mark.parametrize("f", [jnp.linalg.svd, jnp.linalg.svdvals])
 def test_the_size_alone_decides_who_does_an_svd(f, batch):
   assert kernels_of(f, (batch, 32, 32)) == {"svd"}
-  assert kernels_of(f, (batch, 33, 2)) == kernels_of(f, (batch, 100, 128)) == {"svd_in_place"}
-  assert kernels_of(f, (batch, 300, 300)) == set()
+  assert kernels_of(f, (batch, 33, 2)) == kernels_of(f, (batch, 8, 128)) == {"svd_in_place"}
+  for shape in (33, 33), (128, 9), (2, 129), (300, 300):
+    assert kernels_of(f, (batch, *shape)) == set()
 
 
 @pytest.mark.parametrize("name", ["lu", "solve", "eigh", "svd"])
@@ -170,17 +172,17 @@ def test_a_second_body_waits_for_a_table_or_to_be_forced(name, monkeypatch):
   second = OPS[name].second_body.kernel
   assert kernels_of(f, (100, 16, 16)) == {name}
 
-  launches = {row: {"float32": [Launch(8, 640, 64), Launch(16, 640, 64, body=2)]}}
+  launches = {row: {"float32": [Launch(8, 640, 64, body=1), Launch(16, 640, 64, body=2)]}}
   with tables_in_use.on_trial(Table(MACHINE, "a test", launches=launches)):
     assert kernels_of(f, (100, 8, 8)) == {name}
     assert kernels_of(f, (1, 12, 12)) == kernels_of(f, (100, 16, 16)) == {second}
 
-  monkeypatch.setenv("JAX_LINALG_FORCE", "second_body")
-  assert kernels_of(f, (100, 16, 16)) == {second}
+  with jax_linalg.forced("second_body"):
+    assert kernels_of(f, (100, 16, 16)) == {second}
 
 
-def test_the_first_body_takes_what_the_second_refuses(monkeypatch):
-  monkeypatch.setenv("JAX_LINALG_FORCE", "all,second_body")
+@jax_linalg.forced("all", "second_body")
+def test_the_first_body_takes_what_the_second_refuses():
   assert kernels_of(lax.linalg.lu, (2, 33, 4)) == {"lu"}
   positive = functools.partial(jax_linalg.solve, assume_a="pos")
   assert kernels_of(positive, (2, 16, 16), (2, 16, 1)) == {"solve"}
@@ -192,10 +194,9 @@ def test_tuning_records_the_faster_body(name, faster, monkeypatch):
   def loop_of_the_body(f, operands, steps):
     return 1 if called_kernels(lower(f, *operands).as_text()) == {name} else 2
 
-  monkeypatch.setenv("JAX_LINALG_FORCE", "all")
-  monkeypatch.setattr(cell, "_GPU_PACKS", 8)
-  monkeypatch.setattr(cell, "Loop", loop_of_the_body)
-  monkeypatch.setattr(cell, "seconds_per_step", lambda *loops: [2 - (x == faster) for x in loops])
+  monkeypatch.setattr(experiment, "_GPU_PACKS", 8)
+  monkeypatch.setattr(experiment, "TimedLoop", loop_of_the_body)
+  monkeypatch.setattr(experiment, "seconds_per_step", lambda *loops: [2 - (x == faster) for x in loops])
   monkeypatch.setattr(Series, "sizes", lambda series, machine: [16])
   table = measure(Series(name, "square", "float32"), PLATFORM, contextlib.nullcontext)
   assert [launch.body for launch in table.launches[name]["float32"]] == [faster]

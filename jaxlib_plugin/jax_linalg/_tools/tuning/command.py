@@ -8,8 +8,9 @@ from pathlib import Path
 import jax
 
 from jax_linalg._plugin import platforms
-from jax_linalg._routing import decision, speed, table_files
+from jax_linalg._routing import equations, speed, table_files
 from jax_linalg._routing.table import Table
+from jax_linalg._tools import supervisor
 from jax_linalg._tools.tuning import changes, workers
 from jax_linalg._tools.tuning.series import series_for
 from jax_linalg.ops import OPS, Machine
@@ -20,16 +21,16 @@ def run(ops: Sequence[str], jobs: int, minutes: float, output: Path | None) -> i
   deadline = time.monotonic() + 60 * minutes
   try:
     return _tune(
-      set(ops or [*OPS, "region"]) - set(decision.ops_that_jax_lacks()), jobs, deadline, output
+      set(ops or [*OPS, "region"]) - set(equations.ops_that_jax_lacks()), jobs, deadline, output
     )
-  except (workers.Failed, OSError) as error:
+  except (supervisor.Failed, OSError) as error:
     print(f"Cannot tune: {error}", file=sys.stderr)
     return 1
 
 
 def _tune(ops: set[str], jobs: int, deadline: float, output: Path | None) -> int:
   machine = workers.default_machine()
-  if not (machine.is_gpu and platforms.can_form_regions()):  # A CPU's have a model of their own.
+  if not (machine.is_gpu and platforms.can_form_regions()):  # On a CPU, a cost model decides.
     ops = ops - {"region"}
   series = series_for(ops)
   path = output or table_files.tuned_path()
@@ -73,6 +74,6 @@ def _starting_table(stored: Table | None, machine: Machine, is_for_shipping: boo
   """What the file is to hold for the rows that are not measured now."""
   if stored and stored.machine.is_like(machine):
     return stored
-  if is_for_shipping:  # No other table will stand behind it.
+  if is_for_shipping:  # A shipped table must be whole: no other fills its gaps.
     return speed.carried_over(table_files.shipped_for(machine), machine)
   return Table(machine, "empty")

@@ -6,8 +6,8 @@ import threading
 from types import ModuleType
 
 from jax_linalg._functions import kernel, rank_one
-from jax_linalg._plugin import cuda_driver, failure, platforms, switches
-from jax_linalg._routing import force
+from jax_linalg._loading import cuda_driver
+from jax_linalg._plugin import failure, platforms, switches
 
 _running = threading.Lock()
 
@@ -31,12 +31,9 @@ def _activate() -> None:
   if switches.off_in_environment():
     failure.problems["all"] = "turned off by JAX_LINALG=0"
     return
-  if unknown := switches.unknown_names(switches.skipped_in_environment()):
-    failure.warn(f"jax-linalg ignores part of JAX_LINALG_SKIP: {unknown}")
-  if unknown := switches.unknown_names(force.forced_names() - {force.ALL}):
-    failure.warn(f"jax-linalg ignores part of JAX_LINALG_FORCE: {unknown}")
+  switches.warn_of_unknown_names_in_environment()
   # Nothing that uses JAX's internals is imported before this.
-  if lowering := failure.contain("all", _importer("jax_linalg._plugin.lowering")):
+  if lowering := failure.contain("all", _importer("jax_linalg._lowering.rules")):
     _load_platforms()
     if platforms.loaded:
       kernel.define_primitives()
@@ -66,12 +63,11 @@ def _load(platform: str) -> str:
   """Registers the first of the platform's packages that works, or else says why none does."""
   reasons = []
   for package in platforms.installed_packages(platform):
-    register = functools.partial(_register, platform, package)
     try:
-      platforms.loaded[platform] = register()
+      platforms.loaded[platform] = _register(platform, package)
       return ""
     except Exception as error:
-      if not failure.is_ours(error, register):
+      if not failure.is_ours(error):
         raise
       if not platforms.is_merely_absent(platform, error):
         reasons.append(f"{package} cannot be loaded ({failure.describe(error)})")
@@ -91,9 +87,9 @@ def _register(platform: str, package: str) -> platforms.Platform:
   }
   first = modules[0]
   vendor = getattr(first, "vendor", platform)
-  owners = {name: module for module in modules for name in module.registrations()}
+  module_of_target = {name: module for module in modules for name in module.registrations()}
   found = platforms.Platform(
-    package, frozenset(targets), vendor, first.instruction_set, first.vector_bytes, owners
+    package, frozenset(targets), vendor, first.instruction_set, first.vector_bytes, module_of_target
   )
   if platform != "cpu":
     for name, (handler, api_version, _) in targets.items():

@@ -10,9 +10,11 @@ import jax.numpy as jnp
 
 from jax_linalg import _jax
 from jax_linalg._jax import Context, LoweringRule
-from jax_linalg._plugin import failure, platforms, recorder, switches, trimming
+from jax_linalg._lowering import recorder, trimming
+from jax_linalg._plugin import failure, platforms, switches
+from jax_linalg._routing.trimmed import Trimmed, trimmed_p
 from jax_linalg._routing import decision
-from jax_linalg.ops import BY_PRIMITIVE, Op, Unsupported
+from jax_linalg.ops import BY_PRIMITIVE, Op, OpCall, Unsupported
 
 
 def install() -> None:
@@ -20,7 +22,7 @@ def install() -> None:
     failure.contain(op.name, functools.partial(_take_over, name))
   for platform in platforms.loaded:
     rule = functools.partial(_lower_trimmed, platform)
-    _jax.register_lowering(trimming.trimmed_p, rule, platform)
+    _jax.register_lowering(trimmed_p, rule, platform)
 
 
 @functools.cache
@@ -60,15 +62,17 @@ def _lower(
         raise
       return _jax.zeros(ctx)  # So that `explain` can say why no kernel serves the call either.
 
-  # As the fallback, stock's refusal of a call that we only mend is not taken for our failure.
+  # `ours` may run stock's rule too. If that refuses the call, so does the fallback, and the user
+  # then gets stock's error with the op still on.
   return failure.contain(op.name, ours, by_stock) or by_stock()
 
 
-def _serve(ctx: Context, call: decision.Call, operands: Sequence[Any]) -> Sequence[Any]:
+def _serve(ctx: Context, call: OpCall, operands: Sequence[Any]) -> Sequence[Any]:
   """The results of our kernels. Raises `Unsupported` if the call is not for them."""
-  if not _jax.is_program_for(ctx, call.platform):  # Its runtime would not have our handlers.
+  if not _jax.is_program_for(ctx, call.platform):  # The host's runtime lacks our handlers.
     raise Unsupported("offloaded to the host")
-  route = decision.find_route(call)
+  with _jax.for_target_of(ctx):
+    route = decision.find_route(call)
   first, *others = _call_kernels(ctx, route, operands)
   if _jax.has_auto_axes(call.results[0], call.partitions):
     first = _jax.pass_shardings(operands, first, call.op.stock_passes_sharding(call))
@@ -76,7 +80,7 @@ def _serve(ctx: Context, call: decision.Call, operands: Sequence[Any]) -> Sequen
   return _settled(ctx, call, [first, *others])
 
 
-def _mend_stock(ctx: Context, call: decision.Call, operands: Sequence[Any]) -> Sequence[Any] | None:
+def _mend_stock(ctx: Context, call: OpCall, operands: Sequence[Any]) -> Sequence[Any] | None:
   """The results of a call on which stock JAX might raise, hang or give other signs, or None."""
   op, is_offloaded = call.op, not _jax.is_program_for(ctx, call.platform)
   if is_offloaded or call.for_export or switches.reason_off(op.name, call.marks):
@@ -93,17 +97,17 @@ def _mend_stock(ctx: Context, call: decision.Call, operands: Sequence[Any]) -> S
   return None
 
 
-def _settled(ctx: Context, call: decision.Call, results: Sequence[Any]) -> Sequence[Any]:
+def _settled(ctx: Context, call: OpCall, results: Sequence[Any]) -> Sequence[Any]:
   if (settle := decision.settling_of(call)) is None:
     return results
   whole = (_with_whole_matrices(call, x) for x in results)
-  own = ctx.replace(avals_in=ctx.avals_out, tokens_out=None)
-  settled: Sequence[Any] = _jax.lower_fun(settle)(own, *whole)
+  on_results = ctx.replace(avals_in=ctx.avals_out, tokens_out=None)
+  settled: Sequence[Any] = _jax.lower_fun(settle)(on_results, *whole)
   return settled
 
 
-def _with_whole_matrices(call: decision.Call, value: Any) -> Any:
-  """Or a reduction over a matrix, which stock JAX does not have, could add an all-reduce."""
+def _with_whole_matrices(call: OpCall, value: Any) -> Any:
+  """Gathers the matrix axes. Our sum over a sharded one would add an all-reduce to the program."""
   aval = call.operands[0]
   may_be_split = _jax.has_auto_axes(aval, call.partitions)
   return _jax.gather_beyond(value, aval.ndim - call.op.core_rank) if may_be_split else value
@@ -126,7 +130,7 @@ def _stock_on_finite(op: Op, a: Any, **params: Any) -> list[Any]:
 
 
 def _lower_trimmed(
-  platform: str, ctx: Context, /, *operands: Any, trimmed: trimming.Trimmed
+  platform: str, ctx: Context, /, *operands: Any, trimmed: Trimmed
 ) -> Sequence[Any]:
   def ours() -> Sequence[Any] | None:
     call = _describe(trimmed.op, platform, ctx, dict(trimmed.params))
@@ -141,12 +145,12 @@ def _lower_trimmed(
 
 def _call_kernels(ctx: Context, route: decision.Route, operands: Sequence[Any]) -> Sequence[Any]:
   values = list(operands)
-  for i, order in enumerate(route.layout.orders):
+  for i, order in enumerate(route.grouping.orders):
     values[i] = _jax.transpose(values[i], order)
   for step in route.steps:
     avals_in = [_jax.Aval(step.batch_shape + shape, step.dtype) for shape in step.shapes]
     results = list(zip(step.results, step.result_dtypes, strict=True))
-    if size := step.flags.get("workspace_bytes"):  # As a result, it is XLA's to allocate and shard.
+    if size := step.flags.get("workspace_bytes"):  # An extra result, so that XLA allocates it.
       results.append(((size,), jnp.dtype("uint8")))
     avals_out = [_jax.Aval(step.batch_shape + shape, dtype) for shape, dtype in results]
     values = _jax.custom_call(
@@ -159,8 +163,8 @@ def _call_kernels(ctx: Context, route: decision.Route, operands: Sequence[Any]) 
   return list(map(_jax.reshape, values, ctx.avals_out))
 
 
-def _describe(op: Op, platform: str, ctx: Context, params: dict[str, Any]) -> decision.Call:
-  return decision.Call(
+def _describe(op: Op, platform: str, ctx: Context, params: dict[str, Any]) -> OpCall:
+  return OpCall(
     op,
     ctx.avals_in,
     params,
