@@ -59,6 +59,7 @@ def headers() -> Path:
     say(f"installing headers in {path}")
     # Every wheel has the same headers, so name one that exists, whatever Python this is.
     wheel = ["--python-version=3.12", "--platform=manylinux_2_27_x86_64", "--only-binary=:all:"]
+    wheel.append("--ignore-requires-python")
     with tempfile.TemporaryDirectory() as site:
       pip_install(python, *wheel, "--no-deps", "--no-compile", "--target", site, "-r", pins)
       shutil.copytree(Path(site, "jaxlib/include/xla/ffi"), path / "xla_ffi/xla/ffi")

@@ -26,6 +26,15 @@ def register_target(name: str, handler: Any, platform: str, api_version: int) ->
     jax.ffi.register_ffi_target(name, handler, platform.upper(), api_version)
 
 
+def register_target_with_state(name: str, handlers: Any, state_type: Any, platform: str) -> None:
+  """For a target whose first handler makes a state, which lives as long as the executable."""
+  if platform == "cpu":
+    _jaxlib.register_custom_type(name, state_type)
+  else:
+    jax.ffi.register_ffi_type(name, state_type, platform.upper())
+  register_target(name, handlers, platform, api_version=1)
+
+
 def check_handler(alias: str, handler: Any, api_version: int) -> None:
   """Raises if XLA refuses a GPU's handler, as it does one whose FFI version is too old.
 

@@ -10,6 +10,7 @@ from jax_linalg._jax.backends import (
   platform_of,
   register_batch_partitionable,
   register_target,
+  register_target_with_state,
 )
 from jax_linalg._jax.jaxprs import (
   Equation,
@@ -34,7 +35,6 @@ from jax_linalg._jax.lowering import (
   register_lowering,
   reshape,
   stock_lowering,
-  sum_rows,
   transpose,
   zeros,
 )
@@ -99,10 +99,10 @@ __all__ = [
   "register_batch_partitionable",
   "register_lowering",
   "register_target",
+  "register_target_with_state",
   "reshape",
   "source_lines",
   "stock_lowering",
-  "sum_rows",
   "transpose",
   "zeros",
 ]

@@ -92,15 +92,6 @@ def constant(array: Any) -> Any:
   return mlir.ir_constant(array)
 
 
-def sum_rows(ctx: Context, value: Any, aval: Any, *, in_double: bool) -> Any:
-  """The sum along the first axis."""
-  dtype = np.promote_types(aval.dtype, np.float64) if in_double else aval.dtype
-  sum_ctx = ctx.replace(avals_in=[aval], avals_out=[Aval(aval.shape[1:], aval.dtype)])
-  with jax.enable_x64(True):
-    (total,) = lower_fun(lambda x: [x.sum(0, dtype).astype(x.dtype)])(sum_ctx, value)
-  return total
-
-
 def transpose(value: Any, order: Sequence[int]) -> Any:
   if list(order) == sorted(order):
     return value

@@ -99,7 +99,7 @@ def define_function(
     typed: list[Sequence[Any]] = [ctx.avals_in, ctx.avals_out]
     avals_in, avals_out = ([Aval(aval.shape, aval.dtype) for aval in avals] for avals in typed)
     rule = lower_fun(plain_if_split if partition_count(ctx) > 1 else plain, multiple_results=True)
-    with _without_mesh():
+    with without_mesh():
       return rule(ctx.replace(avals_in=avals_in, avals_out=avals_out), *operands, **params)
 
   primitive = Primitive(name)
@@ -129,5 +129,5 @@ def _with_batch_of(matrices: Any, dtype: Any, core_shape: tuple[int, ...]) -> An
   return matrices.update(shape=shape, dtype=dtype, weak_type=False, sharding=sharding)
 
 
-def _without_mesh() -> AbstractContextManager[Any]:
+def without_mesh() -> AbstractContextManager[Any]:
   return mesh.use_abstract_mesh(mesh.empty_abstract_mesh) if CAN_PARTITION else nullcontext()

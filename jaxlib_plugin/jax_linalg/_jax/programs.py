@@ -1,8 +1,9 @@
 """Seeing a whole program just before JAX lowers it."""
 
+import dataclasses
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from jax._src import core
@@ -10,13 +11,39 @@ from jax._src.interpreters import mlir
 
 from jax_linalg._jax.backends import compiling_for
 
-_READ = {"platforms", "backend", "axis_context", "lowering_parameters", "num_const_args"}
+_READ = {
+  "platforms",
+  "backend",
+  "axis_context",
+  "lowering_parameters",
+  "num_const_args",
+  "arg_shardings",
+  "result_shardings",
+}
 
 
-def rewrite_before_lowering(rewrite: Callable[[Any, str, bool], Any]) -> None:
-  """Has JAX lower `rewrite(jaxpr, platform, whether it is for one device)` for each program.
+@dataclasses.dataclass(frozen=True)
+class Lowering:
+  """A program that JAX is about to lower.
 
-  One that is exported, or whose lowering its caller has changed, stays as it is.
+  Attributes:
+    device_count: zero if that is unknown.
+    argument_shardings: None for each one that the compiler is to choose. Likewise for the results.
+    lower: lowers a jaxpr in the program's place.
+  """
+
+  jaxpr: Any
+  platform: str
+  device_count: int
+  argument_shardings: Sequence[Any]
+  result_shardings: Sequence[Any]
+  lower: Callable[[Any], Any]
+
+
+def take_over_lowering(lower: Callable[[Lowering], Any]) -> None:
+  """Has `lower` give the module of each program.
+
+  One that is exported, or whose lowering its caller has changed, is left to JAX.
   """
   stock = mlir.lower_jaxpr_to_module
   names = list(inspect.signature(stock).parameters)
@@ -25,18 +52,21 @@ def rewrite_before_lowering(rewrite: Callable[[Any, str, bool], Any]) -> None:
 
   @functools.wraps(stock)
   def lower_jaxpr_to_module(module_name: str, jaxpr: Any, **options: Any) -> Any:
-    with compiling_for(options["backend"], jaxpr.in_avals):
-      return rewrite_and_lower(module_name, jaxpr, **options)
+    parameters, hoisted = options["lowering_parameters"], options["num_const_args"]
 
-  def rewrite_and_lower(module_name: str, jaxpr: Any, **options: Any) -> Any:
-    parameters = options["lowering_parameters"]
-    is_plain = not (parameters.for_export or parameters.override_lowering_rules)
-    if len(options["platforms"]) == 1 and is_plain:
-      is_on_one_device = getattr(options["axis_context"], "num_devices", 0) == 1
-      rewritten = rewrite(jaxpr, options["platforms"][0], is_on_one_device)
-      if rewritten is not jaxpr:
-        jaxpr = _with_constants_of(jaxpr, rewritten) if options["num_const_args"] else rewritten
-    return stock(module_name, jaxpr, **options)
+    def lower_instead(other: Any) -> Any:
+      other = _with_constants_of(jaxpr, other) if hoisted and other is not jaxpr else other
+      return stock(module_name, other, **options)
+
+    with compiling_for(options["backend"], jaxpr.in_avals):
+      is_plain = not (parameters.for_export or parameters.override_lowering_rules)
+      if len(options["platforms"]) != 1 or not is_plain:
+        return lower_instead(jaxpr)
+      arguments = options.get("arg_shardings") or [None] * (hoisted + len(jaxpr.in_avals))
+      results = options.get("result_shardings") or [None] * len(jaxpr.out_avals)
+      devices = getattr(options["axis_context"], "num_devices", 0)
+      (platform,) = options["platforms"]
+      return lower(Lowering(jaxpr, platform, devices, arguments[hoisted:], results, lower_instead))
 
   vars(mlir)["lower_jaxpr_to_module"] = lower_jaxpr_to_module
 

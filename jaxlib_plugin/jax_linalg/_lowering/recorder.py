@@ -5,7 +5,7 @@ A lowering rule calls `note` for the one call that it lowers, or `note_region` f
 
 import contextvars
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from jax_linalg import _jax
@@ -23,6 +23,7 @@ class RecordedRegion:
   summary: str
   chain: Chain
   remarks: Sequence[tuple[str, Chain]]
+  program: Callable[[], str]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -97,7 +98,8 @@ def note_region(
   kernel: str,
   summary: str,
   held: Iterable[Chain],
-  remarks: Iterable[tuple[str, Chain]] = (),
+  remarks: Iterable[tuple[str, Chain]],
+  program: Callable[[], str],
 ) -> None:
   """Says that the equation being lowered is one kernel for many others.
 
@@ -108,6 +110,7 @@ def note_region(
     held: a chain, from the top of the program, for each equation within it. Those that are not
       linear algebra are ignored. It is read only during a recording, so it may be a generator.
     remarks: each is printed below the summary, with the source line of its chain.
+    program: gives the text of its instructions.
   """
   if not (recording := _recording_of(ctx)):
     return
@@ -121,7 +124,7 @@ def note_region(
     )
     if call and call.op.is_linear_algebra(call.params):
       recording._add(Record(call, chain, kernel, region=len(recording.regions)))
-  recording.regions.append(RecordedRegion(summary, chains[0], list(remarks)))
+  recording.regions.append(RecordedRegion(summary, chains[0], list(remarks), program))
 
 
 def _recording_of(ctx: Context) -> Recording | None:

@@ -1,5 +1,7 @@
-"""Runs the stretches of a program in which examples do not interact as one kernel each.
+"""The compiler that runs many steps of a program as one kernel. docs/regions.md is its guide.
 
-`finding` picks the stretches, `translation` turns one into instructions by the table in `rules`,
-`layout` and `encoding` make a list of integers of those, and `lowering` hands it to XLA.
+  install.py     puts it before JAX's lowering
+  planning/      chooses the stretches of a program that become regions
+  compile.py     lists the steps from a stretch to a program; read this first
+  call.py        lowers a region to its custom call
 """

@@ -49,6 +49,8 @@ class Table:
   source: str  # How it came about, in words.
   crossovers: Rows[Crossover] = dataclasses.field(default_factory=dict)
   launches: Rows[Launch] = dataclasses.field(default_factory=dict)
+  # In nanoseconds, for each kind of work that the cost model of regions counts.
+  prices: Mapping[str, float] = dataclasses.field(default_factory=dict)
 
   def overlaid_with(self, newer: "Table") -> "Table":
     """The newer table, with this one's points for each row and dtype that it lacks."""
@@ -56,6 +58,7 @@ class Table:
       newer,
       crossovers=_overlay(self.crossovers, newer.crossovers),
       launches=_overlay(self.launches, newer.launches),
+      prices={**self.prices, **newer.prices},
     )
 
   @classmethod
@@ -66,8 +69,10 @@ class Table:
       str(data["source"]),
       _read_rows(Crossover, data["crossovers"]),
       _read_rows(_read_launch, data["launches"]),
+      {kind: float(price) for kind, price in data.get("prices", {}).items()},  # Since version 2.
     )
-    if any(crossover.next_pack < 0 for crossover in _all_points(table.crossovers)):
+    times = [*(x.next_pack for x in _all_points(table.crossovers)), *table.prices.values()]
+    if not all(0 <= time < math.inf for time in times):
       raise ValueError("a negative time")
     if not all(map(_is_possible, _all_points(table.launches))):
       raise ValueError("an impossible launch")

@@ -1,7 +1,7 @@
 """The primitives that a region may hold. Each has its meaning in one of these modules."""
 
-from jax_linalg._jax.graphs import Node
 from jax_linalg._regions.rules import (  # noqa: F401 (importing them fills the table)
+  bits,
   control,
   elementwise,
   indexing,
@@ -10,11 +10,8 @@ from jax_linalg._regions.rules import (  # noqa: F401 (importing them fills the 
   random,
   reductions,
   shapes,
+  sorting,
 )
-from jax_linalg._regions.rules.rule import RULES, Kind, Rule
+from jax_linalg._regions.rules.rule import RULES, Kind, Labels, Rule, Use
 
-__all__ = ["RULES", "Kind", "Rule", "rule_for"]
-
-
-def rule_for(node: Node) -> Rule | None:
-  return RULES.get(node.name) or kernels.rule_for(node)
+__all__ = ["RULES", "Kind", "Labels", "Rule", "Use"]

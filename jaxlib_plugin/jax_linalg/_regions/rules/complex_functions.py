@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from jax_linalg._regions.symbols import Symbols, complex_of, where
+from jax_linalg._regions.ir.symbols import Symbols, complex_of, where
 
 
 def divide(x: Symbols, y: Symbols, divide_reals: Callable[[Symbols, Symbols], Symbols]) -> Symbols:

@@ -4,48 +4,13 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import jax
 import numpy as np
 
 from jax_linalg._jax.graphs import Node
-from jax_linalg._regions import interpreter
+from jax_linalg._regions.ir.symbols import Symbols, complex_of, maximum, minimum, where
 from jax_linalg._regions.rules import complex_functions
-from jax_linalg._regions.rules.rule import (
-  ALL_OPERANDS,
-  EITHER_OPERAND,
-  FIRST_OPERAND,
-  NOT_ON_GPU,
-  Kind,
-  Use,
-  aligned,
-  rule,
-)
-from jax_linalg._regions.symbols import Symbols, complex_of, where
-
-_VECTOR_FUNCTION_CYCLES = 15
-_SCALAR_FUNCTION_CYCLES = 250  # The C library's, called for one lane after another.
-
-
-def _enter(names: str, dtype_kinds: str, f: Callable[..., Symbols], **fields: Any) -> None:
-  rule(names, aligned, dtype_kinds=dtype_kinds, **fields)(lambda use, *operands: f(*operands))
-
-
-def _by_library(dtype_kinds: str) -> Callable[[Node], str | None]:
-  """The objection to a function that is the C library's for these kinds, since a GPU has none."""
-
-  def objection(node: Node) -> str | None:
-    needs_library = node.inputs[0].dtype.kind in dtype_kinds
-    return NOT_ON_GPU if needs_library and interpreter.is_gpu(node.platform) else None
-
-  return objection
-
-
-def _operation(name: str) -> Callable[..., Symbols]:
-  def apply(x: Symbols, *others: Symbols) -> Symbols:
-    if x.is_complex:  # The interpreter has each part as a function of two real numbers.
-      return complex_of(*(x.real.apply(f"{name}_{part}", x.imag) for part in ("real", "imag")))
-    return x.apply(name, *others)
-
-  return apply
+from jax_linalg._regions.rules.rule import Kind, Use, aligned, elementwise, rule
 
 
 def _add(x: Symbols, y: Symbols) -> Symbols:
@@ -70,6 +35,10 @@ def _divide(x: Symbols, y: Symbols) -> Symbols:
   return x / y
 
 
+def _reciprocal(x: Symbols) -> Symbols:
+  return _divide(x.constant(1), x)
+
+
 def _sign(x: Symbols) -> Symbols:
   if x.is_complex:
     return complex_functions.sign(x)
@@ -78,107 +47,136 @@ def _sign(x: Symbols) -> Symbols:
   return where(x > 0, x.constant(1), where(x < 0, x.constant(-1), x))
 
 
+def total_order(x: Symbols) -> Symbols:
+  """Integers that rank real numbers as IEEE 754 does, with -0 below 0 and NaN beyond infinity."""
+  if x.dtype.kind != "f":
+    return x
+  bits = x.viewed_as(np.dtype(f"i{x.dtype.itemsize}"))
+  return where(bits < 0, bits ^ np.iinfo(bits.dtype).max, bits)
+
+
 def _in_total_order(compare: Callable[[Symbols, Symbols], Symbols]) -> Callable[..., Symbols]:
-  """Compares real numbers as IEEE 754 orders them, with -0 below 0 and NaN beyond infinity."""
-
-  def rank(x: Symbols) -> Symbols:
-    if x.dtype.kind != "f":
-      return x
-    bits = Symbols(x.builder, x.entries, np.dtype(f"i{x.dtype.itemsize}"))
-    return where(bits < 0, bits.apply("xor", np.iinfo(bits.dtype).max), bits)
-
-  return lambda x, y: compare(rank(x), rank(y))
+  return lambda x, y: compare(total_order(x), total_order(y))
 
 
 def _power(x: Symbols, y: Symbols) -> Symbols:
   y = y.astype(x.dtype)
-  return complex_functions.power(x, y) if x.is_complex else x.apply("pow", y)
+  if x.is_complex:
+    return complex_functions.power(x, y)
+  exponent = y.values().flat[0] if y.is_constant and (y.entries == y.entries.flat[0]).all() else 0
+  if exponent not in (-0.5, 1.5, -1.5):
+    return x.apply("pow", y)
+  # A root is as accurate, and several times faster. Unlike it, a power is positive at -0 and -∞.
+  x = where(x.equals(-np.inf) | x.equals(0), abs(x), x)
+  root = x.apply("sqrt")
+  if exponent == -1.5:  # The factor keeps the divisor from underflowing before the result overflows.
+    return x.constant(4) / ((x * 4) * root)
+  return x * root if exponent > 0 else _reciprocal(root)
 
 
 def _exponential(x: Symbols) -> Symbols:
   return complex_functions.exponential(x) if x.is_complex else x.apply("exp")
 
 
-def _reciprocal(x: Symbols) -> Symbols:
-  return _divide(x.constant(1), x)
+def _multiply_add(x: Symbols, y: Symbols, z: Symbols) -> Symbols:
+  return x.apply("multiply_add", y, z) if x.dtype.kind == "f" else x * y + z
 
 
-_enter("add", "iufc", _add, linear_in=ALL_OPERANDS)
-_enter("add_any", "iufc", _add_cotangents, linear_in=ALL_OPERANDS)
-_enter("sub", "iufc", operator.sub, linear_in=ALL_OPERANDS)
-_enter("neg", "iufc", operator.neg, linear_in=ALL_OPERANDS)
-_enter("mul", "iufc", operator.mul, linear_in=EITHER_OPERAND)
-_enter("div", "iufc", _divide, linear_in=FIRST_OPERAND, cycles=4)
-_enter("square", "iufc", lambda x: x * x)
-_enter("one_minus_square", "iufc", lambda x: (x + 1) * (x.constant(1) - x), cycles=4)
-_enter("abs", "ifc", abs)
-_enter("sign", "iufc", _sign, cycles=6)
-_enter("max", "biuf", _operation("max"))
-_enter("min", "biuf", _operation("min"))
-_enter("clamp", "iuf", lambda low, x, high: x.apply("max", low).apply("min", high), cycles=3)
-_enter("floor", "f", _operation("floor"))
-_enter("ceil", "f", lambda x: -(-x).apply("floor"), cycles=4)
-_enter("sqrt", "fc", _operation("sqrt"), cycles=5, objection=_by_library("c"))
-_enter("rsqrt", "f", lambda x: _reciprocal(x.apply("sqrt")), cycles=9)
+elementwise("add", "iufc", _add)
+elementwise("add_any", "iufc", _add_cotangents)
+elementwise("sub", "iufc", operator.sub)
+elementwise("neg", "iufc", operator.neg)
+elementwise("mul", "iufc", operator.mul)
+elementwise("div", "iufc", _divide, operations=6, in_xla="division")
+elementwise("rem", "iuf", lambda x, y: x.apply("remainder", y), operations=20, in_xla="library")
+elementwise("fma fmuladd", "f", _multiply_add)
+elementwise("square", "iufc", lambda x: x * x)
+elementwise("abs", "ifc", abs)
+elementwise("sign", "iufc", _sign, operations=4)
+elementwise("max", "biuf", maximum, operations=4)
+elementwise("min", "biuf", minimum, operations=4)
+elementwise("clamp", "iuf", lambda low, x, high: minimum(maximum(x, low), high), operations=8)
+elementwise("floor", "f", lambda x: x.apply("floor"), operations=8)
+elementwise("ceil", "f", lambda x: -(-x).apply("floor"), operations=10)
+elementwise("pow", "fc", _power, operations=60, in_xla="library")
+elementwise("atan2", "f", lambda x, y: x.apply("atan2", y), operations=45, in_xla="library")
 
-_enter("real", "c", lambda x: x.real, kind=Kind.RENAMES, linear_in=ALL_OPERANDS, cycles=0)
-_enter("imag", "c", lambda x: x.imag, kind=Kind.RENAMES, linear_in=ALL_OPERANDS, cycles=0)
-_enter("complex", "f", complex_of, kind=Kind.RENAMES, linear_in=ALL_OPERANDS, cycles=0)
+elementwise("real", "c", lambda x: x.real, kind=Kind.REARRANGES, operations=0)
+elementwise("imag", "c", lambda x: x.imag, kind=Kind.REARRANGES, operations=0)
+elementwise("complex", "f", complex_of, kind=Kind.REARRANGES, operations=0)
 
-_enter("eq", "biufc", Symbols.equals)
-_enter("ne", "biufc", lambda x, y: ~x.equals(y), cycles=3)
-_enter("lt", "biuf", operator.lt)
-_enter("le", "biuf", operator.le)
-_enter("gt", "biuf", operator.gt)
-_enter("ge", "biuf", operator.ge)
-_enter("eq_to", "biuf", _in_total_order(Symbols.equals), cycles=10)
-_enter("lt_to", "biuf", _in_total_order(operator.lt), cycles=10)
-_enter("le_to", "biuf", _in_total_order(operator.le), cycles=10)
-_enter("is_finite", "f", Symbols.is_finite, cycles=3)
-
-_enter("not", "biu", operator.invert)
-for _name in ("and", "or", "xor"):
-  _enter(_name, "biu", _operation(_name))
-for _name in ("shift_left", "shift_right_logical", "shift_right_arithmetic"):
-  _enter(_name, "iu", _operation(_name))
-
-_enter("exp", "fc", _exponential, cycles=_VECTOR_FUNCTION_CYCLES)
-_enter("logistic", "f", lambda x: _reciprocal((-x).apply("exp") + 1), cycles=20)
-for _name in ("log", "sin", "cos", "tanh"):
-  _enter(_name, "fc", _operation(_name), cycles=_VECTOR_FUNCTION_CYCLES, objection=_by_library("c"))
-for _name in ("expm1", "log1p"):
-  _enter(_name, "f", _operation(_name), cycles=_VECTOR_FUNCTION_CYCLES)
-
-_IN_LIBRARY: dict[str, Any] = {"cycles": _SCALAR_FUNCTION_CYCLES, "objection": _by_library("fc")}
-_enter("pow", "fc", _power, **_IN_LIBRARY)
-_enter("rem", "iuf", _operation("remainder"), **_IN_LIBRARY)
-for _name in [
-  "tan",
-  "asin",
-  "acos",
-  "atan",
-  "atan2",
-  "sinh",
-  "cosh",
-  "asinh",
-  "acosh",
-  "atanh",
-  "exp2",
-  "log2",
-  "cbrt",
-  "erf",
-  "erfc",
-]:
-  _enter(_name, "f", _operation(_name), **_IN_LIBRARY)
+elementwise("eq", "biufc", Symbols.equals)
+elementwise("ne", "biufc", lambda x, y: ~x.equals(y))
+elementwise("lt", "biuf", operator.lt)
+elementwise("le", "biuf", operator.le)
+elementwise("gt", "biuf", operator.gt)
+elementwise("ge", "biuf", operator.ge)
+elementwise("eq_to", "biuf", _in_total_order(Symbols.equals), operations=7)
+elementwise("lt_to", "biuf", _in_total_order(operator.lt), operations=7)
+elementwise("le_to", "biuf", _in_total_order(operator.le), operations=7)
+elementwise("is_finite", "f", Symbols.is_finite, operations=2)
 
 
-@rule("conj", aligned, dtype_kinds="fc", linear_in=ALL_OPERANDS)
+def _asks_for_a_tolerance(node: Node) -> str | None:
+  accuracy = node.params.get("accuracy")
+  is_met = accuracy is None or isinstance(accuracy, jax.lax.AccuracyMode)
+  return None if is_met or accuracy.ulps >= 2 else "it asks for more accuracy than regions promise"
+
+
+def _enter_function(
+  name: str, dtype_kinds: str, operations: int, in_xla: str, f: Callable[..., Symbols] | None = None
+) -> None:
+  """Enters a function of one operand. By default it is the interpreter's of the same name."""
+
+  @rule(
+    name,
+    aligned,
+    dtype_kinds=dtype_kinds,
+    objection=_asks_for_a_tolerance,
+    operations=operations,
+    in_xla=in_xla,
+  )
+  def apply(use: Use, x: Symbols, *, accuracy: Any = None) -> Symbols:
+    if f:
+      return f(x)
+    if x.is_complex:  # The interpreter has each part as a function of two real numbers.
+      return complex_of(*(x.real.apply(f"{name}_{part}", x.imag) for part in ("real", "imag")))
+    return x.apply(name)
+
+
+_enter_function("sqrt", "fc", 8, "division")
+_enter_function("rsqrt", "f", 14, "division", lambda x: _reciprocal(x.apply("sqrt")))
+_enter_function("exp", "fc", 18, "polynomial", _exponential)
+for _name in "log", "tanh":
+  _enter_function(_name, "fc", 30, "polynomial")
+for _name in "sin", "cos":
+  _enter_function(_name, "fc", 30, "trigonometric")
+for _name in "expm1", "log1p", "exp2", "log2", "erf", "erfc", "erf_inv":
+  _enter_function(_name, "f", 35, "polynomial")
+for _name in "tan", "asin", "acos", "atan", "sinh", "cosh", "asinh", "acosh", "atanh", "cbrt":
+  _enter_function(_name, "f", 45, "library")
+for _name in "lgamma", "digamma":
+  _enter_function(_name, "f", 110, "polynomial")
+
+
+@rule("polynomial", aligned, dtype_kinds="iufc", operations=6)
+def _polynomial(use: Use, x: Symbols, *coefficients: Symbols, unroll: Any = None) -> Symbols:
+  """By Horner's method. The constant coefficient comes first."""
+  *lower, result = coefficients
+  if len(coefficients) > (8 if unroll is None else unroll):  # JAX's loop then starts from zero.
+    lower, result = [*lower, result], x.constant(0)
+  for coefficient in reversed(lower):
+    result = _multiply_add(result, x, coefficient)
+  return result
+
+
+@rule("conj", aligned, dtype_kinds="fc")
 def _conjugate(use: Use, x: Symbols, *, input_dtype: Any) -> Symbols:
   x = x.astype(use.dtype)
   return complex_of(x.real, -x.imag)
 
 
-@rule("round", aligned, dtype_kinds="f", cycles=6)
+@rule("round", aligned, dtype_kinds="f", operations=12)
 def _round(use: Use, x: Symbols, *, rounding_method: Any) -> Symbols:
   nearest = x.apply("round_to_even")
   if rounding_method.name == "TO_NEAREST_EVEN":
@@ -186,7 +184,7 @@ def _round(use: Use, x: Symbols, *, rounding_method: Any) -> Symbols:
   return where(abs(x - nearest).equals(0.5), x + _sign(x) * 0.5, nearest)
 
 
-@rule("integer_pow", aligned, dtype_kinds="iufc", cycles=3)
+@rule("integer_pow", aligned, dtype_kinds="iufc", operations=2)
 def _integer_power(use: Use, x: Symbols, *, y: int) -> Symbols:
   result, remaining = None, abs(y)
   while remaining:
@@ -199,7 +197,7 @@ def _integer_power(use: Use, x: Symbols, *, y: int) -> Symbols:
   return _reciprocal(result) if y < 0 else result
 
 
-@rule("select_n", aligned, linear_in=(slice(1, None),), renames_if_constant=slice(0, 1))
+@rule("select_n", aligned, free_if_constant=slice(0, 1))
 def _select(use: Use, which: Symbols, *cases: Symbols) -> Symbols:
   result = cases[0]
   for index, case in enumerate(cases[1:], 1):
@@ -207,17 +205,6 @@ def _select(use: Use, which: Symbols, *cases: Symbols) -> Symbols:
   return result
 
 
-@rule("convert_element_type", aligned, dtype_kinds="biufc", linear_in=ALL_OPERANDS)
+@rule("convert_element_type", aligned, dtype_kinds="biufc")
 def _convert(use: Use, x: Symbols, *, new_dtype: Any) -> Symbols:
   return x.astype(use.dtype)
-
-
-def _changes_width(node: Node) -> str | None:
-  (x,), (y,) = node.inputs, node.outputs
-  is_plain = x.dtype.itemsize == y.dtype.itemsize and y.dtype.kind in "iuf"
-  return None if is_plain else "it changes the size of an entry"
-
-
-@rule("bitcast_convert_type", aligned, dtype_kinds="iuf", objection=_changes_width, cycles=0)
-def _reinterpret(use: Use, x: Symbols, *, new_dtype: Any) -> Symbols:
-  return Symbols(use.builder, x.entries, use.dtype)

@@ -1,155 +1,140 @@
-"""Gathers, scatters and dynamic slices. With constant indices they only rearrange entries."""
+"""Gathers, scatters and dynamic slices. Each costs what it touches, whatever its operand's size."""
 
 import dataclasses
-import math
 import operator
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from jax_linalg._jax.graphs import KEY, Node
-from jax_linalg._regions.instructions import Gather, Positions, Scatter
-from jax_linalg._regions.rules.rule import FIRST_OPERAND, Labels, Use, aligned, rule
-from jax_linalg._regions.symbols import (
-  BOOL,
-  INT32,
-  Combine,
-  Symbols,
-  maximum,
-  minimum,
-  part_count,
-  part_dtype,
-  where,
-)
+from jax_linalg._jax.graphs import KEY, Node, Value
+from jax_linalg._regions.ir.instructions import Buffer
+from jax_linalg._regions.ir.loops import plain
+from jax_linalg._regions.ir.program import BOOL, INT32
+from jax_linalg._regions.ir.symbols import Combine, Symbols, maximum, minimum, where
+from jax_linalg._regions.ir.views import MOST_ENTRIES_IN_CELLS, Operand, Shift, View
+from jax_linalg._regions.rules.rule import Kind, Labels, Use, aligned, rule
 
-_CYCLES = 12  # The lanes are moved one by one.
-# A smaller table that all examples share is copied into cells, and a larger one read in place.
-_LARGEST_COPIED_TABLE = 64
-_OUT_OF_RANGE = -(2**30)
+# A scatter-add into zeros that all examples share. It has the operands of `scatter-add`, and is a
+# sum over the batch.
+SCATTER_SUM = "scatter sum"
+
+_MOST_SELECTS = 64  # Up to this many, choosing among cells beats a trip through memory.
+_MOST_UPDATES_ONE_BY_ONE = 256
 
 
-@dataclasses.dataclass
-class _Places:
-  """Where some entries lie in a flattened operand: at offsets + stride × indices."""
+@dataclasses.dataclass(frozen=True)
+class Windows:
+  """Some windows of an array: what a gather reads, or a scatter writes.
 
-  offsets: np.ndarray
-  indices: Symbols | None = None  # None if the places are constants.
-  stride: int = 1
-  is_shared: bool = False
-  in_range: Symbols | None = None  # Whether the window lay within the operand before clamping.
-
-  def positions(self, parts: int, selected: Any = ...) -> Positions:
-    assert self.indices is not None
-    offsets = self.offsets[selected][..., None] * parts + np.arange(parts)
-    indices = np.broadcast_to(self.indices.entries, self.offsets.shape)[selected]
-    indices = np.broadcast_to(indices[..., None], offsets.shape)
-    return Positions(offsets.ravel(), indices.ravel(), self.stride * parts, self.is_shared)
-
-
-def _locate(
-  x: Symbols,
-  shape: Sequence[int],
-  axis_of: Mapping[int, int],
-  starts: Mapping[int, tuple[Symbols, int]],
-  is_shared: bool,
-) -> _Places:
-  """The places in `x` of the entries of an array of `shape`.
-
-  Args:
-    axis_of: for an axis of `x`, the axis of that array that runs along it.
-    starts: for an axis of `x`, where the window starts and how long it is. As in XLA, a start is
-      moved as far as it must be for the window to fit.
+  Attributes:
+    shape: that of the entries in all windows together.
+    axis_of: for an axis of the array, the axis of that shape that runs along it.
+    starts: for an axis of the array, where each window starts.
+    in_range: whether a window lay within the array before its start was clamped.
   """
-  strides = [math.prod(x.shape[axis + 1 :]) for axis in range(len(x.shape))]
-  grid = np.indices(shape, sparse=True)
-  offsets = np.zeros(shape, np.int64) + sum(strides[d] * grid[a] for d, a in axis_of.items())
-  in_range, varying = x.constant(True, BOOL), []
-  for axis, (start, length) in starts.items():
-    last = x.shape[axis] - length
-    if x.builder.index_limit(start.entries) > last + 1:
-      clamped = start.apply("max", 0).apply("min", last)
-      in_range, start = in_range & clamped.equals(start), clamped
-    if start.is_constant:
-      offsets = offsets + start.values().astype(np.int64) * strides[axis]
-    elif last > 0:
-      varying.append((start.astype(INT32), strides[axis]))
-  if not varying:
-    return _Places(offsets, in_range=in_range)
-  unit = math.gcd(*(stride for _, stride in varying))
-  indices, *others = (start * (stride // unit) for start, stride in varying)
-  return _Places(offsets, sum(others, indices), unit, is_shared, in_range)
+
+  shape: Sequence[int]
+  axis_of: Mapping[int, int]
+  starts: Mapping[int, Shift]
+  in_range: Symbols
+
+  @classmethod
+  def clamped(
+    cls,
+    x: Operand,
+    shape: Sequence[int],
+    axis_of: Mapping[int, int],
+    starts: Mapping[int, Symbols],
+    is_uniform: bool,
+  ) -> "Windows":
+    """As in XLA, each start is moved as far as it must be for its window to fit."""
+    in_range, shifts = Symbols(x.builder, x.builder.cells.true, BOOL), {}
+    for axis, start in starts.items():
+      limit = x.shape[axis] - (shape[axis_of[axis]] if axis in axis_of else 1) + 1
+      if x.builder.index_limit(start.entries) > limit:
+        clamped = minimum(maximum(start, start.constant(0)), start.constant(limit - 1))
+        in_range, start = in_range & clamped.equals(start), clamped
+      shifts[axis] = Shift(start.astype(INT32), 1, limit, is_uniform)
+    return cls(shape, axis_of, shifts, in_range)
+
+  @property
+  def are_static(self) -> bool:
+    return all(start.index.is_constant or start.limit == 1 for start in self.starts.values())
+
+  def of(self, view: View) -> View:
+    return view.windows(self.shape, self.axis_of, self.starts)
+
+  def among_entries(self, x: Symbols) -> View:
+    """A view whose offsets count the entries of `x`. It must not be read or written."""
+    return self.of(View.of_array(x.builder, Buffer(INT32, x.size, (), False), INT32, x.shape))
+
+  def gather(self, x: Operand) -> Symbols:
+    is_read_in_full = x.size <= min(4 * np.prod(self.shape), MOST_ENTRIES_IN_CELLS)
+    if isinstance(x, View) and is_read_in_full and _is_per_example_buffer(x):
+      x = x.read()  # Interleaving all of it is quicker than fetching lane by lane.
+    if isinstance(x, Symbols) and self.are_static:
+      return x.with_entries(x.entries.ravel()[self.among_entries(x).offsets()[..., 0]])
+    return self.of(plain(x)).read()
+
+  def scatter(self, use: Use, x: Operand, updates: Symbols, combine: Combine | None) -> Operand:
+    """Applies the updates in order. Those that are not in range are dropped."""
+    updates = updates.broadcast_to(self.shape)
+    if isinstance(x, Symbols) and self.are_static and self.in_range.is_constant:
+      kept = np.broadcast_to(self.in_range.values(), self.shape)
+      return _scatter_to_entries(x, self.among_entries(x).offsets()[..., 0][kept], updates[kept], combine)
+    if isinstance(x, Symbols) and self._selects_needed(updates) <= _MOST_SELECTS:
+      return self._scatter_by_selects(x, updates, combine)
+    target, active = use.within.overwritable(use.node, x)
+    self.write(target, updates, combine, self.in_range if active is None else self.in_range & active)
+    return target
+
+  def write(self, target: View, updates: Symbols, combine: Combine | None, mask: Symbols) -> None:
+    if combine is None or combine is operator.add:
+      self.of(target).write(updates, adds=combine is not None, only_if=mask)
+      return
+    # A later update may meet the place of an earlier one, so they are combined one at a time.
+    windows, mask = self.of(target), mask.broadcast_to(self.shape)
+    for index in np.ndindex(*self.shape):
+      entry = windows.entry(index)
+      entry.write(combine(entry.read(), updates[index]), only_if=mask[index])
+
+  def _selects_needed(self, updates: Symbols) -> int:
+    varying = (start.limit for start in self.starts.values() if not start.index.is_constant)
+    return updates.size * int(np.prod(list(varying)))
+
+  def _scatter_by_selects(self, x: Symbols, updates: Symbols, combine: Combine | None) -> Symbols:
+    windows, entries = self.among_entries(x), x.entries.flatten()
+    in_range = self.in_range.broadcast_to(self.shape)
+    for index in np.ndindex(*self.shape):
+      entry = windows.entry(index)
+      places, hits = entry.offsets()[0], in_range[index]
+      for start, stride, limit, _ in entry.shifts:
+        places = places[..., None] + stride * np.arange(limit)
+        hits = hits[..., None] & start.equals(np.arange(limit))
+      old = x.with_entries(entries[places])
+      entries[places] = where(hits, combine(old, updates[index]) if combine else updates[index], old).entries
+    return x.with_entries(entries.reshape(x.shape))
 
 
-def _gather(x: Symbols, places: _Places) -> Symbols:
-  if places.indices is None:
-    return x.with_entries(x.entries.ravel()[places.offsets])
-  builder, parts = x.builder, part_count(x.dtype)
-  source: Any = x.parts().ravel()
-  if source.size > _LARGEST_COPIED_TABLE and x.dtype != BOOL and (origin := builder.origin(source)):
-    buffer, offsets = origin
-    if not any(builder.buffers[buffer].strides) and (offsets == np.arange(source.size)).all():
-      source = buffer
-  results = builder.new_cells(*places.offsets.shape, parts)
-  builder.emit(Gather(part_dtype(x.dtype), source, places.positions(parts), results.ravel()))
-  return Symbols.of_parts(builder, results, x.dtype)
+def _is_per_example_buffer(x: View) -> bool:
+  return isinstance(x.array, Buffer) and any(x.array.strides)
 
 
-def _scatter(x: Symbols, places: _Places, updates: Symbols, combine: Combine | None) -> Symbols:
-  """Applies the updates in order. Those that are not `in_range` are dropped."""
-  in_range = places.in_range or x.constant(True, BOOL)
-  if places.indices is None and in_range.is_constant:
-    kept = np.broadcast_to(in_range.values(), updates.shape)
-    return _scatter_to_constant_places(x, places.offsets[kept], updates[kept], combine)
-
-  indices = places.indices or x.constant(0, INT32)
-  places = dataclasses.replace(places, indices=where(in_range, indices, _OUT_OF_RANGE))
-  parts = part_count(x.dtype)
-
-  def emit(x: Symbols, mode: Any, selected: Any, values: Symbols) -> Symbols:
-    results = x.builder.new_cells(*x.shape, parts)
-    initial, positions = x.parts().ravel(), places.positions(parts, selected)
-    x.builder.emit(
-      Scatter(
-        part_dtype(x.dtype), mode, initial, positions, values.parts().ravel(), results.ravel()
-      )
-    )
-    return Symbols.of_parts(x.builder, results, x.dtype)
-
-  if combine is None or combine is operator.add:
-    return emit(x, "add" if combine else "set", ..., updates)
-  # A later update may meet the place of an earlier one, so they are combined one at a time.
-  indices = indices.broadcast_to(updates.shape)
-  for at in np.ndindex(updates.shape):
-    old = _gather(x, _Places(np.asarray(places.offsets[at]), indices[at], places.stride))
-    x = emit(x, "set", (*at, ...), combine(old, updates[at]))
-  return x
-
-
-def _scatter_to_constant_places(
+def _scatter_to_entries(
   x: Symbols, places: np.ndarray, updates: Symbols, combine: Combine | None
 ) -> Symbols:
   entries = x.entries.flatten()
   while len(places):  # Each round takes the first remaining update of each place.
     targets, first = np.unique(places, return_index=True)
-    values = (
-      combine(x.with_entries(entries[targets]), updates[first]) if combine else updates[first]
-    )
-    entries[targets] = values.entries
+    old = x.with_entries(entries[targets])
+    entries[targets] = (combine(old, updates[first]) if combine else updates[first]).entries
     places, updates = np.delete(places, first), x.with_entries(np.delete(updates.entries, first))
   return x.with_entries(entries.reshape(x.shape))
 
 
-def scatter_along_last_axis(x: Symbols, places: Symbols) -> Symbols:
-  """y[..., places[..., i]] = x[..., i], where each row of `places` is a permutation."""
-  last = len(x.shape) - 1
-  x.builder.note_indices(places.entries, x.shape[last])
-  located = _locate(x, x.shape, {a: a for a in range(last)}, {last: (places, 1)}, is_shared=False)
-  return _scatter(x, located, x, None)
-
-
 @dataclasses.dataclass(frozen=True)
-class _Windows:
+class _Dimensions:
   """The dimension numbers of a gather or a scatter, in common terms.
 
   The *windowed* array is the result of a gather, or the updates of a scatter.
@@ -161,8 +146,8 @@ class _Windows:
   started_axes: Sequence[int]  # The axes of the operand at which the indices point.
 
   @classmethod
-  def of(cls, node: Node) -> "_Windows":
-    operand, windowed = node.inputs[0], (*node.inputs[2:], *node.outputs)[0]
+  def of(cls, node: Node) -> "_Dimensions":
+    operand, _, windowed = node.values[:3]
     windows, dropped, started, paired, partners = node.params["dimension_numbers"]
     index_axes = [axis for axis in range(len(windowed.shape)) if axis not in windows]
     spanned = [axis for axis in range(len(operand.shape)) if axis not in (*dropped, *paired)]
@@ -173,58 +158,74 @@ class _Windows:
       started,
     )
 
-  def locate(self, use: Use, x: Symbols, indices: Symbols, shape: Sequence[int]) -> _Places:
-    spread = [size if axis in self.index_axes else 1 for axis, size in enumerate(shape)]
-    lengths = {axis: shape[own] for axis, own in self.window_axes.items()}
-    starts = {
-      axis: (indices[..., i].reshape(*spread), lengths.get(axis, 1))
-      for i, axis in enumerate(self.started_axes)
-    }
-    is_shared = use.within.is_shared(use.node.inputs[1])
-    return _locate(x, shape, {**self.window_axes, **self.paired_axes}, starts, is_shared)
+
+def _windows_of(use: Use, x: Operand, indices: Symbols, shape: Sequence[int]) -> Windows:
+  dimensions = _Dimensions.of(use.node)
+  spread = [size if axis in dimensions.index_axes else 1 for axis, size in enumerate(shape)]
+  starts = {axis: indices[..., i].reshape(*spread) for i, axis in enumerate(dimensions.started_axes)}
+  axis_of = {**dimensions.window_axes, **dimensions.paired_axes}
+  windows = Windows.clamped(x, shape, axis_of, starts, use.within.is_shared(use.node.inputs[1]))
+  if use.node.params["mode"].name == "CLIP":
+    return dataclasses.replace(windows, in_range=indices.constant(True, BOOL))
+  return windows
 
 
 def _window_labels(node: Node) -> Labels:
-  windows = _Windows.of(node)
-  operand, indices, windowed = (*node.inputs, *node.outputs)[:3]
-  batch = dict(windows.paired_axes)
-  for axis, own in windows.window_axes.items():
-    if axis not in windows.started_axes and operand.shape[axis] == windowed.shape[own]:
-      batch[axis] = own
-  # The updates of a scatter meet each other, unless the operand has their axis too.
-  is_gather = node.name == "gather"
-  free = {*batch.values(), *(windows.index_axes if is_gather else ())}
-  of_operand: list[Hashable] = [batch.get(axis) for axis in range(len(operand.shape))]
+  dimensions = _Dimensions.of(node)
+  operand, _, windowed = node.values[:3]
+  shared_axes = dict(dimensions.paired_axes)
+  for axis, other in dimensions.window_axes.items():
+    if axis not in dimensions.started_axes and operand.shape[axis] == windowed.shape[other]:
+      shared_axes[axis] = other
+  # The updates of a scatter meet each other, unless the operand has their axis too, or they add.
+  keeps_apart = node.name in ("gather", "scatter-add", SCATTER_SUM)
+  free = {*shared_axes.values(), *(dimensions.index_axes if keeps_apart else ())}
+  of_operand: list[Hashable] = [shared_axes.get(axis) for axis in range(len(operand.shape))]
   return [
-    (operand, of_operand),
-    (indices, [*(axis if axis in free else None for axis in windows.index_axes), None]),
-    (windowed, [axis if axis in free else None for axis in range(len(windowed.shape))]),
-    *([] if is_gather else [(node.outputs[0], of_operand)]),
+    of_operand,
+    [*(axis if axis in free else None for axis in dimensions.index_axes), None],
+    [axis if axis in free else None for axis in range(len(windowed.shape))],
+    *([] if node.name == "gather" else [of_operand]),
   ]
 
 
 def _cannot_index(node: Node) -> str | None:
   mode = node.params.get("mode")
   if mode is not None and mode.name not in ("CLIP", "FILL_OR_DROP", "PROMISE_IN_BOUNDS"):
-    return f"its mode {mode.name} is not supported in regions"
-  if node.inputs[0].dtype is KEY and mode is not None and mode.name == "FILL_OR_DROP":
+    return f"regions do not support its mode {mode.name}"
+  if node.name == "gather" and node.inputs[0].dtype is KEY and mode.name == "FILL_OR_DROP":
     return "it may fill in random keys"
   if node.name == "scatter" and node.params["update_jaxpr"] is not None:
     return "it applies a function"
   return "its operand is empty" if node.inputs[0].size == 0 < node.outputs[0].size else None
 
 
-_INDEXES: dict[str, Any] = {
-  "objection": _cannot_index,
-  "cycles": _CYCLES,
-  "renames_if_constant": slice(1, 2),
-}
+def writes_in_place(node: Node) -> bool:
+  return node.name.startswith(("scatter", "dynamic_update_slice"))
 
 
-@rule("gather", _window_labels, linear_in=FIRST_OPERAND, **_INDEXES)
-def _gather_windows(
+def updates_of(write: Node) -> Value:
+  return write.inputs[1 if write.name == "dynamic_update_slice" else 2]
+
+
+def indices_of(write: Node) -> Sequence[Value]:
+  return write.inputs[2:] if write.name == "dynamic_update_slice" else write.inputs[1:2]
+
+
+def most_updates(node: Node) -> int:
+  """How many entries one example may write at a time."""
+  combines_one_by_one = node.name in ("scatter-mul", "scatter-max", "scatter-min")
+  return _MOST_UPDATES_ONE_BY_ONE if combines_one_by_one else MOST_ENTRIES_IN_CELLS
+
+
+_INDEXES: dict[str, Any] = {"kind": Kind.INDEXES, "objection": _cannot_index, "operations": 2}
+_BY_INDICES = _INDEXES | {"free_if_constant": slice(1, 2)}
+
+
+@rule("gather", _window_labels, in_xla="gather", **_BY_INDICES)
+def _gather(
   use: Use,
-  x: Symbols,
+  x: Operand,
   indices: Symbols,
   *,
   dimension_numbers: Any,
@@ -234,19 +235,16 @@ def _gather_windows(
   mode: Any,
   fill_value: Any,
 ) -> Symbols:
-  places = _Windows.of(use.node).locate(use, x, indices, use.shape)
-  result = _gather(x, places)
-  if mode.name != "FILL_OR_DROP" or places.in_range is None:
-    return result
-  filler = use.within.pass_on(x.constant(fill_value), use.node.inputs[1], use.node.outputs[0])
-  return where(places.in_range, result, filler)
+  windows = _windows_of(use, x, indices, use.shape)
+  result = windows.gather(x)
+  return where(windows.in_range, result, fill_value) if mode.name == "FILL_OR_DROP" else result
 
 
 def _enter_scatter(name: str, dtype_kinds: str, combine: Combine | None, **fields: Any) -> None:
-  @rule(name, _window_labels, dtype_kinds=dtype_kinds, **_INDEXES, **fields)
-  def scatter_windows(
+  @rule(name, _window_labels, dtype_kinds=dtype_kinds, in_xla="scatter", **_BY_INDICES, **fields)
+  def scatter(
     use: Use,
-    x: Symbols,
+    x: Operand,
     indices: Symbols,
     updates: Symbols,
     *,
@@ -256,22 +254,22 @@ def _enter_scatter(name: str, dtype_kinds: str, combine: Combine | None, **field
     indices_are_sorted: bool,
     unique_indices: bool,
     mode: Any,
-  ) -> Symbols:
-    places = _Windows.of(use.node).locate(use, x, indices, updates.shape)
-    if mode.name == "CLIP":
-      places.in_range = None
-    if name == "scatter-sub":
-      updates = -updates
-    return _scatter(x, places, updates, combine)
+  ) -> Operand | None:
+    windows = _windows_of(use, x, indices, updates.shape)
+    if name != SCATTER_SUM:
+      return windows.scatter(use, x, -updates if name == "scatter-sub" else updates, combine)
+    for sink in use.within.sinks_of(use.node.outputs[0]):
+      windows.write(sink, updates, operator.add, windows.in_range)
+    return None
 
 
-_OPERAND_AND_UPDATES = (slice(0, None, 2),)
-_enter_scatter("scatter", "biufc", None, linear_in=_OPERAND_AND_UPDATES)
-_enter_scatter("scatter-add", "iufc", operator.add, linear_in=_OPERAND_AND_UPDATES)
-_enter_scatter("scatter-sub", "iufc", operator.add, linear_in=_OPERAND_AND_UPDATES)
+_enter_scatter("scatter", "biufcV", None)
+_enter_scatter("scatter-add", "iufc", operator.add)
+_enter_scatter("scatter-sub", "iufc", operator.add)
 _enter_scatter("scatter-mul", "iufc", operator.mul)
 _enter_scatter("scatter-max", "biuf", maximum)
 _enter_scatter("scatter-min", "biuf", minimum)
+_enter_scatter(SCATTER_SUM, "fc", operator.add)
 
 
 def _slice_labels(node: Node) -> Labels:
@@ -280,18 +278,19 @@ def _slice_labels(node: Node) -> Labels:
   return aligned(node, [axis for axis, (whole, part) in enumerate(sizes) if whole != part])
 
 
-def _locate_slice(use: Use, x: Symbols, starts: Sequence[Symbols], shape: Sequence[int]) -> _Places:
+def _slice_of(x: Operand, starts: Sequence[Symbols], shape: Sequence[int]) -> Windows:
+  """All examples have the same starts. With one for each, `vmap` has made a gather or a scatter."""
   axes = range(len(shape))
-  windows = {axis: (starts[axis], shape[axis]) for axis in axes if shape[axis] < x.shape[axis]}
-  places = _locate(x, shape, {axis: axis for axis in axes}, windows, is_shared=True)
-  return dataclasses.replace(places, in_range=None)
+  moving = {axis: starts[axis] for axis in axes if shape[axis] < x.shape[axis]}
+  windows = Windows.clamped(x, shape, {axis: axis for axis in axes}, moving, is_uniform=True)
+  return dataclasses.replace(windows, in_range=windows.in_range.constant(True))
 
 
-@rule("dynamic_slice", _slice_labels, objection=_cannot_index, linear_in=FIRST_OPERAND)
-def _dynamic_slice(use: Use, x: Symbols, *starts: Symbols, slice_sizes: Any) -> Symbols:
-  return _gather(x, _locate_slice(use, x, starts, use.shape))
+@rule("dynamic_slice", _slice_labels, in_xla="movement", **_INDEXES)
+def _dynamic_slice(use: Use, x: Operand, *starts: Symbols, slice_sizes: Any) -> Symbols:
+  return _slice_of(x, starts, use.shape).gather(x)
 
 
-@rule("dynamic_update_slice", _slice_labels, objection=_cannot_index, linear_in=(slice(0, 2),))
-def _dynamic_update_slice(use: Use, x: Symbols, update: Symbols, *starts: Symbols) -> Symbols:
-  return _scatter(x, _locate_slice(use, x, starts, update.shape), update, None)
+@rule("dynamic_update_slice", _slice_labels, in_xla="movement", **_INDEXES)
+def _dynamic_update_slice(use: Use, x: Operand, update: Symbols, *starts: Symbols) -> Operand:
+  return _slice_of(x, starts, update.shape).scatter(use, x, update, None)

@@ -1,19 +1,18 @@
 """`dot_general`."""
 
 import math
+import operator
 from collections.abc import Hashable
 from typing import Any
 
 import jax
+import numpy as np
 
 from jax_linalg._jax.graphs import Node
-from jax_linalg._regions.instructions import Cells, Product
+from jax_linalg._regions.ir.instructions import Cells, Product
+from jax_linalg._regions.ir.symbols import Symbols
 from jax_linalg._regions.rules.reductions import sum_last_axis
-from jax_linalg._regions.rules.rule import EITHER_OPERAND, Kind, Labels, Use, rule
-from jax_linalg._regions.symbols import Symbols, part_count
-
-_LONGEST_SIDE = 32
-_WORK_FOR_A_LIBRARY = 16**3  # From here on XLA's products fill its vectors, as in attention.
+from jax_linalg._regions.rules.rule import Kind, Labels, Use, rule
 
 
 def _labels(node: Node) -> Labels:
@@ -25,7 +24,7 @@ def _labels(node: Node) -> Labels:
     known |= {axis: ("summed", i) for i, axis in enumerate(summed[side])}
     labels.append([known.get(axis, (side, axis)) for axis in range(len(value.shape))])
     result += [(side, axis) for axis in range(len(value.shape)) if axis not in known]
-  return list(zip((*node.inputs, *node.outputs), (*labels, result), strict=True))
+  return [*labels, result]
 
 
 def _objection(node: Node) -> str | None:
@@ -34,9 +33,9 @@ def _objection(node: Node) -> str | None:
     isinstance(precision, tuple) and all(isinstance(p, jax.lax.Precision) for p in precision)
   ):
     return f"{precision} was asked for"
-  if any(value.dtype != node.outputs[0].dtype for value in node.inputs):
-    return "it mixes dtypes"
-  return None
+  result = node.outputs[0].dtype
+  narrows = any(x.dtype.kind in "fc" and not np.can_cast(x.dtype, result) for x in node.inputs)
+  return "its result has a narrower dtype than an operand" if narrows or result.kind == "b" else None
 
 
 def product_sizes(
@@ -52,23 +51,14 @@ def product_sizes(
   )
 
 
-def is_small_and_batched(dimension_numbers: Any, a: tuple[int, ...], b: tuple[int, ...]) -> bool:
-  """Whether a region may start from this product. XLA fuses one that has no sum, or only one."""
-  if not dimension_numbers[1][0]:
-    return False
-  count, rows, depth, columns = product_sizes(dimension_numbers, a, b)
-  is_small = max(rows, depth, columns) <= _LONGEST_SIDE
-  is_small = is_small and rows * depth * columns < _WORK_FOR_A_LIBRARY
-  return is_small and min(count, depth, rows * columns) > 1
-
-
 @rule(
   "dot_general",
   _labels,
   kind=Kind.MULTIPLIES,
-  dtype_kinds="iufc",
+  dtype_kinds="biufc",
   objection=_objection,
-  linear_in=EITHER_OPERAND,
+  combine=operator.add,
+  in_xla="product",
 )
 def _product(
   use: Use,
@@ -79,6 +69,7 @@ def _product(
   precision: Any,
   preferred_element_type: Any,
 ) -> Symbols:
+  a, b = a.astype(use.dtype), b.astype(use.dtype)
   count, rows, depth, columns = product_sizes(dimension_numbers, a.shape, b.shape)
   (a_summed, b_summed), (a_batch, b_batch) = dimension_numbers
   a_free = [axis for axis in range(len(a.shape)) if axis not in (*a_summed, *a_batch)]
@@ -92,9 +83,8 @@ def _product(
     return sum_last_axis(terms).reshape(*use.shape)
 
   def multiply() -> Cells:
-    results = use.builder.new_cells(count, rows, columns, part_count(a.dtype))
-    use.builder.emit(Product(a.dtype, a.parts(), b.parts(), results))
-    return results
+    results = Symbols.new(use.builder, (count, rows, columns), a.dtype).parts()
+    return use.builder.emit(Product(results, a.dtype, a.parts(), b.parts()))
 
   key = ("product", a.dtype, a.shape, a.entries.tobytes(), b.entries.tobytes())
   return Symbols.of_parts(use.builder, use.builder.once(key, multiply), a.dtype).reshape(*use.shape)

@@ -1,4 +1,4 @@
-"""Reductions, cumulative sums and sorts within an example, and sums over the batch."""
+"""Reductions and cumulative sums."""
 
 import math
 import operator
@@ -8,20 +8,11 @@ from typing import Any
 import numpy as np
 
 from jax_linalg._jax.graphs import Node
-from jax_linalg._regions.instructions import FIRST_VARIABLE, Cells, Sum
-from jax_linalg._regions.rules.indexing import scatter_along_last_axis
-from jax_linalg._regions.rules.rule import ALL_OPERANDS, Labels, Use, aligned, rule
-from jax_linalg._regions.symbols import (
-  INT32,
-  Combine,
-  Symbols,
-  concatenate,
-  maximum,
-  minimum,
-  where,
-)
+from jax_linalg._regions.ir.instructions import FIRST_VARIABLE, Cells, Sum
+from jax_linalg._regions.ir.program import INT32
+from jax_linalg._regions.ir.symbols import Combine, Symbols, concatenate, maximum, minimum, where
+from jax_linalg._regions.rules.rule import Labels, Use, aligned, rule
 
-_LONGEST_SORT = 32  # The work grows with the square of the length.
 _LONGEST_CHAIN = 64  # Longer sums are added in pieces, which keeps their error small.
 
 
@@ -40,12 +31,15 @@ def reduce_last_axis(x: Symbols, combine: Combine) -> Symbols:
 
 
 def sum_last_axis(x: Symbols) -> Symbols:
+  """As in XLA, a sum of several terms starts from +0, and so is never -0."""
   if x.shape[-1] == 0:
     return x.constant(0).broadcast_to(x.shape[:-1])
   if x.is_complex:
     return x.partwise(lambda parts: sum_last_axis(_last(parts, [len(x.shape) - 1])))
-  if x.dtype.kind != "f" or x.is_constant or x.shape[-1] == 1:
+  if x.dtype.kind != "f" or x.shape[-1] == 1:
     return reduce_last_axis(x, operator.add)
+  if x.is_constant:
+    return reduce_last_axis(x, operator.add) + 0
   # Constant zeros go to the end of each row, and are cut off as far as every row has them.
   rows = x.entries.reshape(-1, x.shape[-1])
   rows = np.take_along_axis(rows, np.argsort(rows == 0, axis=1, kind="stable"), axis=1)
@@ -57,39 +51,36 @@ def sum_last_axis(x: Symbols) -> Symbols:
   totals = np.zeros(len(rows), np.int64)
   is_constant = (rows < FIRST_VARIABLE).all(1)
   if is_constant.any():
-    totals[is_constant] = sum_last_axis(x.with_entries(rows[is_constant])).entries
+    totals[is_constant] = (sum_last_axis(x.with_entries(rows[is_constant])) + 0).entries
   terms = rows[~is_constant]
 
   def add() -> Cells:
-    instruction = Sum(x.dtype, terms, x.builder.new_cells(len(terms)))
-    x.builder.emit(instruction)
-    return instruction.results
+    return x.builder.emit(Sum(x.builder.cells.new(x.dtype, len(terms)), x.dtype, terms))
 
   totals[~is_constant] = x.builder.once(("sum", x.dtype, terms.shape, terms.tobytes()), add)
   return x.with_entries(totals.reshape(x.shape[:-1]))
 
 
 def _reduction_labels(node: Node) -> Labels:
-  (x,), (y,), reduced = node.inputs, node.outputs, node.params["axes"]
-  axes = range(len(x.shape))
-  is_sum = node.name == "reduce_sum"
+  axes, reduced = range(len(node.inputs[0].shape)), node.params["axes"]
+  has_parts = node.name.startswith("reduce_")  # An index cannot be made from those of parts.
   return [
-    (x, [None if axis in reduced and not is_sum else axis for axis in axes]),
-    (y, [axis for axis in axes if axis not in reduced]),
+    [None if axis in reduced and not has_parts else axis for axis in axes],
+    [axis for axis in axes if axis not in reduced],
   ]
 
 
-def _is_empty(node: Node) -> str | None:
+def is_empty(node: Node) -> str | None:
   return "its operand is empty" if node.inputs[0].size == 0 else None
 
 
-@rule("reduce_sum", _reduction_labels, dtype_kinds="iufc", linear_in=ALL_OPERANDS, cycles=1)
+@rule("reduce_sum", _reduction_labels, dtype_kinds="iufc", combine=operator.add, in_xla="reduction")
 def _sum(use: Use, x: Symbols, *, axes: Sequence[int]) -> Symbols:
   return sum_last_axis(_last(x, axes))
 
 
 def _enter_reduction(name: str, dtype_kinds: str, combine: Combine) -> None:
-  @rule(name, _reduction_labels, dtype_kinds=dtype_kinds, objection=_is_empty)
+  @rule(name, _reduction_labels, dtype_kinds=dtype_kinds, objection=is_empty, combine=combine, in_xla="reduction", operations=4 if combine in (maximum, minimum) else 1)
   def reduce(use: Use, x: Symbols, *, axes: Sequence[int]) -> Symbols:
     return reduce_last_axis(_last(x, axes), combine)
 
@@ -99,10 +90,10 @@ _enter_reduction("reduce_max", "biuf", maximum)
 _enter_reduction("reduce_min", "biuf", minimum)
 _enter_reduction("reduce_and", "biu", operator.and_)
 _enter_reduction("reduce_or", "biu", operator.or_)
-_enter_reduction("reduce_xor", "biu", lambda x, y: x.apply("xor", y))
+_enter_reduction("reduce_xor", "biu", operator.xor)
 
 
-@rule("argmax argmin", _reduction_labels, dtype_kinds="biuf", objection=_is_empty, cycles=9)
+@rule("argmax argmin", _reduction_labels, dtype_kinds="biuf", objection=is_empty, operations=9, in_xla="index of extreme")
 def _index_of_extreme(use: Use, x: Symbols, *, axes: Sequence[int], index_dtype: Any) -> Symbols:
   """The first NaN, or else the first extreme entry."""
   x = _last(x, axes)
@@ -113,11 +104,11 @@ def _index_of_extreme(use: Use, x: Symbols, *, axes: Sequence[int], index_dtype:
   return reduce_last_axis(indices, minimum).astype(use.dtype)
 
 
-def _enter_cumulative(name: str, dtype_kinds: str, combine: Combine, **fields: Any) -> None:
+def _enter_cumulative(name: str, dtype_kinds: str, combine: Combine) -> None:
   def labels(node: Node) -> Labels:
     return aligned(node, [node.params["axis"]])
 
-  @rule(name, labels, dtype_kinds=dtype_kinds, cycles=4, **fields)
+  @rule(name, labels, dtype_kinds=dtype_kinds, operations=3, in_xla="cumulative")
   def accumulate(use: Use, x: Symbols, *, axis: int, reverse: bool) -> Symbols:
     # Sklansky's scan: the upper half of each block takes in the end of its lower half.
     entries = x.entries.copy()
@@ -131,45 +122,16 @@ def _enter_cumulative(name: str, dtype_kinds: str, combine: Combine, **fields: A
     return x.with_entries(entries)
 
 
-_enter_cumulative("cumsum", "iufc", operator.add, linear_in=ALL_OPERANDS)
+def _log_add_exp(x: Symbols, y: Symbols) -> Symbols:
+  """As `jnp.logaddexp`. The difference is NaN for two equal infinities."""
+  difference = x - y
+  return where(difference.is_nan(), x + y, maximum(x, y) + (-abs(difference)).apply("exp").apply("log1p"))
+
+
+_enter_cumulative("cumlogsumexp", "f", _log_add_exp)
+_enter_cumulative("cumsum", "iufc", operator.add)
 _enter_cumulative("cumprod", "iufc", operator.mul)
 _enter_cumulative("cummax", "iuf", maximum)
 _enter_cumulative("cummin", "iuf", minimum)
 
 
-def _cannot_sort(node: Node) -> str | None:
-  if any(key.dtype.kind == "c" for key in node.inputs[: node.params["num_keys"]]):
-    return "it sorts by complex numbers"
-  is_long = node.inputs[0].shape[node.params["dimension"]] > _LONGEST_SORT
-  return f"it sorts more than {_LONGEST_SORT} entries" if is_long else _is_empty(node)
-
-
-def _sort_labels(node: Node) -> Labels:
-  return aligned(node, [node.params["dimension"]])
-
-
-@rule("sort", _sort_labels, dtype_kinds="biufc", objection=_cannot_sort, cycles=50)
-def _sort(
-  use: Use, *arrays: Symbols, dimension: int, is_stable: bool, num_keys: int
-) -> list[Symbols]:
-  """Each entry goes to the place given by how many precede it. NaN comes last."""
-  rows = [x.with_entries(np.moveaxis(x.entries, dimension, -1)) for x in arrays]
-  length = rows[0].shape[-1]
-  earlier, later = np.triu_indices(length, 1)
-
-  def precedes(x: Symbols, y: Symbols) -> Symbols:
-    return (x < y) | (y.is_nan() & ~x.is_nan())
-
-  *leading, last = rows[:num_keys]
-  overtakes = precedes(last[..., later], last[..., earlier])
-  for key in reversed(leading):
-    first, second = key[..., earlier], key[..., later]
-    overtakes = precedes(second, first) | (overtakes & ~precedes(first, second))
-
-  # Each overtaking moves one entry down a place, and the other one up.
-  moves = np.zeros((*rows[0].shape, length), np.int64)
-  moves[..., earlier, later] = overtakes.astype(INT32).entries
-  moves[..., later, earlier] = where(overtakes, overtakes.constant(-1, INT32), 0).entries
-  places = sum_last_axis(Symbols(use.builder, moves, INT32)) + np.arange(length)
-  results = (scatter_along_last_axis(x, places) for x in rows)
-  return [x.with_entries(np.moveaxis(x.entries, -1, dimension)) for x in results]

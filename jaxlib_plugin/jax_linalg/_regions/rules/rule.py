@@ -2,30 +2,25 @@
 
 import dataclasses
 import enum
+import functools
 import inspect
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from jax_linalg._jax.graphs import KEY, Graph, Node, Value
-from jax_linalg._regions.builder import Builder
-from jax_linalg._regions.instructions import Instruction
-from jax_linalg._regions.symbols import Symbols
+from jax_linalg._jax.graphs import KEY, Node, Value
+from jax_linalg._regions.ir.builder import Builder
+from jax_linalg._regions.ir.program import CELL_DTYPES
+from jax_linalg._regions.ir.symbols import Combine, Symbols
+from jax_linalg._regions.ir.views import Operand, View
 
-# For each operand and result, a label for each axis. As in `einsum`, axes with one label run
-# together, an index of one never meets another index of it, and a label that no result has is
-# summed over. None marks an axis along which entries mix in any other way.
-Labels = Sequence[tuple[Value, Sequence[Hashable | None]]]
+# For each operand and then each result, a label for each axis. As in `einsum`, axes with one label
+# run together: an index of one never meets another index of it. A label that no result has is
+# reduced, by the rule's `combine`. None marks an axis along which entries mix in any other way.
+Labels = Sequence[Sequence[Hashable | None]]
 
-DTYPES = frozenset(
-  map(
-    np.dtype,
-    ["bool", "int32", "uint32", "int64", "uint64", "float32", "float64", "complex64", "complex128"],
-  )
-)
-
-NOT_ON_GPU = "it is not supported in regions on a GPU"
+DTYPES = frozenset([*CELL_DTYPES, np.dtype(np.complex64), np.dtype(np.complex128)])
 
 # Parameters that mean nothing on one device.
 _IGNORED = frozenset(["sharding", "out_sharding", "weak_type"])
@@ -37,8 +32,7 @@ class Translation(Protocol):
   """What a rule may ask about the region that it is translating for."""
 
   builder: Builder
-  partial_sums: set[Value]
-  remainders: dict[Value, Symbols]  # What rounding took from the share of a long sum.
+  batch_count: int
 
   def shape_of(self, value: Value) -> tuple[int, ...]:
     """That of one example, in which each batch axis has size one."""
@@ -46,26 +40,18 @@ class Translation(Protocol):
   def is_shared(self, value: Value) -> bool:
     """Whether all examples have the same."""
 
-  def read(self, value: Value) -> Symbols:
-    """One that the node or an earlier one of its graph reads."""
+  def indices_along(self, value: Value, axis: int) -> Symbols:
+    """0, 1, 2, … along an axis of the value, as int32. Along a batch axis, the example's index."""
 
-  def producer_of(self, value: Value) -> Node | None:
-    """The node that computes it, if that is in the region."""
+  def overwritable(self, node: Node, x: Operand) -> tuple[View, Symbols | None]:
+    """The node's first operand, `x`, in an array that it may change.
 
-  def is_series(self, value: Value) -> bool:
-    """Whether it is too long to hold, so that a `scan` loads or stores it step by step."""
+    That is a copy only if the operand is still needed. The second result is None, or else a mask of
+    the examples whose entries may change.
+    """
 
-  def load_step(self, series: Value) -> Symbols:
-    """Its entries at the step of the loop that is being translated."""
-
-  def store_steps(self, series: Value, step: Symbols, body: list[Instruction]) -> None:
-    """Has the loop with this body store `step` in it."""
-
-  def run(self, graph: Graph, operands: Sequence[Symbols]) -> list[Symbols]:
-    """Translates a body."""
-
-  def pass_on(self, x: Symbols, source: Value, target: Value) -> Symbols:
-    """`x`, which stands for `source`, in the form in which `target` is held."""
+  def sinks_of(self, value: Value) -> Sequence[View]:
+    """The results of the region to which a sum over the batch is added."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -81,6 +67,7 @@ class Use:
 
   @property
   def shape(self) -> tuple[int, ...]:
+    """That of one example's share of the first result."""
     return self.within.shape_of(self.node.outputs[0])
 
   @property
@@ -90,8 +77,10 @@ class Use:
 
 
 class Kind(enum.Enum):
-  RENAMES = enum.auto()  # It costs no instruction.
+  VIEWS = enum.auto()  # It shows one array in another way, at no cost, as cells or as a view.
+  REARRANGES = enum.auto()  # It moves entries, which costs nothing while they are cells.
   COMPUTES = enum.auto()
+  INDEXES = enum.auto()  # It reads or writes a part of its first operand, which may be a view.
   MULTIPLIES = enum.auto()
   CALLS_KERNEL = enum.auto()
   CONTROLS = enum.auto()  # It has bodies.
@@ -104,29 +93,33 @@ class Rule:
   Attributes:
     translate: takes a `Use`, the operands and the parameters, and gives the results. A parameter
       that it does not name keeps the node out of regions.
-    labels: says which axes the node treats as a batch.
+    labels: says which axes the node treats alike.
     dtype_kinds: NumPy's letters for the dtypes that the first operand may have. "V" admits random
       keys anywhere, for a primitive that only moves entries.
     objection: gives a reason to keep a node out of regions, or None.
-    linear_in: sets of operands, as slices. The result is linear in each set, given the others.
-    cycles: roughly, for each entry of the largest operand or result, and a pack of examples.
-    renames_if_constant: operands that leave it nothing to compute if they are constants.
+    combine: for a reduction, makes its result from those for two parts of a reduced axis.
+    operations: roughly how many the processor spends on each entry of the largest array.
+    in_xla: how XLA computes it, as one of the kinds in `costs/xla.py`.
+    free_if_constant: operands that leave it nothing to compute if they are constants.
   """
 
-  translate: Callable[..., Symbols | Sequence[Symbols]]
+  translate: Callable[..., Any]
   labels: Callable[[Node], Labels]
   kind: Kind = Kind.COMPUTES
   dtype_kinds: str = "biufcV"
   objection: Callable[[Node], str | None] = lambda node: None
-  linear_in: Sequence[slice] = ()
-  cycles: float = 1.5
-  renames_if_constant: slice | None = None
+  combine: Combine | None = None
+  operations: float = 1
+  in_xla: str = "elementwise"
+  free_if_constant: slice | None = None
 
-  def __post_init__(self) -> None:
+  @functools.cached_property
+  def _named_parameters(self) -> frozenset[str] | None:
+    """None if it takes any."""
     parameters = inspect.signature(self.translate).parameters.values()
-    named = {p.name for p in parameters if p.kind is p.KEYWORD_ONLY}
-    takes_all = any(p.kind is p.VAR_KEYWORD for p in parameters)
-    object.__setattr__(self, "_named", None if takes_all else named)
+    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
+      return None
+    return frozenset(x.name for x in parameters if x.kind is x.KEYWORD_ONLY)
 
   def arguments(self, params: Mapping[str, Any]) -> Mapping[str, Any]:
     return {
@@ -136,22 +129,18 @@ class Rule:
     }
 
   def reason_against(self, node: Node) -> str | None:
-    named = vars(self)["_named"]
-    if named is not None and (unknown := self.arguments(node.params).keys() - named):
-      return f"its parameter `{min(unknown)}` is not supported in regions"
-    for value in (*node.inputs, *node.outputs):
+    named = self._named_parameters
+    if node.params and named is not None and (unknown := self.arguments(node.params).keys() - named):
+      return f"regions do not support its parameter `{min(unknown)}`"
+    for value in node.values:
       if value.dtype not in DTYPES and not (value.dtype is KEY and "V" in self.dtype_kinds):
-        return f"{value.atom.aval.str_short()} is not supported in regions"
+        return f"regions do not support {value.aval.str_short()}"
     if node.inputs and node.inputs[0].dtype.kind not in self.dtype_kinds:
-      return f"it is not supported in regions for {node.inputs[0].dtype}"
+      return f"regions do not support it for {node.inputs[0].dtype}"
     return self.objection(node)
 
 
 RULES: dict[str, Rule] = {}
-
-ALL_OPERANDS = (slice(None),)
-FIRST_OPERAND = (slice(0, 1),)
-EITHER_OPERAND = (slice(0, 1), slice(1, 2))
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
@@ -166,9 +155,11 @@ def rule(names: str, labels: Callable[[Node], Labels], **fields: Any) -> Callabl
   return enter
 
 
+def elementwise(names: str, dtype_kinds: str, f: Callable[..., Symbols], **fields: Any) -> None:
+  """Enters a function of the operands alone, which works entry by entry."""
+  rule(names, aligned, dtype_kinds=dtype_kinds, **fields)(lambda use, *operands: f(*operands))
+
+
 def aligned(node: Node, mixed: Sequence[int] = ()) -> Labels:
-  """The labels of a node whose arrays have the same axes, all of them a batch but `mixed`."""
-  return [
-    (value, [None if axis in mixed else axis for axis in range(len(value.shape))])
-    for value in (*node.inputs, *node.outputs)
-  ]
+  """The labels of a node whose arrays have the same axes, along which only `mixed` mix entries."""
+  return [[None if i in mixed else i for i in range(len(value.shape))] for value in node.values]

@@ -7,18 +7,22 @@ from typing import Any
 import numpy as np
 
 from jax_linalg._jax.graphs import Node
-from jax_linalg._regions.rules.rule import ALL_OPERANDS, Kind, Labels, Use, aligned, rule
-from jax_linalg._regions.symbols import Symbols, concatenate
+from jax_linalg._regions.ir.loops import reshape
+from jax_linalg._regions.ir.symbols import Symbols, concatenate
+from jax_linalg._regions.ir.views import Operand
+from jax_linalg._regions.rules.rule import Kind, Labels, Use, aligned, rule
 
-_RENAMES: dict[str, Any] = {"kind": Kind.RENAMES, "linear_in": ALL_OPERANDS, "cycles": 0}
+_VIEWS: dict[str, Any] = {"kind": Kind.VIEWS, "operations": 0, "in_xla": "movement"}
+_FREE_VIEWS = _VIEWS | {"in_xla": "free"}
+_REARRANGES = _VIEWS | {"kind": Kind.REARRANGES}
 
 
 def _axes(node: Node) -> range:
   return range(len(node.outputs[0].shape))
 
 
-@rule("copy stage stop_gradient name pvary", aligned, **_RENAMES)
-def _identity(use: Use, x: Symbols, *, name: str = "", axes: Any = ()) -> Symbols:
+@rule("copy stage stop_gradient name pvary", aligned, **_FREE_VIEWS)
+def _identity(use: Use, x: Operand, *, name: str = "", axes: Any = ()) -> Operand:
   return x
 
 
@@ -27,28 +31,25 @@ def _names_a_place(node: Node) -> str | None:
   return None if places == (None, None) else "it says where an array is to lie"
 
 
-@rule("device_put", aligned, objection=_names_a_place, **_RENAMES)
-def _put_anywhere(use: Use, x: Symbols, *, devices: Any, srcs: Any, copy_semantics: Any) -> Symbols:
+@rule("device_put", aligned, objection=_names_a_place, **_FREE_VIEWS)
+def _put_anywhere(use: Use, x: Operand, *, devices: Any, srcs: Any, copy_semantics: Any) -> Operand:
   return x
 
 
 def _broadcast_labels(node: Node) -> Labels:
-  return [(node.inputs[0], node.params["broadcast_dimensions"]), (node.outputs[0], _axes(node))]
+  return [node.params["broadcast_dimensions"], _axes(node)]
 
 
-@rule("broadcast_in_dim", _broadcast_labels, **_RENAMES)
-def _broadcast(use: Use, x: Symbols, *, shape: Any, broadcast_dimensions: Sequence[int]) -> Symbols:
+@rule("broadcast_in_dim", _broadcast_labels, **_FREE_VIEWS)
+def _broadcast(use: Use, x: Operand, *, shape: Any, broadcast_dimensions: Sequence[int]) -> Operand:
+  """The translator widens every result to its shape, so this only adds the axes."""
   sizes = dict(zip(broadcast_dimensions, x.shape, strict=True))
-  ascending = x.transpose(*np.argsort(broadcast_dimensions))
-  return ascending.reshape(*(sizes.get(axis, 1) for axis in _axes(use.node)))
+  ascending = x.transpose(*np.argsort(broadcast_dimensions).tolist())
+  return reshape(ascending, [sizes.get(axis, 1) for axis in _axes(use.node)])
 
 
-def _transpose_labels(node: Node) -> Labels:
-  return [(node.inputs[0], _axes(node)), (node.outputs[0], node.params["permutation"])]
-
-
-@rule("transpose", _transpose_labels, **_RENAMES)
-def _transpose(use: Use, x: Symbols, *, permutation: Sequence[int]) -> Symbols:
+@rule("transpose", lambda node: [_axes(node), node.params["permutation"]], **_VIEWS)
+def _transpose(use: Use, x: Operand, *, permutation: Sequence[int]) -> Operand:
   return x.transpose(*permutation)
 
 
@@ -62,19 +63,19 @@ def _reshape_labels(node: Node) -> Labels:
     return [(math.prod(shape[:axis]), size) for axis, size in enumerate(shape)]
 
   before, after = spans([x.shape[axis] for axis in order]), spans(y.shape)
-  kept = set(before) & set(after)
+  kept = {span for span in set(before) & set(after) if before.count(span) == after.count(span) == 1}
   before = [before[order.index(axis)] for axis in range(len(x.shape))]
-  return [(v, [s if s in kept else None for s in own]) for v, own in ((x, before), (y, after))]
+  return [[span if span in kept else None for span in side] for side in (before, after)]
 
 
-@rule("reshape", _reshape_labels, **_RENAMES)
-def _reshape(use: Use, x: Symbols, *, new_sizes: Any, dimensions: Sequence[int] | None) -> Symbols:
-  return (x.transpose(*dimensions) if dimensions else x).reshape(*use.shape)
+@rule("reshape", _reshape_labels, **_FREE_VIEWS)
+def _reshape(use: Use, x: Operand, *, new_sizes: Any, dimensions: Sequence[int] | None) -> Operand:
+  return reshape(x.transpose(*dimensions) if dimensions else x, use.shape)
 
 
-@rule("squeeze", _reshape_labels, **_RENAMES)
-def _squeeze(use: Use, x: Symbols, *, dimensions: Any) -> Symbols:
-  return x.reshape(*use.shape)
+@rule("squeeze", _reshape_labels, **_FREE_VIEWS)
+def _squeeze(use: Use, x: Operand, *, dimensions: Any) -> Operand:
+  return reshape(x, use.shape)
 
 
 def _resized_labels(node: Node) -> Labels:
@@ -82,57 +83,61 @@ def _resized_labels(node: Node) -> Labels:
   return aligned(node, [axis for axis, (old, new) in enumerate(sizes) if old != new])
 
 
-@rule("slice", _resized_labels, **_RENAMES)
+@rule("slice", _resized_labels, **_VIEWS)
 def _slice(
-  use: Use, x: Symbols, *, start_indices: Any, limit_indices: Any, strides: Any
-) -> Symbols:
+  use: Use, x: Operand, *, start_indices: Any, limit_indices: Any, strides: Any
+) -> Operand:
   return x[tuple(map(slice, start_indices, limit_indices, strides or [1] * len(x.shape)))]
 
 
-@rule("tile", _resized_labels, **_RENAMES)
-def _tile(use: Use, x: Symbols, *, reps: Sequence[int]) -> Symbols:
-  return x.with_entries(np.tile(x.entries, reps))
+@rule("rev", lambda node: aligned(node, node.params["dimensions"]), **_VIEWS)
+def _reverse(use: Use, x: Operand, *, dimensions: Sequence[int]) -> Operand:
+  return x.flip(*dimensions)
 
 
-@rule("rev", lambda node: aligned(node, node.params["dimensions"]), **_RENAMES)
-def _reverse(use: Use, x: Symbols, *, dimensions: Sequence[int]) -> Symbols:
-  return x.with_entries(np.flip(x.entries, tuple(dimensions)))
+def _part(x: Operand, axis: int, start: int, stop: int) -> Operand:
+  return x[tuple(slice(start, stop) if i == axis else slice(None) for i in range(len(x.shape)))]
 
 
-@rule("concatenate", lambda node: aligned(node, [node.params["dimension"]]), **_RENAMES)
-def _concatenate(use: Use, *arrays: Symbols, dimension: int) -> Symbols:
-  return concatenate(arrays, dimension)
-
-
-@rule("split", lambda node: aligned(node, [node.params["axis"]]), **_RENAMES)
-def _split(use: Use, x: Symbols, *, sizes: Sequence[int], axis: int) -> list[Symbols]:
-  return list(map(x.with_entries, np.split(x.entries, np.cumsum(sizes)[:-1], axis)))
+@rule("split", lambda node: aligned(node, [node.params["axis"]]), **_VIEWS)
+def _split(use: Use, x: Operand, *, sizes: Sequence[int], axis: int) -> list[Operand]:
+  ends = np.cumsum(sizes).tolist()
+  return [_part(x, axis, end - size, end) for size, end in zip(sizes, ends, strict=True)]
 
 
 def _stack_labels(node: Node) -> Labels:
-  parts, (whole,) = node.inputs, node.outputs[:1]
-  if node.name == "unstack":
-    parts, (whole,) = node.outputs, node.inputs
-  axes, stacked = range(len(whole.shape)), node.params["axis"]
-  others = [axis for axis in axes if axis != stacked]
-  return [(whole, [None if a == stacked else a for a in axes]), *((x, others) for x in parts)]
+  is_stack = node.name == "stack"
+  axes, stacked = range(len(node.values[-is_stack].shape)), node.params["axis"]
+  whole = [[None if axis == stacked else axis for axis in axes]]
+  parts = [[axis for axis in axes if axis != stacked]] * (len(node.values) - 1)
+  return [*parts, *whole] if is_stack else [*whole, *parts]
 
 
-@rule("stack", _stack_labels, **_RENAMES)
+@rule("unstack", _stack_labels, **_VIEWS)
+def _unstack(use: Use, x: Operand, *, axis: int) -> list[Operand]:
+  return [reshape(_part(x, axis, i, i + 1), use.shape) for i in range(x.shape[axis])]
+
+
+@rule("stack", _stack_labels, **_REARRANGES)
 def _stack(use: Use, *arrays: Symbols, axis: int) -> Symbols:
   return arrays[0].with_entries(np.stack([x.entries for x in arrays], axis))
 
 
-@rule("unstack", _stack_labels, **_RENAMES)
-def _unstack(use: Use, x: Symbols, *, axis: int) -> list[Symbols]:
-  return list(map(x.with_entries, np.moveaxis(x.entries, axis, 0)))
+@rule("concatenate", lambda node: aligned(node, [node.params["dimension"]]), **_REARRANGES)
+def _concatenate(use: Use, *arrays: Symbols, dimension: int) -> Symbols:
+  return concatenate(arrays, dimension)
+
+
+@rule("tile", _resized_labels, **_REARRANGES)
+def _tile(use: Use, x: Symbols, *, reps: Sequence[int]) -> Symbols:
+  return x.with_entries(np.tile(x.entries, reps))
 
 
 def _pad_labels(node: Node) -> Labels:
-  return aligned(node, [axis for axis, own in enumerate(node.params["padding_config"]) if any(own)])
+  return aligned(node, [i for i, padding in enumerate(node.params["padding_config"]) if any(padding)])
 
 
-@rule("pad", _pad_labels, **_RENAMES)
+@rule("pad", _pad_labels, **_REARRANGES)
 def _pad(use: Use, x: Symbols, filler: Symbols, *, padding_config: Any) -> Symbols:
   sources, targets = [], []
   for (low, _, interior), old, new in zip(padding_config, x.shape, use.shape, strict=True):
@@ -144,12 +149,31 @@ def _pad(use: Use, x: Symbols, filler: Symbols, *, padding_config: Any) -> Symbo
   return x.with_entries(entries)
 
 
-@rule("iota", lambda node: aligned(node, [node.params["dimension"]]), **_RENAMES)
-def _iota(use: Use, *, dtype: Any, shape: Any, dimension: int) -> Symbols:
-  counting = np.indices(use.shape, sparse=True)[dimension]
-  return Symbols.of_constant(use.builder, counting.astype(use.dtype))
+def counting_labels(node: Node) -> Labels:
+  """For a node whose results count along their axes.
+
+  When an axis of such a node is rolled, the step of that loop becomes an operand, and the axis is
+  added to the parameter `rolled_axes`.
+  """
+  return aligned(node)
 
 
-@rule("empty empty2", aligned, **_RENAMES)
+def indices_along(
+  use: Use, axis: int, steps: Sequence[Symbols], rolled_axes: Sequence[int]
+) -> Symbols:
+  """The index of each entry of the result along one axis."""
+  if axis in rolled_axes:
+    return steps[rolled_axes.index(axis)]
+  return use.within.indices_along(use.node.outputs[0], axis)
+
+
+@rule("iota", counting_labels, **_REARRANGES | {"in_xla": "free"})
+def _iota(
+  use: Use, *steps: Symbols, dtype: Any, shape: Any, dimension: int, rolled_axes: Sequence[int] = ()
+) -> Symbols:
+  return indices_along(use, dimension, steps, rolled_axes).astype(use.dtype)
+
+
+@rule("empty empty2", aligned, **_FREE_VIEWS)
 def _empty(use: Use, *, dtype: Any, shape: Any = (), memory_space: Any = None) -> Symbols:
   return Symbols(use.builder, 0, use.dtype)

@@ -1,0 +1,140 @@
+"""The primitive that stands for a region, and its lowering to a custom call."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from jax_linalg import _jax
+from jax_linalg._jax import meshes
+from jax_linalg._jax.graphs import KEY, Node, Value, walk
+from jax_linalg._lowering import recorder
+from jax_linalg._regions.analysis.batch import Objection
+from jax_linalg._regions.analysis.stretch import Stretch
+from jax_linalg._regions.compile import Compiled
+from jax_linalg._regions.ir.instructions import Buffer
+from jax_linalg._regions.ir.printer import program_text
+from jax_linalg._regions.launch import launch_of
+from jax_linalg._routing.trimmed import trimmed_p
+
+TARGET = "jax_linalg_region"
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Region:
+  """Attributes:
+  endings: gives the nodes at which it ends, each with the reason.
+  """
+
+  stretch: Stretch
+  compiled: Compiled
+  endings: Callable[[], Iterable[Objection]]
+
+  def as_node(self) -> Node:
+    return self.stretch.nodes[-1].replace(
+      name=TARGET,
+      primitive=_region_p,
+      params={"region": self},
+      inputs=self.compiled.operands,
+      outputs=self.stretch.outputs,
+      bodies=(),
+    )
+
+  @property
+  def results(self) -> list[tuple[Value, Buffer]]:
+    return list(zip(self.stretch.outputs, self.compiled.program.results, strict=True))
+
+
+def _lower_region(ctx: _jax.Context, *operands: Any, region: Region) -> Sequence[Any]:
+  if recorder.is_recording(ctx):
+    _report(ctx, region)
+  batch, results = region.stretch.batch, region.results
+  mesh = batch.shardings.mesh
+  if mesh is None and all(buffer.sums == "none" for _, buffer in results):
+    return _lower_call(ctx, *operands, region=region)
+
+  # Each device adds up its own rows of a sum, and XLA then adds up the devices.
+  def on_one_device(*arrays: jax.Array) -> list[jax.Array]:
+    given = zip(_call_p.bind(*arrays, region=region), results, strict=True)
+    return [x if buffer.sums == "none" else _total(x, buffer)[None] for x, (_, buffer) in given]
+
+  def finish(*arrays: jax.Array) -> list[jax.Array]:
+    return [x if buffer.sums == "none" else x.sum(0) for x, (_, buffer) in zip(arrays, results, strict=True)]
+
+  rows = [batch.shardings.mesh_axes_of(batch.classes)]
+  taken = [batch.layout_of(value) for value in region.compiled.operands]
+  given = [batch.layout_of(value) if buffer.sums == "none" else rows for value, buffer in results]
+  return meshes.lower_for_each_device(ctx, operands, on_one_device, finish, mesh, (taken, given))
+
+
+def _total(rows: jax.Array, buffer: Buffer) -> jax.Array:
+  """See `Sums` in kernels/regions/format.h."""
+  if buffer.sums == "plain":
+    return rows.sum(0)
+  if jnp.iscomplexobj(rows):
+    return lax.complex(_total(rows.real, buffer), _total(rows.imag, buffer))
+
+  def add(x: Sequence[jax.Array], y: Sequence[jax.Array]) -> tuple[jax.Array, jax.Array]:
+    total = x[0] + y[0]
+    added = total - x[0]  # Knuth's TwoSum.
+    return total, x[1] + y[1] + ((x[0] - (total - added)) + (y[0] - added))
+
+  zero = np.zeros((), rows.dtype)
+  total, error = lax.reduce((rows[:, 0], rows[:, 1]), (zero, zero), add, [0])
+  return lax.select(lax.is_finite(error), total + error, total)  # The error is NaN beside ∞.
+
+
+def _types_of_call(*operands: Any, region: Region) -> list[Any]:
+  """Those on one device, with a row of each sum for each group of examples."""
+  batch, types = region.stretch.batch, []
+  groups = region.compiled.schedule.group_count(batch.count)
+  for value, buffer in region.results:
+    shape = ({"none": (), "plain": (groups,), "with errors": (groups, 2)}[buffer.sums]) + batch.local_shape_of(value)
+    types.append(_jax.Aval((*shape, 2), np.dtype(np.uint32)) if value.dtype is KEY else _jax.Aval(shape, value.dtype))
+  return types
+
+
+def _lower_call(ctx: _jax.Context, *operands: Any, region: Region) -> Sequence[Any]:
+  words, target = region.compiled.bytecode.words, region.stretch.batch.axes.target
+  call = functools.partial(jax.ffi.ffi_lowering(TARGET), program=words)
+  if not target.has_teams:
+    return list(call(ctx, *operands))
+  # See kernels/regions/gpu/handler.h.
+  attributes, workspace_bytes = launch_of(region.stretch, target.scratch_bytes(words))
+  workspaces = [_jax.Aval((workspace_bytes,), np.dtype(np.uint8))] if workspace_bytes else []
+  with_extras = ctx.replace(
+    avals_in=[*ctx.avals_in, _jax.Aval(words.shape, words.dtype)],
+    avals_out=[*ctx.avals_out, *workspaces],
+  )
+  integers = {name: np.int64(value) for name, value in attributes.items()}
+  return list(call(with_extras, *operands, _jax.constant(words), **integers))[: len(ctx.avals_out)]
+
+
+def _report(ctx: _jax.Context, region: Region) -> None:
+  """Tells `explain` what the region holds, and what ends it."""
+  held = [node.chain for node in walk(region.stretch.nodes)]
+  count = region.stretch.batch.count
+  examples = "one example" if count == 1 else f"each of {count} examples"
+  endings = {ending.culprit.equation: ending for ending in region.endings()}.values()
+  remarks = [(f"ends at {_name_of(node)}: {reason}", node.chain) for node, reason in endings]
+  text = functools.partial(program_text, region.compiled.program)
+  recorder.note_region(ctx, TARGET, f"{len(held)} equations for {examples}", held, remarks, text)
+
+
+def _name_of(node: Node) -> str:
+  if node.primitive is trimmed_p:
+    return str(node.params["trimmed"].op.name)
+  return str(node.primitive.name)
+
+
+def _types_of_region(*operands: Any, region: Region) -> list[Any]:
+  return [value.aval for value in region.stretch.outputs]
+
+
+_region_p = _jax.define_lowered_primitive(TARGET, _types_of_region, _lower_region)
+_call_p = _jax.define_lowered_primitive(f"{TARGET}_call", _types_of_call, _lower_call)

@@ -1,0 +1,1 @@
+"""The back ends: bytecode for the interpreters, and machine code through LLVM."""

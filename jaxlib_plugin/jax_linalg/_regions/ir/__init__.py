@@ -1,0 +1,1 @@
+"""The intermediate representation (IR) of a region, and the means to build, print and check it."""

@@ -1,0 +1,1 @@
+"""Decides which nodes of a program become regions. `finding.py` drives the other modules."""

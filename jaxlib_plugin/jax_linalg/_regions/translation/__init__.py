@@ -1,0 +1,1 @@
+"""Turns a stretch of a graph into a program in the IR."""
