@@ -17,7 +17,7 @@ from jax_linalg._regions.rules.rule import Kind, Labels, Use, aligned, rule
 
 # A scatter-add into zeros that all examples share. It has the operands of `scatter-add`, and is a
 # sum over the batch.
-SCATTER_SUM = "scatter sum"
+SCATTER_SUM = "scatter-sum"
 
 _MOST_SELECTS = 64  # Up to this many, choosing among cells beats a trip through memory.
 _MOST_UPDATES_ONE_BY_ONE = 256
