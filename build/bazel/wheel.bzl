@@ -3,13 +3,13 @@
 load("@python//:defs.bzl", "EXTENSION_SUFFIX", "PYTHON_TAG")
 load("@settings//:defs.bzl", "PLATFORM_TAG", "SOURCE", "TOOLS_PYTHON", "VERSION")
 
-def _modules():
+def _modules(srcs):
     """Maps each module _x to its source, x.cc."""
-    return {"_" + src[:-len(".cc")]: src for src in native.glob(["*.cc"])}
+    return {"_" + src[:-len(".cc")]: src for src in srcs}
 
-def bindings(name, deps, **kwargs):
+def bindings(name, srcs, deps, **kwargs):
     """Compiles the pybind11 code of each module, which several platforms may then link."""
-    for module, src in _modules().items():
+    for module, src in _modules(srcs).items():
         native.cc_library(
             name = name + module,
             srcs = [src] + native.glob(["*.h"]),
@@ -20,11 +20,12 @@ def bindings(name, deps, **kwargs):
             **kwargs
         )
 
-def extension_modules(name, bindings, deps = [], needed = [], runpath = [], strip = True, **kwargs):
+def extension_modules(name, srcs, bindings, deps = [], needed = [], runpath = [], strip = True, **kwargs):
     """Defines the group `name` of one platform's modules, which export only their PyInit function.
 
     Args:
       name: The group.
+      srcs: A source for each module.
       bindings: The name given to `bindings`.
       deps: What else they link, statically.
       needed: Shared libraries that they load.
@@ -41,7 +42,7 @@ def extension_modules(name, bindings, deps = [], needed = [], runpath = [], stri
         linkopts += ["-Wl,--strip-all"] if strip else []
     linkopts += ["-Wl,--push-state,--no-as-needed,$(location %s),--pop-state" % lib for lib in needed]
     linkopts += ["-Wl,--enable-new-dtags,-rpath," + path.replace("$", "$$") for path in runpath]
-    files = {module: "%s/%s%s" % (name, module, EXTENSION_SUFFIX) for module in _modules()}
+    files = {module: "%s/%s%s" % (name, module, EXTENSION_SUFFIX) for module in _modules(srcs)}
     for module, file in files.items():
         native.cc_binary(
             name = file,

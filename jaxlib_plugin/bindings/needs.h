@@ -17,8 +17,7 @@ namespace jax_linalg {
 // For each array, NumPy's name for its dtype, and its shape after the batch axes.
 using NamedTypes = std::vector<std::pair<std::string, std::vector<int64_t>>>;
 
-// The batch is empty, since no answer depends on it and there is no data.
-inline std::vector<ArrayType> WithEmptyBatch(const NamedTypes& arrays) {
+inline std::vector<ArrayType> WithBatchOf(int64_t batch, const NamedTypes& arrays) {
   static const std::map<std::string, ffi::DataType> kTypes = {{"float32", ffi::DataType::F32},
                                                               {"float64", ffi::DataType::F64},
                                                               {"complex64", ffi::DataType::C64},
@@ -26,7 +25,7 @@ inline std::vector<ArrayType> WithEmptyBatch(const NamedTypes& arrays) {
                                                               {"int32", ffi::DataType::S32}};
   std::vector<ArrayType> types;
   for (auto [dtype, shape] : arrays) {
-    shape.insert(shape.begin(), 0);
+    shape.insert(shape.begin(), batch);
     types.push_back({kTypes.contains(dtype) ? kTypes.at(dtype) : ffi::DataType::INVALID, shape});
   }
   return types;
@@ -35,9 +34,10 @@ inline std::vector<ArrayType> WithEmptyBatch(const NamedTypes& arrays) {
 inline pybind11::dict DescribeNeeds(const Target& target, const NamedTypes& operands,
                                     const NamedTypes& results,
                                     const std::map<std::string, bool>& flags) {
+  // The batch is empty, since no answer depends on it and there is no data.
   Call call;
-  const ffi::Error error = DecodeTypes(*target.signature, WithEmptyBatch(operands),
-                                       WithEmptyBatch(results), flags, call);
+  const ffi::Error error = DecodeTypes(*target.signature, WithBatchOf(0, operands),
+                                       WithBatchOf(0, results), flags, call);
   if (error.failure()) throw pybind11::value_error(error.message());
   const Needs needs = target.needs(call);
   pybind11::dict answer;

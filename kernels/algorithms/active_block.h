@@ -2,7 +2,7 @@
 // loops run over the union of the blocks. Lanes never wait for each other to deflate.
 #pragma once
 
-#include "kernels/algorithms/complex.h"
+#include "kernels/algorithms/control.h"
 
 namespace jax_linalg::JL_ISA {
 
@@ -72,10 +72,10 @@ struct Stalls {
   template <class Team, class Drop>
   JL_INLINE void ForEachStuck(Team team, int couplings, const Drop& drop) const {
     const auto stuck = (count >= 24) & (last_row > 0);
-    if (team.Any(stuck)) [[unlikely]] {
+    IfAny(team, stuck, [&] {
       team.ForEach(0, couplings,
                    [&](int k) { drop(k, stuck & (first_row <= k) & (last_row > k)); });
-    }
+    });
   }
 };
 

@@ -32,7 +32,9 @@ JL_INLINE MaskOf<Real> BidiagonalQr(Team team, Vector<Real> d, Vector<Real> e,
   // Beyond this condition number, a shift could spoil the least singular value.
   const Real most_condition = Real(64) * d.size;
   Stalls<Real> stalls;
-  for (int sweep = 0, end = e.size;; ++sweep) {
+  int end = e.size;
+  BoundedLoop<Real> sweeps(MostSweeps(d.size));
+  return sweeps.Run([&] {
     stalls.ForEachStuck(team, e.size, [&](int k, MaskOf<Real> stuck) {
       e[k] = Select(stuck & (Abs(e[k]) < kMayLoseBulge<Real>), Real(0), e[k]);
     });
@@ -63,7 +65,7 @@ JL_INLINE MaskOf<Real> BidiagonalQr(Team team, Vector<Real> d, Vector<Real> e,
           (coupled & (largest * inverse_norm > most_condition)) | (ill_conditioned & !coupled);
     });
     end = block.end;
-    if (end == 0 || sweep == MostSweeps(d.size)) return block.Exists();
+    if (sweeps.Ends(block.Exists(), end > 0)) return;
     const Real shift = BidiagonalShift(above, coupling, corner);
 
     // The entry above row k and the bulge beside it are weight (x, y). Without a shift they can
@@ -98,7 +100,7 @@ JL_INLINE MaskOf<Real> BidiagonalQr(Team team, Vector<Real> d, Vector<Real> e,
       rotate(k, left, right);
     });
     stalls.Record(block);
-  }
+  });
 }
 
 }  // namespace jax_linalg::JL_ISA

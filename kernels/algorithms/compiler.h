@@ -7,8 +7,8 @@
 // A call would cost a GPU kernel its stack, and hide which pointers lead to shared memory.
 #define JL_INLINE __attribute__((host, device, always_inline)) inline
 #define JL_ROUTINE JL_INLINE
-#elif defined(JL_SANITIZED)
-// Instrumenting every inlined copy would take hours.
+#elif defined(JL_SANITIZED) || defined(JL_TRACING)
+// Instrumenting every inlined copy would take hours, and the tracer has no need of speed.
 #define JL_INLINE inline
 #define JL_ROUTINE
 #else

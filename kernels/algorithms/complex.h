@@ -88,6 +88,13 @@ JL_INLINE Complex<Real> Select(Mask mask, Complex<Real> if_true, Complex<Real> i
   return {Select(mask, if_true.re, if_false.re), Select(mask, if_true.im, if_false.im)};
 }
 
+template <class Element>
+JL_INLINE void SwapWhere(MaskOf<Element> mask, Element& x, Element& y) {
+  const Element old_x = x;
+  x = Select(mask, y, x);
+  y = Select(mask, old_x, y);
+}
+
 // z - x y.
 template <class Factor, class Element>
 JL_INLINE Element MulSub(Factor x, Element y, Element z) {

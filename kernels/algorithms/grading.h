@@ -7,13 +7,6 @@
 
 namespace jax_linalg::JL_ISA {
 
-template <class Element>
-JL_INLINE void SwapWhere(MaskOf<Element> mask, Element& x, Element& y) {
-  const Element old_x = x;
-  x = Select(mask, y, x);
-  y = Select(mask, old_x, y);
-}
-
 // By how many powers of two the entries grow down the diagonal, leaving out the jumps between
 // blocks that nothing couples. Reads the lower triangle.
 template <class Element, class Real = RealOf<Element>>

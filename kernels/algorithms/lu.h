@@ -1,6 +1,7 @@
 // LU factorisation with partial pivoting, P A = L U (Crout's order, by panels).
 #pragma once
 
+#include "kernels/algorithms/control.h"
 #include "kernels/algorithms/pivoting.h"
 #include "kernels/algorithms/triangular_solve.h"
 
@@ -24,15 +25,16 @@ JL_INLINE void ZeroCancelledEntries(Team team, Matrix<Element> a, int k, MaskOf<
 template <class Team, class Element, class Real = RealOf<Element>>
 JL_INLINE Real ChoosePivot(Team team, Matrix<Element> a, int k) {
   const auto weight = [&](int i) { return Abs1(a(i, k)); };
-  const Maximum<Real> pivot = FindPivot(team, k, a.rows, weight);
+  Maximum<Real> pivot = FindPivot(team, k, a.rows, weight);
   if (k == 0) return pivot.index;
   Real most_subtracted = weight(0);  // Since no multiplier exceeds one.
   for (int p = 1; p < k; ++p) most_subtracted = most_subtracted + weight(p);
   const auto suspect = pivot.value < most_subtracted * (kEpsilon<Real> / 2);
-  if (!team.Any(suspect)) [[likely]]
-    return pivot.index;
-  ZeroCancelledEntries(team, a, k, suspect);
-  return FindPivot(team, k, a.rows, weight).index;
+  IfAny(team, suspect, [&] {
+    ZeroCancelledEntries(team, a, k, suspect);
+    pivot = FindPivot(team, k, a.rows, weight);
+  });
+  return pivot.index;
 }
 
 // Overwrites A with L (less its unit diagonal) and U. As in LAPACK, a zero pivot is left in U.

@@ -1,7 +1,8 @@
 // The operations on a real number that algorithms may use.
 //
-// A `Real` is a float, a double, or a SIMD pack with these same operations and one matrix per
-// lane. Comparing two gives a mask, which steers `Select` where scalar code would branch.
+// A `Real` is a float, a double, a SIMD pack with these same operations and one matrix per lane, or
+// a symbol that records them. Comparing two gives a mask, which steers `Select` where scalar code
+// would branch.
 #pragma once
 
 #include <concepts>
@@ -47,10 +48,30 @@ inline constexpr auto kNaN = Limits<Number>::quiet_NaN();
 // The integer that holds a scalar's bits.
 template <class Scalar>
 using BitsOf = std::conditional_t<sizeof(Scalar) == 4, int32_t, int64_t>;
-template <class Scalar>
-inline constexpr auto kBitsOfOne = __builtin_bit_cast(BitsOf<Scalar>, Scalar(1));
-template <class Scalar>
-inline constexpr auto kExponentBits = __builtin_bit_cast(BitsOf<Scalar>, kInfinity<Scalar>);
+
+// A number's *pattern* is its bits, as unsigned integers with &, |, ^, +, - and shifts.
+template <std::floating_point T>
+JL_INLINE constexpr auto PatternOf(T x) {
+  return __builtin_bit_cast(std::make_unsigned_t<BitsOf<T>>, x);
+}
+template <class Real, class Pattern>
+JL_INLINE Real FromPattern(Pattern pattern) {
+  if constexpr (std::is_floating_point_v<Real>)
+    return __builtin_bit_cast(Real, pattern);
+  else
+    return Real::FromPattern(pattern);
+}
+template <std::floating_point T>
+JL_INLINE bool HasAnyBit(T x, std::make_unsigned_t<BitsOf<T>> bits) {
+  return (PatternOf(x) & bits) != 0;
+}
+
+template <class Number>
+inline constexpr auto kBitsOfOne = PatternOf(ScalarOf<Number>(1));
+template <class Number>
+inline constexpr auto kExponentBits = PatternOf(kInfinity<Number>);
+template <class Number>
+inline constexpr auto kSignBit = PatternOf(-ScalarOf<Number>(0));
 
 template <std::floating_point T>
 JL_INLINE T Select(bool mask, T if_true, std::type_identity_t<T> if_false) {
@@ -92,9 +113,9 @@ JL_INLINE double MulAdd(double x, double y, double z) { return x * y + z; }
 #endif
 
 // The largest power of two that does not exceed |x|; infinity for NaN.
-template <std::floating_point Scalar>
-JL_INLINE Scalar FloorPowerOfTwo(Scalar x) {
-  return __builtin_bit_cast(Scalar, __builtin_bit_cast(BitsOf<Scalar>, x) & kExponentBits<Scalar>);
+template <class Real>
+JL_INLINE Real FloorPowerOfTwo(Real x) {
+  return FromPattern<Real>(PatternOf(x) & kExponentBits<Real>);
 }
 
 // Between a normal power of two and its exponent. Adding kExponentShift to an exponent leaves it,
@@ -107,23 +128,20 @@ template <class Scalar>
 inline constexpr Scalar kExponentShift =
     kLowestBitIsOne<Scalar> + (Limits<Scalar>::max_exponent - 1);
 
-template <std::floating_point Scalar>
-JL_INLINE Scalar ExponentOf(Scalar x) {
-  const auto biased = __builtin_bit_cast(BitsOf<Scalar>, x) >> kFractionBits<Scalar>;
-  return __builtin_bit_cast(Scalar,
-                            biased | __builtin_bit_cast(BitsOf<Scalar>, kLowestBitIsOne<Scalar>)) -
-         kExponentShift<Scalar>;
+template <class Real, class T = ScalarOf<Real>>
+JL_INLINE Real ExponentOf(Real x) {
+  const auto biased = PatternOf(x) >> kFractionBits<T>;
+  return FromPattern<Real>(biased | PatternOf(kLowestBitIsOne<T>)) - kExponentShift<T>;
 }
-template <std::floating_point Scalar>
-JL_INLINE Scalar TwoToThe(Scalar x) {
-  return __builtin_bit_cast(Scalar, __builtin_bit_cast(BitsOf<Scalar>, x + kExponentShift<Scalar>)
-                                        << kFractionBits<Scalar>);
+template <class Real, class T = ScalarOf<Real>>
+JL_INLINE Real TwoToThe(Real x) {
+  return FromPattern<Real>(PatternOf(x + kExponentShift<T>) << kFractionBits<T>);
 }
 
 // 1 / x without a division, for a power of two with a normal reciprocal.
-template <std::floating_point Scalar>
-JL_INLINE Scalar InvertPowerOfTwo(Scalar x) {
-  return __builtin_bit_cast(Scalar, 2 * kBitsOfOne<Scalar> - __builtin_bit_cast(BitsOf<Scalar>, x));
+template <class Real>
+JL_INLINE Real InvertPowerOfTwo(Real x) {
+  return FromPattern<Real>(2 * kBitsOfOne<Real> - PatternOf(x));
 }
 
 }  // namespace jax_linalg::JL_ISA

@@ -1,6 +1,7 @@
 // Plane rotations (Golub & Van Loan, §5.1.8).
 #pragma once
 
+#include "kernels/algorithms/control.h"
 #include "kernels/algorithms/matrix.h"
 #include "kernels/algorithms/scaling.h"
 
@@ -49,11 +50,11 @@ struct Givens : Rotation<Real> {
   JL_INLINE Givens(Real x, Real y) {
     const auto too_small = !Set(x, y) & (y != 0);
     // A branch, because scaling every time would lengthen the chain that a sweep waits for.
-    if (AnyLane(too_small)) [[unlikely]] {
+    IfAnyLane(too_small, [&] {
       const Real factor = Select(too_small, Scale(Max(Abs(x), Abs(y))).down, Real(1));
       Set(x * factor, y * factor);
       r = r * InvertPowerOfTwo(factor);
-    }
+    });
   }
 
  private:

@@ -31,7 +31,9 @@ template <class Team, class Real, class Rotate>
 JL_INLINE MaskOf<Real> TridiagonalQr(Team team, Vector<Real> d, Vector<Real> e,
                                      const Rotate& rotate) {
   Stalls<Real> stalls;
-  for (int sweep = 0, end = e.size;; ++sweep) {
+  int end = e.size;
+  BoundedLoop<Real> sweeps(MostSweeps(d.size));
+  return sweeps.Run([&] {
     stalls.ForEachStuck(team, e.size, [&](int k, MaskOf<Real> stuck) {
       e[k] = Select(stuck & (Abs(e[k]) < kMayLoseBulge<Real>), Real(0), e[k]);
     });
@@ -49,7 +51,7 @@ JL_INLINE MaskOf<Real> TridiagonalQr(Team team, Vector<Real> d, Vector<Real> e,
       coupling = Select(coupled, entry, coupling);
     });
     end = block.end;
-    if (end == 0 || sweep == MostSweeps(d.size)) return block.Exists();
+    if (sweeps.Ends(block.Exists(), end > 0)) return;
     stalls.Record(block);
 
     const Real offset = WilkinsonOffset(above, coupling, corner);  // The shift is corner - offset.
@@ -74,7 +76,7 @@ JL_INLINE MaskOf<Real> TridiagonalQr(Team team, Vector<Real> d, Vector<Real> e,
       rotate(k, g);
       previous = g;
     });
-  }
+  });
 }
 
 }  // namespace jax_linalg::JL_ISA

@@ -114,12 +114,6 @@ JL_INLINE Real Log1p(Real x) {
   return Select(sum == 1, x, LogPlus(sum, (x - (sum - 1)) / sum));
 }
 
-// Whether a number's representation has this bit. Packs have an overload of their own.
-template <std::floating_point T>
-JL_INLINE bool HasBit(T x, int bit) {
-  return (__builtin_bit_cast(BitsOf<T>, x) & bit) != 0;
-}
-
 // Up to here, the products of a count of quarter turns with the leading parts of π/2 are exact.
 template <class T>
 inline constexpr T kLargestReducedAngle = sizeof(T) == 4 ? 400 : 1e6;
@@ -143,8 +137,8 @@ JL_INLINE Real ShiftedSine(Real x) {
   const Real sine = r + MulAdd(r * u, FactorialSeries<3, 2, kSingle ? 4 : 8>(u), error);
   const Real cosine = MulAdd(u, FactorialSeries<2, 2, kSingle ? 5 : 8>(u), -(r * error)) + 1;
   const Real quadrant = kQuarterTurns == 0 ? biased : biased + kQuarterTurns;
-  const Real value = Select(HasBit(quadrant, 1), cosine, sine);
-  const Real result = Select(HasBit(quadrant, 2), -value, value);
+  const Real value = Select(HasAnyBit(quadrant, 1), cosine, sine);
+  const Real result = Select(HasAnyBit(quadrant, 2), -value, value);
   return kQuarterTurns == 0 ? Select(x == 0, x, result) : result;
 }
 

@@ -4,9 +4,10 @@
 // for the real functions that are not here.
 #pragma once
 
+#include "kernels/algorithms/control.h"
 #include "kernels/algorithms/scaling.h"
-#include "kernels/regions/format.h"
 #include "kernels/regions/functions.h"
+#include "kernels/regions/operation_codes.h"
 
 namespace jax_linalg::JL_ISA {
 
@@ -25,20 +26,27 @@ using TypeWithCode =
 
 template <class Platform, int kOperation, class Real>
 JL_INLINE Real SineOrCosine(Real x) {
-  const Real reduced = elementary::ShiftedSine<kOperation == OperationNamed("cos")>(x);
+  Real result = elementary::ShiftedSine<kOperation == OperationNamed("cos")>(x);
   const auto is_large = Abs(x) > elementary::kLargestReducedAngle<ScalarOf<Real>>;
-  if (!AnyLane(is_large)) return reduced;
-  return Select(is_large, Platform::template ByLibrary<kOperation>(x, x), reduced);
+  IfAnyLane(is_large, [&] {
+    result = Select(is_large, Platform::template ByLibrary<kOperation>(x, x), result);
+  });
+  return result;
 }
 
 // Either NaN wins, and zero is larger than minus zero.
-template <class Platform, bool kLarger, class Real>
+template <bool kLarger, class Real>
 JL_INLINE Real Extreme(Real x, Real y) {
-  using Bits = typename Platform::template Lanes<BitsOf<ScalarOf<Real>>>;
-  const auto one = __builtin_bit_cast(Bits, kLarger ? Max(x, y) : Min(x, y));
-  const auto other = __builtin_bit_cast(Bits, kLarger ? Max(y, x) : Min(y, x));
-  const auto merged = __builtin_bit_cast(Real, kLarger ? one & other : one | other);
+  const auto one = PatternOf(kLarger ? Max(x, y) : Min(x, y));
+  const auto other = PatternOf(kLarger ? Max(y, x) : Min(y, x));
+  const Real merged = FromPattern<Real>(kLarger ? one & other : one | other);
   return Select((x == x) & (y == y), merged, x + y);
+}
+
+// Whether `OnReals` computes an operation. The others copy, compare, convert or take integers.
+constexpr bool IsRealArithmetic(int operation) {
+  return (operation >= OperationNamed("add") && operation <= OperationNamed("min")) ||
+         operation >= OperationNamed("floor");
 }
 
 template <class Platform, int kOperation, class Real>
@@ -54,8 +62,8 @@ JL_INLINE Real OnReals(Real x, Real y, Real z) {
     case OperationNamed("subtract_product"): return MulAdd(-x, y, z);
     case OperationNamed("negate"): return -x;
     case OperationNamed("abs"): return Abs(x);
-    case OperationNamed("max"): return Extreme<Platform, true>(x, y);
-    case OperationNamed("min"): return Extreme<Platform, false>(x, y);
+    case OperationNamed("max"): return Extreme<true>(x, y);
+    case OperationNamed("min"): return Extreme<false>(x, y);
     case OperationNamed("floor"): return elementary::Floor(x);
     case OperationNamed("round_to_even"): return elementary::RoundToEven(x);
     case OperationNamed("sqrt"): return Sqrt(x);

@@ -20,6 +20,7 @@ struct Pack {
   using Scalar = T;
   using Native = NativeVector<T>;
   using Bits = NativeVector<BitsOf<T>>;
+  using Pattern = NativeVector<std::make_unsigned_t<BitsOf<T>>>;
   using Mask = PackMask<T>;
   static constexpr int kLanes = sizeof(Native) / sizeof(T);
 
@@ -55,26 +56,16 @@ struct Pack {
     return VectorMulAdd<T>(x.lanes, y.lanes, z.lanes);
   }
   JL_INLINE friend Pack Sqrt(Pack x) { return VectorSqrt<T>(x.lanes); }
-  JL_INLINE friend Pack Abs(Pack x) { return (Native)((Bits)x.lanes & ~kSignBit); }
+  JL_INLINE friend Pack Abs(Pack x) { return FromPattern(PatternOf(x) & ~kSignBit<T>); }
   JL_INLINE friend Pack CopySign(Pack x, Pack sign) {
-    return (Native)(((Bits)x.lanes & ~kSignBit) | ((Bits)sign.lanes & kSignBit));
-  }
-  JL_INLINE friend Pack FloorPowerOfTwo(Pack x) {
-    return (Native)((Bits)x.lanes & kExponentBits<T>);
-  }
-  JL_INLINE friend Pack ExponentOf(Pack x) {
-    return (Native)((Bits)x.lanes >> kFractionBits<T> | (Bits)Pack(kLowestBitIsOne<T>).lanes) -
-           kExponentShift<T>;
-  }
-  JL_INLINE friend Pack TwoToThe(Pack x) {
-    return (Native)((Bits)(x.lanes + kExponentShift<T>) << kFractionBits<T>);
-  }
-  JL_INLINE friend Pack InvertPowerOfTwo(Pack x) {
-    return (Native)(2 * kBitsOfOne<T> - (Bits)x.lanes);
+    return FromPattern(PatternOf(Abs(x)) | (PatternOf(sign) & kSignBit<T>));
   }
 
- private:
-  static constexpr BitsOf<T> kSignBit = std::numeric_limits<BitsOf<T>>::min();
+  JL_INLINE friend Pattern PatternOf(Pack x) { return (Pattern)x.lanes; }
+  JL_INLINE static Pack FromPattern(Pattern pattern) { return (Native)pattern; }
+  JL_INLINE friend Mask HasAnyBit(Pack x, std::make_unsigned_t<BitsOf<T>> bits) {
+    return {(Bits)((PatternOf(x) & bits) != 0)};
+  }
 };
 
 }  // namespace jax_linalg::JL_ISA

@@ -1,6 +1,7 @@
 // What each operation of format.h does to a cell that holds one number.
 #pragma once
 
+#include "kernels/regions/format.h"
 #include "kernels/regions/gpu/large_angles.h"
 #include "kernels/regions/operations.h"
 

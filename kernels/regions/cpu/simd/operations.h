@@ -14,11 +14,6 @@ JL_INLINE Bits AsBits(Vector x) {
   return __builtin_bit_cast(Bits, x);
 }
 
-template <class T>
-JL_INLINE PackMask<T> HasBit(Pack<T> x, int bit) {
-  return {((typename Pack<T>::Bits)x.lanes & bit) != 0};
-}
-
 // See kernels/regions/operations.h.
 struct OnPacks {
   template <class T>
