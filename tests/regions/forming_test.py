@@ -21,7 +21,6 @@ from fresh_process import run_python
 from hlo import collectives
 from jax_linalg import disabled
 from jax_linalg._plugin import failure
-from jax_linalg._regions import finding, interpreter
 from regions import (
   count_regions,
   forcing_regions,

@@ -9,7 +9,6 @@ from jax import lax
 
 import jax_linalg
 from accuracy import assert_close, assert_same_bits
-from jax_linalg._regions import batch
 from regions import count_regions, forcing_regions
 from serving import DTYPES, lower, run_stock
 
@@ -59,9 +58,7 @@ def test_explain_says_that_it_is_one_example():
 
 @pytest.mark.parametrize("reverse", [False, True])
 @pytest.mark.parametrize("examples", [(), (19,)])
-def test_every_kind_of_series_is_streamed(reverse, examples, monkeypatch):
-  monkeypatch.setattr(batch, "_LARGEST_PASSING", 2000)
-
+def test_every_kind_of_series_is_streamed(reverse, examples):
   def f(xs, zs, flags, keys):
     def step(a, row):
       x, twice, z, flag, key = row

@@ -9,16 +9,14 @@ import numpy as np
 import pytest
 from jax import lax
 
-from jax_linalg._regions import interpreter
 from jax_linalg._regions.rules import RULES
-from regions import after_a_factorisation, run_in_one_region
-from serving import run_stock
+from regions import mapped_on_copies, run_in_one_region
+from serving import IS_EMULATED, run_stock
 
 REALS, COMPLEXES = ["float32", "float64"], ["complex64", "complex128"]
 INTEGERS = ["int32", "uint32", "int64", "uint64"]
 ALL = ["bool", *INTEGERS, *REALS, *COMPLEXES]
 
-IS_EMULATED = interpreter.is_gpu("cpu")
 
 
 def unless_emulated(functions):
@@ -67,7 +65,7 @@ def assert_as_xla(functions, *operands, ulps=0):
   def each(*example):
     return {name: f(*example) for name, f in functions.items()}
 
-  ours = run_in_one_region(after_a_factorisation(each), *operands)
+  ours = run_in_one_region(mapped_on_copies(each), *operands)
   for name, expected in run_stock(jax.vmap(each), *operands).items():
     for x, y in zip(jax.tree.leaves(ours[name]), jax.tree.leaves(expected), strict=True):
       assert_same(x, y, name, ulps if y.dtype.kind in "fc" else 0)
@@ -129,7 +127,7 @@ def test_constants_fold_as_they_would_run():
     return x + lax.div(a, b), x + lax.convert_element_type(lax.neg(reals), "int32")
 
   x, constants = np.arange(3, dtype=np.int32), (*all_pairs("int32"), special_values("float32"))
-  ours = run_in_one_region(after_a_factorisation(lambda x: f(x, *constants)), x)
+  ours = run_in_one_region(mapped_on_copies(lambda x: f(x, *constants)), x)
   # As arguments, since JAX 0.10 crashes when it folds such a division.
   expected = run_stock(jax.vmap(f, (0, None, None, None)), x, *constants)
   for folded, run in zip(ours, expected, strict=True):
@@ -192,7 +190,7 @@ def test_functions_are_within_two_ulps_or_as_accurate_as_xla(dtype):
   def each(operands):
     return {name: getattr(lax, name)(x) for name, x in operands.items()}
 
-  ours = run_in_one_region(after_a_factorisation(each), operands)
+  ours = run_in_one_region(mapped_on_copies(each), operands)
   stock = run_stock(each, operands)
   for name, x in operands.items():
     exact = FUNCTIONS[name][0](x.astype(np.longdouble))
@@ -216,7 +214,7 @@ def test_functions_at_special_values(dtype):
 def test_no_lane_affects_another():
   x = np.linspace(-3, 3, 48, dtype=np.float32)
   wild = np.where(np.arange(48) % 2, x, np.resize(np.float32([np.nan, 1e30, -np.inf]), 48))
-  f = after_a_factorisation(lambda x: [getattr(lax, name)(x) for name in FUNCTIONS])
+  f = mapped_on_copies(lambda x: [getattr(lax, name)(x) for name in FUNCTIONS])
   for alone, mixed in zip(run_in_one_region(f, x), run_in_one_region(f, wild), strict=True):
     np.testing.assert_array_equal(alone[1::2], mixed[1::2])
 

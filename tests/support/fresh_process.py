@@ -1,6 +1,7 @@
 """Running a script in a new interpreter, for what happens once per process or might hang."""
 
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -23,5 +24,5 @@ def run_python(*scripts, flags=(), path=(), timeout=120, may_turn_off=False, **e
     timeout=timeout,
   )
   assert done.returncode == 0, done.stderr
-  assert may_turn_off or "jax-linalg is off" not in done.stderr, done.stderr
+  assert may_turn_off or not re.search("jax-linalg (is off|forms no)", done.stderr), done.stderr
   return done.stdout, done.stderr

@@ -1,5 +1,6 @@
 """Running a function in regions, with proof that they ran it."""
 
+import contextlib
 import re
 
 import jax
@@ -7,11 +8,32 @@ import jax.numpy as jnp
 import numpy as np
 
 import jax_linalg
+from jax_linalg._plugin import platforms
 from serving import lower
 
 
 def forcing_regions():
   return jax_linalg.forced("region")
+
+
+@contextlib.contextmanager
+def observing(observer):
+  """Shows the function each program, after its translation and after every pass."""
+  from jax_linalg._regions.compile import observers
+
+  observers.append(observer)
+  try:
+    yield
+  finally:
+    observers.remove(observer)
+
+
+def verifying():
+  if not platforms.loaded or not platforms.can_form_regions():
+    return contextlib.nullcontext()
+  from jax_linalg._regions.ir.verifier import verify
+
+  return observing(verify)
 
 
 def count_regions(text):
@@ -31,13 +53,12 @@ def operations_outside(text):
   return set(names) - {"custom_call @jax_linalg_region", "constant"}
 
 
-def after_a_factorisation(f):
-  """`vmap(f)`, whose operands seem to come from a factorisation, so that a region holds it."""
+def mapped_on_copies(f):
+  """`vmap(f)` on computed copies of the operands, since XLA keeps what only rearranges one."""
 
   def example(*operands):
-    is_zero = jax.tree.leaves(operands)[0].ravel()[:1, None] == 0
-    holds = jax.lax.linalg.cholesky(jnp.float32(is_zero), symmetrize_input=False)[0, 0] > 0
-    return f(*jax.tree.map(lambda x: jnp.where(holds, x, x), operands))
+    either = jax.tree.leaves(operands)[0].ravel()[0] == 0
+    return f(*jax.tree.map(lambda x: jnp.where(either, x, x), operands))
 
   return jax.vmap(example)
 

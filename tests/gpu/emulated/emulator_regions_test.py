@@ -27,7 +27,7 @@ from jax_linalg._tools.inputs import Inputs
 from jax_linalg._tools.tuning import regions as tuning
 from jax_linalg.gpu import launch
 from launches import limit_shared_memory
-from regions import after_a_factorisation, count_regions, forcing_regions, run_in_one_region
+from regions import mapped_on_copies, count_regions, forcing_regions, run_in_one_region
 from serving import lower, run_stock
 
 REALS = ["float32", "float64"]
@@ -136,7 +136,7 @@ def test_sines_of_angles_of_every_magnitude(dtype):
   x = np.ldexp(np.random.default_rng(0).uniform(-1, 1, len(exponents)), exponents).astype(dtype)
   if dtype == "float64":
     x[0] = math.ldexp(6381956970095103, 797)  # The closest of all to a multiple of π/2.
-  results = run_in_one_region(after_a_factorisation(lambda x: (jnp.sin(x), jnp.cos(x))), x)
+  results = run_in_one_region(mapped_on_copies(lambda x: (jnp.sin(x), jnp.cos(x))), x)
   for result, f in zip(results, (np.sin, np.cos), strict=True):
     exact = f(x.astype(np.longdouble))
     assert (abs(result - exact) <= 2 * np.spacing(abs(exact).astype(dtype))).all()
@@ -146,7 +146,7 @@ def test_sines_of_angles_of_every_magnitude(dtype):
 def test_subnormal_numbers_are_kept(dtype):
   info = np.finfo(dtype)
   x = np.array([info.smallest_subnormal * 2, info.tiny / 4], dtype)
-  f = after_a_factorisation(lambda x: (x * 0.5, jnp.log(x), jnp.exp(jnp.log(x)), jnp.sqrt(x)))
+  f = mapped_on_copies(lambda x: (x * 0.5, jnp.log(x), jnp.exp(jnp.log(x)), jnp.sqrt(x)))
   half, logarithm, again, root = run_in_one_region(f, x)
   np.testing.assert_array_equal(half, x / 2)
   np.testing.assert_allclose([logarithm, root], [np.log(x), np.sqrt(x)], rtol=2 * info.eps)

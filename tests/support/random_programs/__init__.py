@@ -1,0 +1,24 @@
+"""Draws programs of the kinds that people write, and compares each with stock JAX.
+
+  program = draw(seed)
+  print(program)     # Python source, which runs with tests/support on the path.
+  check(program)     # Raises if a result is not stock's.
+  shrink(program, still_fails)
+
+source.py     what a program is, and its text
+arguments.py  the arrays that it is called with
+scopes.py     drawing one function of it
+steps.py      the steps on one example
+control.py    those with a body: loops, branches, derivatives, vmap
+batches.py    those on a whole batch, and `draw`
+comparing.py  `check`
+shrinking.py  `shrink`
+runs.py       the stress runs for values and for speed
+"""
+
+from random_programs.batches import draw
+from random_programs.comparing import check
+from random_programs.scopes import FOR_TIMING, FOR_VALUES, Sizes
+from random_programs.shrinking import shrink
+
+__all__ = ["FOR_TIMING", "FOR_VALUES", "Sizes", "check", "draw", "shrink"]
