@@ -107,7 +107,10 @@ def _measure(
   inputs = Inputs(dtype, min(batch, _DISTINCT_MATRICES), n, rhs=n if benchmark.n_rhs else 1)
   operands = [np.resize(x, (batch, *x.shape[1:])) for x in case.operands(inputs)]
   contenders, counts, reasons = {}, {}, {}
-  for name, routes in ("plugin", contextlib.nullcontext()), ("forced", jax_linalg.forced("all", "second_body")):
+  for name, routes in (
+    ("plugin", contextlib.nullcontext()),
+    ("forced", jax_linalg.forced("all", "second_body")),
+  ):
     with routes:
       reasons[name] = case.reason_for_stock(operands)
       if not reasons[name]:

@@ -54,7 +54,9 @@ def cells_of(times: Mapping[str, float]) -> list[str]:
 
 def chosen(makers: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
   """The programs whose names contain one of `names`, or all if there is none."""
-  return {name: make for name, make in makers.items() if any(part in name for part in names or [""])}
+  return {
+    name: make for name, make in makers.items() if any(part in name for part in names or [""])
+  }
 
 
 def run(names: Sequence[str], seconds: float, plot_file: Path | None) -> None:

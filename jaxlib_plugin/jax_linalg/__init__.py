@@ -6,6 +6,7 @@ Installing the package is enough: JAX finds it through the `jax_plugins` entry p
 import importlib as _importlib
 import typing as _typing
 
+from jax_linalg._explain.explain import explain
 from jax_linalg._functions import (
   cholesky_update,
   det,
@@ -29,7 +30,6 @@ from jax_linalg._functions import (
 from jax_linalg._functions.cudnn_fusion import fusion
 from jax_linalg._loading.activation import initialize
 from jax_linalg._plugin.switches import disabled, forced
-from jax_linalg._explain.explain import explain
 from jax_linalg._version import __version__
 
 __all__ = [

@@ -10,8 +10,8 @@ import scipy.linalg
 
 import jax_linalg
 import matrices
-from differences import check_derivatives
 from accuracy import assert_close
+from differences import check_derivatives
 from function_cases import operand
 from jax_linalg import hermitian_function
 from jax_linalg._functions import divided_differences

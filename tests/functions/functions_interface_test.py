@@ -13,8 +13,8 @@ from jax.sharding import PartitionSpec as P
 
 import jax_linalg
 import ratios
-from fresh_process import run_python
 from accuracy import assert_close
+from fresh_process import run_python
 from function_cases import CALLS, operand, run_sharded, with_gradient
 from jax_linalg import _functions
 from matrices import eps, random

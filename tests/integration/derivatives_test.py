@@ -13,10 +13,10 @@ from jax.sharding import AxisType, NamedSharding
 from jax.sharding import PartitionSpec as P
 
 import hlo
+from accuracy import assert_close
 from fresh_process import run_python
 from jax_linalg import disabled
 from jax_linalg._derivatives.sylvester import solve_root_equation
-from accuracy import assert_close
 from op_examples import loss_of
 from serving import lower, served_ops
 

@@ -247,7 +247,9 @@ def test_a_rule_can_report_a_region():
 def test_leaves_jax_as_it_was_and_ignores_other_threads():
   def rule(ctx, a):
     with ThreadPoolExecutor(1) as other:
-      assert served_ops(other.submit(jax_linalg.forced()(lower), cholesky, A).result().as_text()) == {"cholesky"}
+      assert served_ops(
+        other.submit(jax_linalg.forced()(lower), cholesky, A).result().as_text()
+      ) == {"cholesky"}
     return [a]
 
   meanwhile = jax.extend.core.Primitive("meanwhile")

@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import pytest
 from jax import export
 
-from jax_linalg import disabled
 from accuracy import assert_close
+from jax_linalg import disabled
 from op_examples import EXAMPLES, Example, loss_of
 from serving import run_kernel, run_stock, served_ops
 

@@ -15,6 +15,7 @@ import pytest
 from jax import lax
 
 import jax_linalg
+from accuracy import assert_close
 from fused_layer import layer, operands
 from jax_linalg import _jax
 from jax_linalg._derivatives import eigh
@@ -22,7 +23,6 @@ from jax_linalg._jax import cudnn
 from jax_linalg._lowering import trimming
 from jax_linalg._plugin import failure
 from jax_linalg._routing import decision
-from accuracy import assert_close
 from op_examples import EXAMPLES
 from serving import lower, run_stock, served_ops
 

@@ -8,8 +8,8 @@ from jax.sharding import NamedSharding
 from jax.sharding import PartitionSpec as P
 
 import jax_linalg
-from hlo import collectives
 from accuracy import assert_close
+from hlo import collectives
 from sharded import compile_quickly, mesh_of, operands
 
 BATCH = P(("x", "y"))

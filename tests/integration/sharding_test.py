@@ -9,8 +9,8 @@ from jax.sharding import AxisType, NamedSharding
 from jax.sharding import PartitionSpec as P
 
 import hlo
-from jax_linalg import disabled
 from accuracy import assert_close
+from jax_linalg import disabled
 from op_examples import DIFFERENTIABLE, EXAMPLES, loss_of
 from serving import lower, run_kernel, served_ops
 

@@ -75,7 +75,9 @@ def test_skip_turns_off_the_named_ops_and_their_inner_primitives():
     print(*served_ops(lower(linalg.householder_product, a, a[:, 0]).as_text()))
     print(jax_linalg.explain(linalg.lu, a)[0].reason)
   """
-  stdout, stderr = run_python(script, JAX_LINALG_SKIP="lu, QR,colesky fusion region", JAX_LINALG_FORCE="all")
+  stdout, stderr = run_python(
+    script, JAX_LINALG_SKIP="lu, QR,colesky fusion region", JAX_LINALG_FORCE="all"
+  )
   assert stdout.splitlines() == ["cholesky", "householder_product", "turned off by JAX_LINALG_SKIP"]
   assert stderr.count("no op is called 'colesky';") == 1
 

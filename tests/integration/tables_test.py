@@ -129,7 +129,10 @@ def test_a_file_of_format_1_stays_in_use_after_an_upgrade(tuned, monkeypatch):
   shutil.copyfile(FORMAT_1, tuned)
   monkeypatch.setattr(table_files, "__version__", "99.0")
   tables = table_files.read(tuned)
-  assert tables["cuda"].launches["lu"]["float32"] == [Launch(8, 640, 64, 1), Launch(32, 320, 128, 2)]
+  assert tables["cuda"].launches["lu"]["float32"] == [
+    Launch(8, 640, 64, 1),
+    Launch(32, 320, 128, 2),
+  ]
   assert tables["cpu"].crossovers["cholesky"]["float32"] == [Crossover(8, 1, 2.5)]
 
   monkeypatch.setattr(machines, "local_machine", lambda platform: tables["cpu"].machine)

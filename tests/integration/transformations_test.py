@@ -10,10 +10,10 @@ from jax import lax
 from jax.sharding import Mesh
 from jax.sharding import PartitionSpec as P
 
+from accuracy import assert_close
 from jax_linalg import _jax, disabled
 from jax_linalg._lowering import rules
 from jax_linalg.ops import OPS
-from accuracy import assert_close
 from op_examples import DIFFERENTIABLE, EXAMPLES, equation_of, loss_of, primitive_of
 from serving import lower, run_kernel, run_stock, served_ops
 

@@ -11,8 +11,8 @@ from jax.experimental import checkify
 from jax.sharding import Mesh
 from jax.sharding import PartitionSpec as P
 
-from jax_linalg import _jax, disabled
 from accuracy import assert_close
+from jax_linalg import _jax, disabled
 from op_examples import EXAMPLES, loss_of
 from serving import lower, run_kernel, run_stock, served_ops
 

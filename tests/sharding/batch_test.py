@@ -12,9 +12,9 @@ import pytest
 from jax.sharding import NamedSharding
 from jax.sharding import PartitionSpec as P
 
+from accuracy import assert_close
 from hlo import collectives
 from jax_linalg.ops.functions import LARGEST_EXPM_KEPT_LOCAL
-from accuracy import assert_close
 from serving import served_ops
 from sharded import (
   KERNELS,

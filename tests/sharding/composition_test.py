@@ -15,8 +15,8 @@ from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
 import jax_linalg
-from hlo import collectives
 from accuracy import assert_close
+from hlo import collectives
 from serving import served_ops
 from sharded import compile_quickly, operands
 

@@ -7,9 +7,9 @@ import pytest
 from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
+from accuracy import assert_close
 from hlo import collectives
 from like_stock import CALLS, assert_communicates_like_stock
-from accuracy import assert_close
 from serving import served_ops
 from sharded import compile_quickly
 

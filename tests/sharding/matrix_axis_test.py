@@ -11,9 +11,9 @@ from jax.sharding import NamedSharding
 from jax.sharding import PartitionSpec as P
 
 import jax_linalg
+from accuracy import assert_close
 from hlo import collectives
 from jax_linalg import explain
-from accuracy import assert_close
 from sharded import compile_quickly, mesh_of, operands, together
 
 AUTO, EXPLICIT = mesh_of("Auto"), mesh_of("Explicit")

@@ -7,9 +7,9 @@ import jax
 import numpy as np
 import pytest
 
+from accuracy import assert_close
 from fresh_process import run_python
 from jax_linalg.ops import OPS
-from accuracy import assert_close
 from op_examples import EXAMPLES, equation_of
 from serving import run_kernel
 

@@ -42,7 +42,9 @@ def test_known_costs_are_recovered(alone, monkeypatch):
   lanes = HERE.lanes(4)
   monkeypatch.setattr(experiment.Experiment, "_stock", lambda self, batch: 0.5 + batch)
   monkeypatch.setattr(
-    experiment.Experiment, "_kernel", lambda self, b, launch: 3.5 * (alone if b == 1 else -(-b // lanes))
+    experiment.Experiment,
+    "_kernel",
+    lambda self, b, launch: 3.5 * (alone if b == 1 else -(-b // lanes)),
   )
   monkeypatch.setattr(experiment.Experiment, "_time", lambda self, *seconds: seconds)
   crossover = experiment.Experiment(Series("lu", "square", "float32"), 4, CPU, None).crossover(None)

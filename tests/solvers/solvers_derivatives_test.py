@@ -7,8 +7,8 @@ import pytest
 from jax import lax
 
 import jax_linalg
-from differences import check_derivatives
 from accuracy import assert_close
+from differences import check_derivatives
 from matrices import eps, random
 from solver_cases import SOLVERS, operands
 

@@ -19,11 +19,11 @@ import jax
 import numpy as np
 from jax.lax import linalg
 
+import jax_linalg
 import random_programs
 import spectral_checks
 import spectral_matrices
 from matrices import generator
-import jax_linalg
 from serving import DTYPES, lower, run_stock, served_ops
 from spectral_matrices import HARMED_BY_BALANCING, HERMITIAN, RECTANGULAR, SQUARE
 

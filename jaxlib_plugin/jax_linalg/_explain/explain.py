@@ -6,8 +6,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from jax_linalg._plugin import failure
 from jax_linalg._explain.explanation import Explanation
+from jax_linalg._plugin import failure
 
 
 def explain(f: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Explanation:

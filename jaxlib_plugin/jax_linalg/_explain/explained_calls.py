@@ -6,10 +6,10 @@ from typing import Any
 import jax
 
 from jax_linalg import _jax
-from jax_linalg._lowering.recorder import Record, RecordedRegion, Recording
-from jax_linalg._routing import decision
 from jax_linalg._explain import places, sharded_axes
 from jax_linalg._explain.explanation import ExplainedCall, Explanation
+from jax_linalg._lowering.recorder import Record, RecordedRegion, Recording
+from jax_linalg._routing import decision
 from jax_linalg.ops import OPS
 
 

@@ -32,7 +32,9 @@ def fusion(f: Callable[_P, _R]) -> Callable[_P, _R]:
 
   @functools.wraps(f)
   def fused(*args: _P.args, **kwargs: _P.kwargs) -> _R:
-    cudnn = failure.contain("fusion", lambda: importlib.import_module("jax_linalg._lowering.fusion"))
+    cudnn = failure.contain(
+      "fusion", lambda: importlib.import_module("jax_linalg._lowering.fusion")
+    )
     if cudnn is None:
       return f(*args, **kwargs)
 

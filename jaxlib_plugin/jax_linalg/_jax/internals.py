@@ -5,11 +5,11 @@ from jax_linalg._jax.backends import (
   check_handler,
   gpu_architectures,
   is_one_of_several_processes,
-  target_gpus,
   platform_for,
   platform_of,
   register_batch_partitionable,
   register_target,
+  target_gpus,
 )
 from jax_linalg._jax.jaxprs import (
   Equation,
@@ -25,8 +25,8 @@ from jax_linalg._jax.lowering import (
   Context,
   LoweringRule,
   constant,
-  for_target_of,
   custom_call,
+  for_target_of,
   is_constant_shape,
   is_for_export,
   is_program_for,
@@ -84,7 +84,6 @@ __all__ = [
   "is_program_for",
   "known_sharding",
   "live_jaxpr",
-  "target_gpus",
   "lower_fun",
   "lowered_subjaxprs",
   "marking",
@@ -103,6 +102,7 @@ __all__ = [
   "source_lines",
   "stock_lowering",
   "sum_rows",
+  "target_gpus",
   "transpose",
   "zeros",
 ]

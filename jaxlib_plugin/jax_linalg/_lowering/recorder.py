@@ -12,7 +12,7 @@ from jax_linalg import _jax
 from jax_linalg._jax import Context, Equation, watching
 from jax_linalg._plugin import failure
 from jax_linalg._routing import equations
-from jax_linalg.ops import OPS, OpCall, Op
+from jax_linalg.ops import OPS, Op, OpCall
 
 # An equation comes last, after the calls, branches and loops around it, outermost first.
 Chain = Sequence[Equation]
@@ -86,7 +86,9 @@ def is_recording(ctx: Context) -> bool:
   return _recording_of(ctx) is not None
 
 
-def note(ctx: Context, call: OpCall, *, kernel: str | None = None, reason: str | None = None) -> None:
+def note(
+  ctx: Context, call: OpCall, *, kernel: str | None = None, reason: str | None = None
+) -> None:
   """Says what serves the equation that is being lowered."""
   if recording := _recording_of(ctx):
     recording._note(call, kernel, reason)

@@ -12,8 +12,8 @@ from jax_linalg import _jax
 from jax_linalg._jax import Context, LoweringRule
 from jax_linalg._lowering import recorder, trimming
 from jax_linalg._plugin import failure, platforms, switches
-from jax_linalg._routing.trimmed import Trimmed, trimmed_p
 from jax_linalg._routing import decision
+from jax_linalg._routing.trimmed import Trimmed, trimmed_p
 from jax_linalg.ops import BY_PRIMITIVE, Op, OpCall, Unsupported
 
 

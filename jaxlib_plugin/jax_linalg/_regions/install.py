@@ -8,10 +8,10 @@ from typing import Any
 from jax_linalg import _jax
 from jax_linalg._jax import graphs, primitives, programs
 from jax_linalg._plugin import failure, platforms, switches
-from jax_linalg._routing.trimmed import trimmed_p
 from jax_linalg._regions import finding, interpreter, on_gpu, region
 from jax_linalg._regions.kernel_calls import ALWAYS_SMALL
 from jax_linalg._regions.rules.products import is_small_and_batched
+from jax_linalg._routing.trimmed import trimmed_p
 from jax_linalg.ops import BY_PRIMITIVE
 
 

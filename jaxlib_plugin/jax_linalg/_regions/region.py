@@ -10,10 +10,10 @@ import numpy as np
 from jax_linalg import _jax
 from jax_linalg._jax.graphs import Node
 from jax_linalg._lowering import recorder
-from jax_linalg._routing.trimmed import trimmed_p
 from jax_linalg._regions import on_gpu
 from jax_linalg._regions.encoding import Program
 from jax_linalg._regions.translation import Stretch
+from jax_linalg._routing.trimmed import trimmed_p
 
 TARGET = "jax_linalg_region"
 

@@ -27,7 +27,9 @@ def for_second_body(op: Op, problem: Problem, platform: Platform) -> Problem | N
   return second if fits or needs.takes_workspace else None
 
 
-def chosen(op: Op, problem: Problem, launch: Launch, platform: Platform, *, force_second: bool = False) -> Problem:
+def chosen(
+  op: Op, problem: Problem, launch: Launch, platform: Platform, *, force_second: bool = False
+) -> Problem:
   """The problem as a call of the body that is to serve it, which never depends on the batch."""
   if op.second_body is None:
     return problem

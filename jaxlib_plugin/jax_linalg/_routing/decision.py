@@ -19,7 +19,7 @@ from jax_linalg._routing import (
 )
 from jax_linalg._routing.needs import needs_of
 from jax_linalg.gpu import launch as gpu_launch
-from jax_linalg.ops import AxisGrouping, OpCall, Op, Problem, Unsupported
+from jax_linalg.ops import AxisGrouping, Op, OpCall, Problem, Unsupported
 
 
 @dataclasses.dataclass(frozen=True)
@@ -91,7 +91,9 @@ def _flags(call: OpCall) -> dict[str, bool]:
 def why_stock_is_faster(call: OpCall, route: Route, platform: Platform) -> str | None:
   """The reason to prefer stock JAX to this route at its batch size, if there is one."""
   op = call.op
-  if switches.is_forced(op.name, call.marks) or (op.stock_lacks_on_gpu and platform.vendor != "cpu"):
+  if switches.is_forced(op.name, call.marks) or (
+    op.stock_lacks_on_gpu and platform.vendor != "cpu"
+  ):
     return None
   reasons = (_why_step_is_slower(op, step, platform) for step in route.steps)
   return next(filter(None, reasons), None)
@@ -120,7 +122,9 @@ def gathers(call: OpCall, sharded_axes: Sequence[Collection[int]]) -> bool:
 def _grouping(call: OpCall) -> AxisGrouping:
   op, shapes = call.op, [operand.shape for operand in call.operands]
   return (
-    op.grouping(*shapes, **call.params) if op.grouping else AxisGrouping(len(shapes[0]) - op.core_rank)
+    op.grouping(*shapes, **call.params)
+    if op.grouping
+    else AxisGrouping(len(shapes[0]) - op.core_rank)
   )
 
 

@@ -50,7 +50,9 @@ def describe(
   if call is None:
     return None
   op, loaded = call.op, platforms.loaded[platform]
-  description = Description(op, switches.reason_off(op.name, marks), switches.is_forced(op.name, marks))
+  description = Description(
+    op, switches.reason_off(op.name, marks), switches.is_forced(op.name, marks)
+  )
   try:
     route = _route_of_one_kernel(call)
   except Unsupported as reason:
@@ -85,7 +87,11 @@ def call_of(
   cleared_flags = ()
   if primitive is trimmed_p:
     trimmed = params["trimmed"]
-    primitive, params, cleared_flags = trimmed.primitive, dict(trimmed.params), trimmed.cleared_flags
+    primitive, params, cleared_flags = (
+      trimmed.primitive,
+      dict(trimmed.params),
+      trimmed.cleared_flags,
+    )
   if (op := op_of(primitive)) is None:
     return None
   return OpCall(op, operands, params, marks, platform, results=results, cleared_flags=cleared_flags)

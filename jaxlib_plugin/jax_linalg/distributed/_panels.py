@@ -14,7 +14,7 @@ from jax import Array, lax
 from jax.sharding import NamedSharding
 
 from jax_linalg.distributed._exchange import ceil_div, resize, swap, to_blocks, to_cyclic
-from jax_linalg.distributed._layout import MeshLayout, MeshAxes, matmul, row_layout
+from jax_linalg.distributed._layout import MeshAxes, MeshLayout, matmul, row_layout
 
 # Wider panels need fewer collectives, but every device stores one and factors its diagonal block.
 _WIDEST = 128

@@ -10,8 +10,8 @@ from jax import Array, lax
 from jax.sharding import NamedSharding
 
 from jax_linalg.distributed._layout import (
-  MeshLayout,
   MeshAxes,
+  MeshLayout,
   matmul,
   on_matrices,
   row_layout,

@@ -13,18 +13,18 @@ from jax_linalg.ops import (
   triangular_solve,
   tridiagonal_solve,
 )
-from jax_linalg.ops.problem import AxisGrouping, Needs, Problem, Unsupported, Workload
 from jax_linalg.ops.machine import Machine
 from jax_linalg.ops.op import Op, OpCall
+from jax_linalg.ops.problem import AxisGrouping, Needs, Problem, Unsupported, Workload
 
 __all__ = [
   "BY_PRIMITIVE",
   "OPS",
   "AxisGrouping",
-  "OpCall",
   "Machine",
   "Needs",
   "Op",
+  "OpCall",
   "Problem",
   "Unsupported",
   "Workload",

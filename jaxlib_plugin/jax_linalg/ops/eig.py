@@ -5,9 +5,9 @@ import math
 from typing import Any
 
 from jax_linalg.ops import workloads
-from jax_linalg.ops.problem import Problem, Shape, Unsupported, Workload
 from jax_linalg.ops.machine import Machine
 from jax_linalg.ops.op import FreeChoice, Op, check_default_method
+from jax_linalg.ops.problem import Problem, Shape, Unsupported, Workload
 
 
 def _schur_flags(

@@ -3,9 +3,9 @@
 from typing import Any
 
 from jax_linalg.ops import phases, workloads
-from jax_linalg.ops.problem import Problem, Shape, Workload
 from jax_linalg.ops.machine import Machine
 from jax_linalg.ops.op import FreeChoice, Op, SecondBody, check_default_method, triangle_in_flags
+from jax_linalg.ops.problem import Problem, Shape, Workload
 
 
 def _eigh_flags(

@@ -5,9 +5,9 @@ import math
 from typing import Any
 
 from jax_linalg import _jax
-from jax_linalg.ops.problem import AxisGrouping, Problem, Shape, Unsupported, Workload
 from jax_linalg.ops.machine import Machine
 from jax_linalg.ops.op import Op, OpCall, PassedAxis
+from jax_linalg.ops.problem import AxisGrouping, Problem, Shape, Unsupported, Workload
 
 _SHARE_OF_CACHE = 0.6  # A pack may take this. The operand and the result need the rest.
 _LONGEST_COLUMN = 1024  # Longer rows can be spread across the lanes, but columns cannot.

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from jax_linalg.ops import workloads
-from jax_linalg.ops.problem import Shape
 from jax_linalg.ops.op import Op, OpCall, PassedAxis, SecondBody
+from jax_linalg.ops.problem import Shape
 
 # On a sharded batch, stock JAX needs an all-reduce to agree on the number of squarings. Up to this
 # order the kernel serves any such batch to avoid it. Beyond, a nearly empty pack costs far more.
@@ -57,7 +57,9 @@ EXPM = _function(
 SQRTM = _function("sqrtm", lambda a: {}, dtypes=("complex64", "complex128"))
 POLAR = _function("polar", lambda a, *, left: {"left": left}, workload=workloads.of_either_way)
 
-SOLVE_BANDED = _function("solve_banded", lambda ab, below_and_main, b: {}, workload=workloads.of_band)
+SOLVE_BANDED = _function(
+  "solve_banded", lambda ab, below_and_main, b: {}, workload=workloads.of_band
+)
 SOLVEH_BANDED = _function(
   "solveh_banded", lambda ab, b, *, lower: {"lower": lower}, workload=workloads.of_band
 )

@@ -7,9 +7,9 @@ from typing import Any
 
 import jax
 
-from jax_linalg.ops.problem import AxisGrouping, Problem, Shape, Unsupported, Workload
 from jax_linalg.ops.machine import Machine
 from jax_linalg.ops.op import Op
+from jax_linalg.ops.problem import AxisGrouping, Problem, Shape, Unsupported, Workload
 
 _Axes = Sequence[int]
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from jax_linalg.ops import workloads
-from jax_linalg.ops.problem import AxisGrouping, Problem, Unsupported, Workload
 from jax_linalg.ops.machine import Machine
+from jax_linalg.ops.problem import AxisGrouping, Problem, Unsupported, Workload
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """A = Q R, and the pieces that it is made of."""
 
 from jax_linalg.ops import workloads
-from jax_linalg.ops.problem import Shape, Unsupported
 from jax_linalg.ops.op import Op
+from jax_linalg.ops.problem import Shape, Unsupported
 
 
 def _qr_flags(

@@ -5,9 +5,9 @@ from typing import Any
 import jax.numpy as jnp
 
 from jax_linalg.ops import phases, workloads
-from jax_linalg.ops.problem import Problem, Shape, Workload
 from jax_linalg.ops.machine import Machine
 from jax_linalg.ops.op import FreeChoice, Op, SecondBody, check_default_method
+from jax_linalg.ops.problem import Problem, Shape, Workload
 
 # On a GPU. Beyond it, stock JAX calls the vendor's solver once for each matrix.
 _LONGEST_SIDE_THAT_STOCK_BATCHES = 32

@@ -1,8 +1,8 @@
 """op(A) X = B or X op(A) = B, for triangular A."""
 
 from jax_linalg.ops import workloads
-from jax_linalg.ops.problem import Shape
 from jax_linalg.ops.op import Op, OpCall, PassedAxis, triangle_in_flags
+from jax_linalg.ops.problem import Shape
 
 
 def _flags(

@@ -3,10 +3,10 @@
 import dataclasses
 import math
 
-from jax_linalg.ops.problem import Problem, Workload
 from jax_linalg.ops.machine import Machine
+from jax_linalg.ops.problem import Problem, Workload
 
-# Beyond these, LAPACK can fill its SIMD vectors from one matrix, so such shapes have their own rows.
+# From these on, LAPACK fills its SIMD vectors from one matrix, so the tables have separate rows.
 _TALL = 4  # Rows for each column.
 _MANY_SIDES = 3  # Right-hand sides.
 

@@ -14,8 +14,7 @@ from jax import lax
 
 import jax_linalg
 import random_programs
-from accuracy import assert_same_bits
-from accuracy import assert_close
+from accuracy import assert_close, assert_same_bits
 from examples import workloads
 from jax_linalg._plugin import platforms
 from jax_linalg._regions import on_gpu

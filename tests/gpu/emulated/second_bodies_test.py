@@ -196,7 +196,9 @@ def test_tuning_records_the_faster_body(name, faster, monkeypatch):
 
   monkeypatch.setattr(experiment, "_GPU_PACKS", 8)
   monkeypatch.setattr(experiment, "TimedLoop", loop_of_the_body)
-  monkeypatch.setattr(experiment, "seconds_per_step", lambda *loops: [2 - (x == faster) for x in loops])
+  monkeypatch.setattr(
+    experiment, "seconds_per_step", lambda *loops: [2 - (x == faster) for x in loops]
+  )
   monkeypatch.setattr(Series, "sizes", lambda series, machine: [16])
   table = measure(Series(name, "square", "float32"), PLATFORM, contextlib.nullcontext)
   assert [launch.body for launch in table.launches[name]["float32"]] == [faster]

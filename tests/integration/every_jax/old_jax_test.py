@@ -9,12 +9,12 @@ from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
 import hlo
+from accuracy import assert_close
 from jax_features import has
 from jax_linalg import disabled, explain
 from jax_linalg.__main__ import main
 from jax_linalg._tools import check
 from jax_linalg.ops import OPS
-from accuracy import assert_close
 from op_examples import DIFFERENTIABLE, EXAMPLES, loss_of
 from serving import lower, run_kernel, run_stock, served_ops
 

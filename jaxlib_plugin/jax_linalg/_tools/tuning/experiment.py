@@ -71,7 +71,9 @@ class Experiment:
       step = bodies.chosen(self.op, self.problem, launch, self._platform)
       needs = needs_of(self.op, step, self._platform)
       team = gpu_launch.team_threads(workload, needs, launch.thread_bytes)
-      if (second := self.op.second_body) and second.kernel == step.op and second.ignores_team_threads:
+      if (
+        (second := self.op.second_body) and second.kernel == step.op and second.ignores_team_threads
+      ):
         team = 0
       candidates.setdefault((step.op, team, launch.block_threads), launch)
 

@@ -54,7 +54,9 @@ def _operands(inputs: Inputs) -> Sequence[jax.Array]:
   return on_device
 
 
-def _in_region(machine: Machine, dtype: str, launch: Launch, operands: Sequence[jax.Array]) -> TimedLoop:
+def _in_region(
+  machine: Machine, dtype: str, launch: Launch, operands: Sequence[jax.Array]
+) -> TimedLoop:
   trial = Table(machine, "a trial", launches={ROW: {dtype: [launch]}})
   with jax_linalg.forced("region"), tables_in_use.on_trial(trial):
     return TimedLoop(REGION.call, operands, _STEPS)
