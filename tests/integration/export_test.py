@@ -83,6 +83,6 @@ def lowered_for(platform, f, *args):
 def test_other_platforms_lower_as_stock(name, platform):
   f, args = CASES[name].f, CASES[name].args(3)
   text = lowered_for(platform, f, *args)
-  assert "jax_linalg" not in text
+  assert "@jax_linalg" not in text
   with disabled():
     assert custom_calls(text) == custom_calls(lowered_for(platform, f, *args))

@@ -18,11 +18,11 @@ from serving import lower, served_ops
 
 # The routes leave so large a matrix to stock JAX.
 LARGE = jax.ShapeDtypeStruct((1, 500, 500), np.float32)
-ALL = {"cholesky", "lu", "eigh"}
+ALL = {"cholesky", "hessenberg", "eigh"}
 
 
 def factor(a):
-  return jnp.linalg.cholesky(a) + lax.linalg.lu(a)[0] + jnp.linalg.eigh(a)[1]
+  return jnp.linalg.cholesky(a) + lax.linalg.hessenberg(a)[0] + jnp.linalg.eigh(a)[1]
 
 
 def served(f):
@@ -39,15 +39,15 @@ def test_takes_the_named_kernels_or_all():
 def test_the_variable_adds_to_the_blocks_whenever_a_program_is_lowered(monkeypatch):
   monkeypatch.setenv("JAX_LINALG_FORCE", "cholesky, EIGH")
   assert served(factor) == {"cholesky", "eigh"}
-  assert served(forced("lu")(factor)) == ALL
+  assert served(forced("hessenberg")(factor)) == ALL
   assert served(disabled("eigh")(factor)) == {"cholesky"}
   monkeypatch.setenv("JAX_LINALG_FORCE", "all")
   assert served(factor) == ALL
 
 
 def test_disabled_wins_from_inside_and_from_outside():
-  assert served(forced()(disabled("lu")(factor))) == ALL - {"lu"}
-  assert served(disabled("lu")(forced("lu", "eigh")(factor))) == {"eigh"}
+  assert served(forced()(disabled("hessenberg")(factor))) == ALL - {"hessenberg"}
+  assert served(disabled("hessenberg")(forced("hessenberg", "eigh")(factor))) == {"eigh"}
   assert served(disabled()(forced()(factor))) == set()
 
 

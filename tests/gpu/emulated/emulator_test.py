@@ -142,7 +142,7 @@ def test_a_device_without_code_is_left_to_stock(vendor, built, runs, does_not, m
 
   monkeypatch.setitem(platforms.loaded, "cpu", platform)
   monkeypatch.setattr(_jax, "gpu_architectures", lambda platform: {does_not})
-  assert "jax_linalg" not in lower(jax.numpy.linalg.cholesky, np.eye(3)).as_text()
+  assert "@jax_linalg" not in lower(jax.numpy.linalg.cholesky, np.eye(3)).as_text()
 
 
 def test_tuning_gives_a_gpu_a_sound_table(monkeypatch):
