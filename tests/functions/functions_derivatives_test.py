@@ -72,7 +72,7 @@ def test_expm_along_a_tangent_of_any_size(scale):
   a, e = 2 * random((4, 4), np.float32), np.float32(scale) * random((4, 4), np.float32, seed=1)
   exact = scipy.linalg.expm_frechet(a.astype(float), e.astype(float) / scale)[1] * scale
   bound = 30 * eps(a.dtype) * np.linalg.norm(a, 1)
-  assert_close(jax.jvp(jax_linalg.expm, (a,), (e,))[1], exact, bound)
+  assert_close(jax.jvp(jax_linalg.expm, (a,), (e,))[1], exact, bound, same_dtype=False)
 
 
 def test_sqrtm_at_repeated_eigenvalues():
@@ -137,7 +137,7 @@ def test_closures_survive_jit_and_scan():
 
   # t² tr(A) + t³ tr(A²)
   exact = 2 * np.sum(CLUSTERS[:2]) + 6 * np.square(CLUSTERS[:2]).sum()
-  assert_close(jax.jit(jax.grad(jax.grad(traces)))(1.0), exact, 100 * eps(float))
+  assert_close(jax.jit(jax.grad(jax.grad(traces)))(1.0), float(exact), 100 * eps(float))
 
 
 @pytest.mark.parametrize("in_closure", [False, True])

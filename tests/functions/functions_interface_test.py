@@ -132,7 +132,7 @@ def test_gradient_of_det_with_a_symbolic_order():
   a, shape = np.diag([2.0, 3, 4, 0]), jax.export.symbolic_shape("n, n", constraints=["n >= 4"])
   export = jax.export.export(jax.jit(jax.grad(jax_linalg.det)))
   assert_close(
-    export(jax.ShapeDtypeStruct(shape, a.dtype)).call(a), np.diag([0, 0, 0, 24]), ROUNDING
+    export(jax.ShapeDtypeStruct(shape, a.dtype)).call(a), np.diag([0, 0, 0, 24.0]), ROUNDING
   )
 
 

@@ -114,11 +114,11 @@ def test_a_power_may_be_whole_or_an_array():
   a = random((3, 3), float)
   singular = np.triu(a, 1)
   power = jax_linalg.fractional_matrix_power
-  assert_close(power(singular, 2), singular @ singular, ROUNDING)
+  assert_close(power(singular, 2), singular @ singular, ROUNDING, same_dtype=False)
   np.testing.assert_array_equal(power(singular, 0.0), np.eye(3))
   expected = np.stack([np.linalg.inv(a), a @ a])
-  assert_close(power(a, -1), expected[0], ROUNDING)
-  assert_close(power(a, np.array([-1, 2])), expected, ROUNDING)
+  assert_close(power(a, -1), expected[0], ROUNDING, same_dtype=False)
+  assert_close(power(a, np.array([-1, 2])), expected, ROUNDING, same_dtype=False)
 
 
 BLOCKS = np.ones((4, 3, 3))

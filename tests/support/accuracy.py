@@ -101,15 +101,18 @@ def assert_same_bits(actual, expected, message=""):
     np.testing.assert_array_equal(x_bits, y_bits, err_msg=message, strict=True)
 
 
-def assert_close(actual, expected, tolerance=None, message="", *, allow_non_finite=False):
-  """Compares two trees of arrays, whose shapes and dtypes must be the same.
+def assert_close(
+  actual, expected, tolerance=None, message="", *, allow_non_finite=False, same_dtype=True
+):
+  """Compares two trees of arrays, whose shapes must be the same, and by default their dtypes.
 
   Integers must be equal, and other numbers within `tolerance` times the largest of their array.
   The default allows for a few steps on small, well-conditioned matrices. NaN and infinities fail,
   unless they are allowed and lie in the same places.
   """
   for x, y in zip(jax.tree.leaves(actual), jax.tree.leaves(expected), strict=True):
-    x, y = np.asarray(x), np.asarray(y)
+    dtype = None if same_dtype else np.result_type(x, y)
+    x, y = np.asarray(x, dtype), np.asarray(y, dtype)
     if not np.issubdtype(y.dtype, np.inexact):
       np.testing.assert_array_equal(x, y, err_msg=message, strict=True)
       continue
