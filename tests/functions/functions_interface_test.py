@@ -13,8 +13,8 @@ from jax.sharding import PartitionSpec as P
 
 import jax_linalg
 import ratios
-from fresh_process import run_python
 from accuracy import assert_close
+from fresh_process import run_python
 from function_cases import CALLS, operand, run_sharded, with_gradient
 from jax_linalg import _functions
 from matrices import eps, random
@@ -132,7 +132,7 @@ def test_gradient_of_det_with_a_symbolic_order():
   a, shape = np.diag([2.0, 3, 4, 0]), jax.export.symbolic_shape("n, n", constraints=["n >= 4"])
   export = jax.export.export(jax.jit(jax.grad(jax_linalg.det)))
   assert_close(
-    export(jax.ShapeDtypeStruct(shape, a.dtype)).call(a), np.diag([0, 0, 0, 24]), ROUNDING
+    export(jax.ShapeDtypeStruct(shape, a.dtype)).call(a), np.diag([0, 0, 0, 24.0]), ROUNDING
   )
 
 
