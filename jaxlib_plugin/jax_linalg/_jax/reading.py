@@ -127,6 +127,9 @@ class _Reader:
       marks = {**outer_marks, **own_marks} if own_marks else outer_marks
       if call := self._as_plain_call(name, equation, inputs):
         outputs = self.read(*call, marks, (*callers, equation), inlined_calls + 1)
+      elif name == "platform_index" and (index := self._choice(equation.params["platforms"])) is not None:
+        aval = equation.outvars[0].aval
+        outputs = [Value(aval, core.Literal(np.int32(index), aval))]
       else:
         outputs = [Value(v.aval, None if is_inlined else v) for v in equation.outvars]
         primitive, params = equation.primitive, equation.params
@@ -164,8 +167,7 @@ class _Reader:
       lengths, jaxpr = params["const_lengths"], params["jaxprs"].solve
       start = lengths.matvec + lengths.vecmat
       inputs = [*inputs[start : start + lengths.solve], *inputs[sum(lengths) :]]
-    elif name == "cond" and (owners := params.get("branches_platforms")):
-      index = next((i for i, names in enumerate(owners) if names and self._platform in names), -1)
+    elif name == "cond" and (index := self._choice(params.get("branches_platforms") or ())) is not None:
       jaxpr, inputs = params["branches"][index], inputs[1:]
     elif self._stays_whole(equation) or (jaxpr := self._expansion_of(equation)) is None:
       return None
@@ -179,6 +181,10 @@ class _Reader:
       if not all(metadata.items() <= marks.items() for marks in inner):
         return None
     return jaxpr, inputs
+
+  def _choice(self, owners: Sequence[Sequence[str] | None]) -> int | None:
+    """The branch of `platform_dependent` for this platform. The default one comes last."""
+    return next((i for i, names in enumerate(owners) if names is None or self._platform in names), None)
 
   def _expansion_of(self, equation: Equation) -> Any:
     """The jaxpr through which the equation would be lowered, if that hides work from regions."""

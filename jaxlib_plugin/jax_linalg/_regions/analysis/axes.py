@@ -42,6 +42,7 @@ class Axes:
     self._parents: list[AxisClass] = []
     self._first_axis: dict[Value, AxisClass] = {}
     self._classes: dict[Value, tuple[AxisClass | None, ...]] = {}
+    self._told: set[AxisClass | None] = set()  # Others keep these numbers, so they must last.
     loops: list[Node] = []
     self._add_all(nodes, loops)
     for loop in loops:
@@ -53,6 +54,7 @@ class Axes:
         self._root(self._number(value, axis)) if size > 1 else None
         for axis, size in enumerate(value.shape)
       )
+      self._told.update(classes)
     return classes
 
   def add(self, nodes: Iterable[Node]) -> None:
@@ -96,6 +98,8 @@ class Axes:
         if label is not None and size > 1:
           number = self._number(value, axis)
           self._join(first_with.setdefault((label, size), number), number)
+    if node.name == "scatter-add":  # Splitting may make an `add` of it.
+      self.tie(node.outputs[0], node.inputs[0])
 
   def _tie_bodies(self, node: Node) -> None:
     for source, target in handovers(node):
@@ -138,6 +142,7 @@ class Axes:
     """The older class keeps its number."""
     if one != other:
       one, other = self._root(one), self._root(other)
+      assert one == other or max(one, other) not in self._told, "two known classes are joined"
       self._parents[max(one, other)] = min(one, other)
 
   def _root(self, axis: AxisClass) -> AxisClass:

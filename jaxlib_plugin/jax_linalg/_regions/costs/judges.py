@@ -13,6 +13,7 @@ from jax_linalg._regions.compile import Compiled
 from jax_linalg._regions.costs import region
 from jax_linalg._regions.costs.counts import Prices, time_of
 from jax_linalg._regions.costs.xla import XlaWork
+from jax_linalg._regions.rules.kernels import ALWAYS_SMALL
 
 _FORCED_GAIN = 1e18
 _MOST_STEPS_OF_A_WHILE = 10_000
@@ -23,6 +24,13 @@ MARGIN = 1.25
 # A program is judged as if for this many cores, so that its regions never depend on their number.
 _THREADS = 8
 _SHORTEST_SHARE = 20_000  # In nanoseconds. XLA gives no thread less of one step.
+
+
+def _forced_gain(node: Node, batch: Batch) -> float:
+  """The batch that holds the most nodes wins, and the larger one only among equals."""
+  if not batch.classes and any(value.size > ALWAYS_SMALL for value in node.values):
+    return _FORCED_GAIN / 10
+  return _FORCED_GAIN * (1 + math.log(batch.count) / 10_000)
 
 
 class Judge(abc.ABC):
@@ -57,7 +65,7 @@ class Judge(abc.ABC):
     """What holding the node saves at least, whichever branch it takes and however long it loops."""
     if (node, batch) not in self._gains:
       if self._axes.admission.is_forced(node):
-        own = _FORCED_GAIN * (min(batch.count, 64) if batch.classes else 0.1)
+        own = _forced_gain(node, batch)
       else:
         own = self._own_gain(node, batch)
       bodies = [sum(self.gain(x, batch) for x in body.nodes) for body in node.bodies]
