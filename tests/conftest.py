@@ -43,23 +43,12 @@ def pytest_collection_finish():
 def plugin_stays_on():
   """Stock JAX gives right answers too, so a part that turned itself off could go unnoticed."""
   from jax_linalg._plugin import failure
+  from regions import verifying, without_fallback
 
-  # A test that provokes a failure gives the module another dictionary, or another set.
-  problems, causes = failure.problems, failure._causes_warned_of
-  earlier = set(causes)
-  yield
-  assert not problems
-  faults = [cause for cause in causes - earlier if cause[:1] == ("region",)]
-  causes.difference_update(faults)  # So that the next test with this fault fails too.
-  assert not faults, "jax-linalg formed no regions in one program"
-
-
-@pytest.fixture(autouse=True, scope="session")
-def every_pass_is_verified():
-  from regions import verifying
-
-  with verifying():
+  problems = failure.problems  # A test that provokes a failure gives the module another dictionary.
+  with verifying(), without_fallback():
     yield
+  assert not problems
 
 
 @pytest.fixture

@@ -7,11 +7,12 @@ import pytest
 
 import jax_linalg
 import stress
+from spectral_stress import PROBLEMS
 
 
 def use_one_shape(monkeypatch, op, **changes):
-  problem = dataclasses.replace(stress.PROBLEMS[op], shapes={(3, 3): 1}, **changes)
-  monkeypatch.setitem(stress.PROBLEMS, op, problem)
+  problem = dataclasses.replace(PROBLEMS[op], shapes={(3, 3): 1}, **changes)
+  monkeypatch.setitem(PROBLEMS, op, problem)
 
 
 def table_of(output):
@@ -21,11 +22,11 @@ def table_of(output):
 
 
 def test_a_short_run_passes(monkeypatch, capsys):
-  for op in stress.PROBLEMS:
+  for op in PROBLEMS:
     use_one_shape(monkeypatch, op)
-  assert stress.main([*stress.PROBLEMS, "--count", "1000"]) == 0
+  assert stress.main([*PROBLEMS, "--count", "1000"]) == 0
   rows = table_of(capsys.readouterr().out)
-  assert [row[0] for row in rows] == [op for op in stress.PROBLEMS for _ in range(4)]
+  assert [row[0] for row in rows] == [op for op in PROBLEMS for _ in range(4)]
   assert all(int(row[2]) >= 250 for row in rows)
 
 
@@ -36,7 +37,7 @@ def test_a_short_run_of_programs_passes(capsys):
 
 @pytest.mark.parametrize("lapack_too", [False, True])
 def test_a_wrong_result_is_printed_and_compared_with_lapack(lapack_too, monkeypatch, capsys):
-  eigh = stress.PROBLEMS["eigh"].f
+  eigh = PROBLEMS["eigh"].f
 
   def spoiled(a):
     v, w = eigh(a)

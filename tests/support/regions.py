@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 import jax_linalg
-from jax_linalg._plugin import platforms
+from jax_linalg._plugin import failure, platforms
 from serving import lower
 
 
@@ -34,6 +34,17 @@ def verifying():
   from jax_linalg._regions.ir.verifier import verify
 
   return observing(verify)
+
+
+@contextlib.contextmanager
+def without_fallback():
+  """Raises if a program is lowered as it came, because of a fault in forming its regions."""
+  earlier = set(failure._causes_warned_of)
+  yield
+  faults = [cause for cause in failure._causes_warned_of - earlier if cause[:1] == ("region",)]
+  failure._causes_warned_of.difference_update(faults)  # So that the fault shows again next time.
+  if faults:
+    raise RuntimeError(f"jax-linalg formed no regions in a program: {faults[0][1]}")
 
 
 def count_regions(text):
