@@ -20,7 +20,7 @@ Marks = Mapping[str, Any]
 _ALL = "all"
 _SKIP_MARK, _FORCE_MARK = "jax_linalg_skip_", "jax_linalg_force_"  # A name follows each.
 # The names that each switch takes besides those of the ops.
-_OTHERS_TO_SKIP = ("fusion", "region")
+_OTHERS_TO_SKIP = ("fusion", "region", "machine_code")
 _OTHERS_TO_FORCE = (_ALL, "region", "second_body")
 
 
@@ -33,6 +33,7 @@ def disabled(*ops: str) -> contextlib._GeneratorContextManager[None]:
   Args:
     *ops: names of primitives, such as "lu" or "qr". `explain` shows those that a function uses.
       "fusion" stands for `jax_linalg.fusion`, and "region" for running many calls as one kernel.
+      Without "machine_code", regions are interpreted.
 
   Example:
     >>> with jax_linalg.disabled("lu"):

@@ -16,7 +16,7 @@ from jax_linalg._jax.graphs import KEY, Node, Value, walk
 from jax_linalg._lowering import recorder
 from jax_linalg._regions.analysis.batch import Objection
 from jax_linalg._regions.analysis.stretch import Stretch
-from jax_linalg._regions.compile import Compiled
+from jax_linalg._regions.compile import Compiled, machine_code
 from jax_linalg._regions.ir.instructions import Buffer
 from jax_linalg._regions.ir.printer import program_text
 from jax_linalg._regions.launch import launch_of
@@ -102,6 +102,8 @@ def _types_of_call(*operands: Any, region: Region) -> list[Any]:
 def _lower_call(ctx: _jax.Context, *operands: Any, region: Region) -> Sequence[Any]:
   words, target = region.compiled.bytecode.words, region.stretch.batch.axes.target
   call = functools.partial(jax.ffi.ffi_lowering(TARGET), program=words)
+  if region.compiled.coverage:
+    call = functools.partial(call, code=machine_code(region.compiled))
   if not target.has_teams:
     return list(call(ctx, *operands))
   # See kernels/regions/gpu/handler.h.

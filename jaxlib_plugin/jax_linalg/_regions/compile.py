@@ -5,12 +5,18 @@ import functools
 import math
 from collections.abc import Callable, Sequence
 
+import numpy as np
+
 from jax_linalg._jax.graphs import Value
 from jax_linalg._regions.analysis.stretch import Stretch
 from jax_linalg._regions.costs.counts import Counts, time_of
-from jax_linalg._regions.costs.region import counts_of_program
+from jax_linalg._regions.costs.region import counts_of_instruction, counts_of_program
 from jax_linalg._regions.emit.bytecode import Bytecode, Schedule, encode, encode_lone_kernel
+from jax_linalg._regions.emit.llvm.coverage import Coverage, cover
+from jax_linalg._regions.emit.llvm.generator import module_text
+from jax_linalg._regions.emit.llvm.machine_code import code_attribute
 from jax_linalg._regions.emit.lone_kernel import lone_kernel
+from jax_linalg._regions.ir.instructions import Instruction
 from jax_linalg._regions.ir.program import Program, TooLarge
 from jax_linalg._regions.passes.align_factors import align_factors
 from jax_linalg._regions.passes.allocate import Allocation, allocate
@@ -38,6 +44,7 @@ _CYCLES_IN_A_NANOSECOND = 3
 class Compiled:
   """Attributes:
   operands: what the call must be given, in order.
+  coverage: None if all is interpreted.
   counts: the work of the whole batch.
   """
 
@@ -46,6 +53,7 @@ class Compiled:
   schedule: Schedule
   bytecode: Bytecode
   operands: Sequence[Value]
+  coverage: Coverage | None
   counts: Counts
   lanes: int
 
@@ -67,8 +75,8 @@ def passes_for(target: Target) -> list[Pass]:
   ]
 
 
-def compile_stretch(stretch: Stretch) -> Compiled:
-  """Raises `TooLarge` if the target cannot hold it."""
+def compile_stretch(stretch: Stretch, budget: float = 0) -> Compiled:
+  """Raises `TooLarge` if the target cannot hold it. `budget` is the most that LLVM may be given."""
   target = stretch.batch.axes.target
   program, values = translate(stretch)
   for change in lambda program: program, *passes_for(target):
@@ -79,30 +87,51 @@ def compile_stretch(stretch: Stretch) -> Compiled:
   if allocation.size > target.most_cells:
     raise TooLarge
 
-  lanes = target.lanes(program.is_wide())
-  counts = counts_of_program(program, allocation.size, lanes, (), allocation.without_code)
-  schedule = _schedule(program, counts, target)
-  if target.runs_lone_kernels and (lone := lone_kernel(program)):
-    bytecode = encode_lone_kernel(program, lone, schedule)
-  else:
-    bytecode = encode(program, allocation, schedule)
+  lone = lone_kernel(program) if target.runs_lone_kernels else None
+  coverage = _coverage(program, allocation, target, budget) if budget and not lone else None
+  lanes = coverage.lanes if coverage else target.lanes(program.is_wide())
+  counts = counts_of_program(program, allocation, lanes, coverage.generated if coverage else ())
+  time = time_of(counts, target.shipped_prices) if target.shipped_prices else 0
+  pack_cycles = _CYCLES_IN_A_NANOSECOND * time / math.ceil(program.batch / lanes)
+  schedule = Schedule(_group_size(program, allocation, target), pack_cycles)
+  bytecode = encode_lone_kernel(program, lone, schedule) if lone else encode(program, allocation, schedule)
   if target.has_teams:
     target.scratch_bytes(bytecode.words)
   operands = [values[buffer] for buffer in bytecode.buffers if not buffer.is_result]
-  return Compiled(program, allocation, schedule, bytecode, operands, counts, lanes)
+  return Compiled(program, allocation, schedule, bytecode, operands, coverage, counts, lanes)
 
 
-def _schedule(program: Program, counts: Counts, target: Target) -> Schedule:
-  """It does not depend on the number of threads, so neither does the rounding of any sum."""
-  packs = math.ceil(program.batch / target.lanes(program.is_wide()))
-  pack_cycles = _CYCLES_IN_A_NANOSECOND * time_of(counts, target.shipped_prices) / packs if target.shipped_prices else 0
+def machine_code(compiled: Compiled) -> np.ndarray:
+  """The slow step, which waits until a region is certain to be used."""
+  program, coverage = compiled.program, compiled.coverage
+  assert coverage
+  module = module_text(program, compiled.allocation, compiled.bytecode, compiled.schedule, coverage)
+  cell_bytes = coverage.lanes * (8 if program.is_wide() else 4)
+  return code_attribute(module, coverage.processor, coverage.lanes, cell_bytes, compiled.bytecode.words)
+
+
+def _coverage(program: Program, allocation: Allocation, target: Target, budget: float) -> Coverage | None:
+  prices, examples = target.shipped_prices, min(program.batch, target.lanes(program.is_wide()))
+
+  def saving_of(x: Instruction) -> float:
+    interpreted, generated = (time_of(counts_of_instruction(x, examples, how), prices) for how in (False, True))
+    return interpreted - generated
+
+  assert target.processor
+  coverage = cover(program, allocation.without_code, target.processor, budget, saving_of, prices["call of the interpreter"])
+  return coverage if coverage.generated else None
+
+
+def _group_size(program: Program, allocation: Allocation, target: Target) -> int:
+  """It depends neither on threads nor on machine code, and so neither does the rounding of a sum."""
   sums = [x for x in program.results if x.sums != "none"]
   row_bytes = sum(x.size * x.dtype.itemsize * (1 + (x.sums == "with errors")) for x in sums)
-  if target.most_groups is None:
+  if target.most_groups is None or not sums:
     if row_bytes * program.batch > target.most_bytes_of_sums:
       raise TooLarge
-    return Schedule(1, pack_cycles)
+    return 1
   # Clearing and adding up the rows must take little beside the work that fills them.
-  affordable = pack_cycles * packs / max(row_bytes, 1)
-  groups = max(int(min(target.most_groups, target.most_bytes_of_sums // max(row_bytes, 1), affordable)), 1)
-  return Schedule(target.smallest_group * math.ceil(program.batch / groups / target.smallest_group), pack_cycles)
+  counts = counts_of_program(program, allocation, target.lanes(program.is_wide()), ())
+  most_bytes = min(target.most_bytes_of_sums, time_of(counts, target.shipped_prices))
+  groups = min(max(int(most_bytes / max(row_bytes, 1)), 1), target.most_groups)
+  return target.smallest_group * math.ceil(program.batch / groups / target.smallest_group)

@@ -1,13 +1,20 @@
 """The layout and the codes of a program, as kernels/regions/format.h declares them."""
 
+import importlib
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from jax_linalg._plugin import platforms
-from jax_linalg._regions import targets
 
-_MODULE = targets.module_of(next(iter(platforms.loaded)))  # All of them describe the same format.
+
+def module_of(platform: str) -> ModuleType:
+  """The extension module that holds a platform's interpreter."""
+  return importlib.import_module(f"{platforms.loaded[platform].package}._region")
+
+
+_MODULE = module_of(next(iter(platforms.loaded)))  # All of them describe the same format.
 
 VERSION: int = _MODULE.format_version
 CELL_STEP: int = _MODULE.cell_step  # From the word that names one cell to that of the next.

@@ -8,7 +8,7 @@ import jax
 from jax_linalg import _jax
 from jax_linalg._jax import programs
 from jax_linalg._plugin import failure, platforms
-from jax_linalg._regions import call, targets
+from jax_linalg._regions import call, format
 from jax_linalg._regions.first_look import is_worth_reading
 from jax_linalg._regions.rewrite import rewritten_jaxpr
 
@@ -16,7 +16,7 @@ from jax_linalg._regions.rewrite import rewritten_jaxpr
 @functools.cache
 def install() -> None:
   for platform in platforms.loaded:
-    module = targets.module_of(platform)
+    module = format.module_of(platform)
     _jax.register_target_with_state(call.TARGET, module.handlers, module.state_type, platform)
   programs.take_over_lowering(_lower)
 

@@ -1,7 +1,6 @@
 """What a platform's regions can hold, and their limits. Nothing else asks whether it is a GPU."""
 
 import dataclasses
-import importlib
 from collections.abc import Mapping
 from types import ModuleType
 
@@ -9,6 +8,8 @@ import numpy as np
 
 from jax_linalg import _jax
 from jax_linalg._plugin import platforms
+from jax_linalg._regions import format
+from jax_linalg._regions.emit.llvm.processors import Processor, processor_for
 from jax_linalg._regions.ir.program import TooLarge
 from jax_linalg._routing import machines, table_files, tables_in_use
 from jax_linalg.gpu import launch as gpu_launch
@@ -24,6 +25,7 @@ class Target:
   Attributes:
     platform: JAX's name for it.
     module: the extension module that holds its interpreter.
+    processor: what machine code is made for, or None if none can be made.
     kernels: the ops that its regions can call, or None if that is all.
     most_cells: how many cells of scratch a program may have.
     smallest_group: a row of sums over the batch serves a multiple of this many examples.
@@ -38,6 +40,7 @@ class Target:
   platform: str
   machine: Machine
   module: ModuleType
+  processor: Processor | None
   kernels: frozenset[str] | None
   most_cells: int
   smallest_group: int
@@ -88,12 +91,13 @@ class Target:
 
 def target_of(platform: str) -> Target:
   loaded = platforms.loaded[platform]
-  machine, module = machines.machine_of(loaded), module_of(platform)
+  machine, module = machines.machine_of(loaded), format.module_of(platform)
   if machine.is_gpu:
     return Target(
       platform,
       machine,
       module,
+      processor=None,
       kernels=frozenset(module.kernels),
       most_cells=1 << 16,
       smallest_group=1,
@@ -108,6 +112,7 @@ def target_of(platform: str) -> Target:
     platform,
     machine,
     module,
+    processor=processor_for(machine.architecture),
     kernels=None,
     most_cells=1 << 20,
     smallest_group=16,  # A whole number of packs on every instruction set.
@@ -118,7 +123,3 @@ def target_of(platform: str) -> Target:
     sums_scatters=True,
     has_teams=False,
   )
-
-
-def module_of(platform: str) -> ModuleType:
-  return importlib.import_module(f"{platforms.loaded[platform].package}._region")

@@ -51,6 +51,10 @@ class Admission:
     """Whether the user asks for a region here, whatever its speed."""
     return self._switch(node, "region")[1]
 
+  def may_generate(self, node: Node) -> bool:
+    """Whether a region that holds the node may be machine code."""
+    return self._target.processor is not None and not self._switch(node, "machine_code")[0]
+
   def _switch(self, node: Node, name: str) -> tuple[str | None, bool]:
     """Why an op or feature is off for the node, and whether it is forced. Most nodes share marks."""
     if (key := (id(node.marks), name)) not in self._switches:

@@ -88,15 +88,15 @@ class Judge(abc.ABC):
 class CpuJudge(Judge):
   least_gain = 2000
 
-  def __init__(self, axes: Axes, work: XlaWork, prices: Prices, generates_code: bool) -> None:
+  def __init__(self, axes: Axes, work: XlaWork, prices: Prices) -> None:
     super().__init__(axes, work)
-    self._prices, self._generates_code = prices, generates_code
+    self._prices = prices
 
   def _own_time_in_xla(self, node: Node) -> float:
     return time_of(self.work.own[node], self._prices)
 
   def _own_gain(self, node: Node, batch: Batch) -> float:
-    in_region = time_of(region.counts_of_node(node, batch, self._generates_code), self._prices)
+    in_region = time_of(region.counts_of_node(node, batch, self._axes.admission.may_generate(node)), self._prices)
     return self._time_on_as_many_threads(node, batch) - MARGIN * in_region
 
   def _time_on_as_many_threads(self, node: Node, batch: Batch) -> float:

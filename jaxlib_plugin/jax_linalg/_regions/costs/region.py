@@ -3,6 +3,7 @@
 A compiled program is counted exactly. Before there is one, its nodes give a rough idea.
 """
 
+import itertools
 import math
 from collections.abc import Collection, Sequence
 
@@ -16,11 +17,13 @@ from jax_linalg._regions.emit.bytecode import is_store
 from jax_linalg._regions.ir import instructions as ir
 from jax_linalg._regions.ir.program import Program
 from jax_linalg._regions.ir.symbols import part_count, part_dtype
+from jax_linalg._regions.passes.allocate import Allocation
 from jax_linalg._regions.rules import Kind
 
 # How many vector operations the interpreter's functions take, if that is more than one.
+_OPERATIONS_OF_MAX = 3
 _OPERATIONS = {
-  **dict.fromkeys(["max", "min", "floor", "round_to_even"], 3),
+  **dict.fromkeys(["max", "min", "floor", "round_to_even"], _OPERATIONS_OF_MAX),
   **dict.fromkeys(["exp", "exp2", "hypot"], 18),
   **dict.fromkeys(["log", "log2", "log1p", "expm1", "sin", "cos", "tanh", "remainder"], 30),
   **dict.fromkeys(["tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "cbrt", "erf"], 45),
@@ -70,24 +73,79 @@ def counts_of_transfer(value: Value, entries: int, batch: Batch) -> Counts:
   return {"interleaved number": moved, "region byte beyond cache": beyond}
 
 
-def counts_of_program(
-  program: Program, scratch_cells: int, lanes: int, generated: Collection[ir.Instruction], idle: Collection[ir.Instruction]
-) -> Counts:
-  """For the whole batch.
-
-  Args:
-    generated: the instructions that are machine code.
-    idle: those that do nothing when the program runs.
-  """
-  counter = _Counter(program, lanes, generated, idle)
-  counts = counter.of_body(program.instructions)
-  cell_bytes = lanes * (8 if program.is_wide() else 4)
-  if scratch_cells * cell_bytes > CACHED_BYTES:
-    counts["region byte beyond cache"] = counts.get("region byte beyond cache", 0) + scratch_cells * cell_bytes
+def counts_of_program(program: Program, allocation: Allocation, lanes: int, generated: Collection[ir.Instruction]) -> Counts:
+  """For the whole batch. `generated` are the instructions that are machine code."""
+  counts = _Counter(program, lanes, generated, allocation.without_code).of_body(program.instructions, bool(generated))
+  scratch_bytes = allocation.size * lanes * (8 if program.is_wide() else 4)
+  spilled = {"region byte beyond cache": scratch_bytes * (scratch_bytes > CACHED_BYTES)}
   rows = sum(x.size * x.dtype.itemsize for x in program.results if x.sums != "none")
-  whole = {"region": 1, "buffer": len(program.operands()) + len(program.results)}
+  whole = {"region": 1, "buffer": len(program.operands()) + len(program.results), "constant": len(allocation.constants)}
   packs = math.ceil(program.batch / lanes)
-  return total_of([(counts, packs), (whole, 1), ({"byte of sums": rows}, min(packs, 64))])
+  return total_of([(counts, packs), (spilled, packs), (whole, 1), ({"byte of sums": rows}, min(packs, 64))])
+
+
+def counts_of_instruction(x: ir.Instruction, examples: int, is_generated: bool) -> Counts:
+  """For one pack of so many examples. For a loop or a branch, those of one pass without its body."""
+  operation = "generated operation" if is_generated else "interpreted operation"
+  counts: Counts = {} if is_generated else {"instruction": 1}
+  match x:
+    case ir.Loop() | ir.Switch():
+      counts[operation] = 2 + x.results.size / 2
+    case ir.Map(operation="copy") | ir.Collect():
+      counts[operation] = sum(cells.size for cells in x.cells_read()) * (not is_generated)
+    case ir.Map() if x.operation in _DIVISIONS:
+      counts["region division"] = x.results.size * (1 if x.dtype.kind == "f" else examples / 2)
+    case ir.Map() if (steps := _operations_in(x)) > _OPERATIONS_OF_MAX:
+      counts["function operation"] = x.results.size * steps
+    case ir.Map():
+      counts[operation] = x.results.size * _operations_in(x)
+    case ir.Sum():
+      counts[operation] = x.terms.shape[0] * x.terms.shape[1]
+    case ir.Product():
+      counts["multiply-add"] = x.a.size * x.b.shape[2] * x.b.shape[3]
+      counts[operation] = (x.a.size + x.b.size + x.results.size) * (not is_generated) / 2
+    case ir.Kernel():
+      counts["region kernel work"] = len(x.operands) * x.call.work
+      counts["region kernel call"] = len(x.operands) * (not is_generated)
+      counts[operation] = x.operands.size + x.results.size
+    case ir.Read(array=ir.Buffer() as buffer) | ir.Write(array=ir.Buffer() as buffer):
+      counts |= _counts_of_transfer(x, buffer, examples) | {"interpreted transfer": not is_generated}
+    case ir.Read() | ir.Write():
+      count = len(x.positions.offsets)
+      counts |= {operation: count} if x.positions.is_uniform else {"lane access": count * examples}
+  return counts
+
+
+def _operations_in(x: ir.Map) -> int:
+  return _OF_A_COMPLEX_PART if x.operation.endswith(("_real", "_imag")) else _OPERATIONS.get(x.operation, 1)
+
+
+def _counts_of_transfer(x: ir.Read | ir.Write, buffer: ir.Buffer, examples: int) -> Counts:
+  count = len(x.positions.offsets)
+  if not (is_store(x) if isinstance(x, ir.Write) else x.positions.moves_as_one):
+    return {"lane access": count * examples}
+  if buffer.sums != "none":
+    return {"vector transfer": 4 * count}
+  is_far = any(buffer.strides) and buffer.size * buffer.dtype.itemsize > CACHED_BYTES
+  beyond = {"region byte beyond cache": count * examples * buffer.dtype.itemsize * is_far}
+  if not any(buffer.strides) or buffer.strides[-1] <= 1:
+    return beyond | {"vector transfer": count}
+  runs = 1 + np.count_nonzero(abs(np.diff(x.positions.offsets)) != 1)
+  return beyond | {"interleaved number": count * examples, "interleaved run": runs * examples}
+
+
+def _latency_of(x: ir.Instruction) -> float:
+  """How many operations, one after another, lie between its operands and its results."""
+  match x:
+    case ir.Map():
+      return _LATENCY_OF_A_DIVISION if x.operation in _DIVISIONS else _operations_in(x) * (x.operation != "copy")
+    case ir.Sum():
+      return x.terms.shape[1] / 2
+    case ir.Product():
+      return x.a.shape[2]
+    case ir.Kernel():
+      return 2 * _LATENCY_OF_A_DIVISION * x.call.operands[0][1][0]
+  return 1
 
 
 class _Counter:
@@ -96,73 +154,34 @@ class _Counter:
   def __init__(
     self, program: Program, lanes: int, generated: Collection[ir.Instruction], idle: Collection[ir.Instruction]
   ) -> None:
-    self._lanes, self._generated, self._idle = lanes, generated, idle
-    self._examples = min(lanes, program.batch)
+    self._examples, self._generated, self._idle = min(lanes, program.batch), generated, idle
     self._depth = np.zeros(program.cells.count)  # How many operations each cell waits for.
     self._latest_start = 0.0
 
-  def of_body(self, body: Sequence[ir.Instruction]) -> Counts:
-    return total_of((self._of(x), 1) for x in body if x not in self._idle)
+  def of_body(self, body: Sequence[ir.Instruction], is_generated: bool) -> Counts:
+    working = [x for x in body if x not in self._idle]
+    is_interpreted = [False, *(x not in self._generated for x in working)]
+    calls = sum(now > before for before, now in itertools.pairwise(is_interpreted))
+    return total_of([*((self._of(x), 1) for x in working), ({"call of the interpreter": calls}, is_generated)])
 
   def _of(self, x: ir.Instruction) -> Counts:
     is_generated = x in self._generated
-    how = "generated" if is_generated else "interpreted"
-    counts: Counts = {} if is_generated else {"instruction": 1}
-    latency = 1.0
-    match x:
-      case ir.Loop():
-        return self._of_loop(x, how)
-      case ir.Switch():
-        branches = [(self.of_body(branch), 1 / len(x.branches)) for branch in x.branches]
-        return total_of([*branches, ({f"{how} operation": 2 + x.results.size}, 1)])
-      case ir.Map(operation="copy") | ir.Collect():
-        counts[f"{how} operation"], latency = sum(cells.size for cells in x.cells_read()) * (not is_generated), 0
-      case ir.Map() if x.operation in _DIVISIONS:
-        counts["region division"] = x.results.size * (1 if x.dtype.kind == "f" else self._lanes / 2)
-        latency = _LATENCY_OF_A_DIVISION
-      case ir.Map():
-        is_part = x.operation.endswith(("_real", "_imag"))
-        latency = _OF_A_COMPLEX_PART if is_part else _OPERATIONS.get(x.operation, 1)
-        counts["function operation" if latency > 3 else f"{how} operation"] = x.results.size * latency
-      case ir.Sum():
-        counts[f"{how} operation"], latency = x.terms.shape[0] * x.terms.shape[1], x.terms.shape[1] / 2
-      case ir.Product():
-        counts["multiply-add"] = x.a.size * x.b.shape[2] * x.b.shape[3]
-        latency = x.a.shape[2]
-      case ir.Kernel():
-        counts["region kernel work"] = len(x.operands) * x.call.work
-        counts["region kernel call"] = len(x.operands) * (not is_generated)
-        counts[f"{how} operation"] = x.operands.size + x.results.size
-        latency = 2 * _LATENCY_OF_A_DIVISION * x.call.operands[0][1][0] if x.call.operands[0][1] else 1
-      case ir.Read() | ir.Write():
-        counts |= self._of_access(x, how)
+    counts = counts_of_instruction(x, self._examples, is_generated)
+    if isinstance(x, ir.Loop):
+      return self._of_loop(x, counts)
+    if x.bodies:
+      counts = total_of([(counts, 1), *((self.of_body(body, is_generated), 1 / len(x.bodies)) for body in x.bodies)])
     if x.results.size:
       read = [self._depth[cells].max() for cells in x.cells_read() if cells.size]
-      self._depth[x.results] = max(read, default=0) + latency
+      self._depth[x.results] = max(read, default=0) + _latency_of(x)
     return counts
 
-  def _of_loop(self, loop: ir.Loop, how: str) -> Counts:
+  def _of_loop(self, loop: ir.Loop, own: Counts) -> Counts:
     # Only what is carried holds up the next pass, so it starts later than all else.
-    start = self._latest_start = self._latest_start + 1e6
-    self._depth[loop.results] = start
-    counts = total_of([(self.of_body(loop.body), 1), ({f"{how} operation": 2 + len(loop.results) / 2}, 1)])
-    chain = self._depth[loop.updated].max(initial=start) - start
+    start = self._depth[loop.results] = self._latest_start = self._latest_start + 1e6
+    counts = total_of([(own, 1), (self.of_body(loop.body, loop in self._generated), 1)])
+    chain = (self._depth[loop.updated].max(initial=start) - start) % 1e6
     self._depth[loop.results] = 0
     busy = sum(count for kind, count in counts.items() if kind.endswith(("operation", "multiply-add", "work")))
-    waiting = {"waiting operation": max(chain * _OPERATIONS_IN_FLIGHT - busy, 0)} if how == "generated" else {}
-    passes = STEPS_OF_A_WHILE if loop.length is None else loop.length
-    return total_of([(counts, passes), (waiting, passes)])
-
-  def _of_access(self, x: ir.Read | ir.Write, how: str) -> Counts:
-    array, count = x.array, len(x.positions.offsets)
-    if not isinstance(array, ir.Buffer):
-      return {f"{how} operation": count} if x.positions.is_uniform else {"lane access": count * self._lanes}
-    if not (is_store(x) if isinstance(x, ir.Write) else x.positions.moves_as_one):
-      return {"lane access": count * self._examples}
-    if array.sums != "none":
-      return {"vector transfer": 4 * count}
-    moved = count * self._examples
-    beyond = moved * array.dtype.itemsize * (any(array.strides) and array.size * array.dtype.itemsize > CACHED_BYTES)
-    if not any(array.strides) or array.strides[-1] <= 1:
-      return {"vector transfer": count, "region byte beyond cache": beyond}
-    return {"interleaved number": moved, "interleaved run": self._examples, "region byte beyond cache": beyond}
+    counts["waiting operation"] = max(chain * _OPERATIONS_IN_FLIGHT - busy, 0)
+    return total_of([(counts, STEPS_OF_A_WHILE if loop.length is None else loop.length)])

@@ -19,6 +19,7 @@ from jax_linalg._regions.costs.judges import CpuJudge, Judge
 from jax_linalg._regions.costs.xla import XlaWork
 from jax_linalg._regions.ir.program import TooLarge
 from jax_linalg._regions.planning import memory
+from jax_linalg._regions.planning.budget import Budget
 from jax_linalg._regions.planning.endings import endings
 from jax_linalg._regions.planning.links import is_floating
 from jax_linalg._regions.planning.planner import Place, Plan, Planner
@@ -34,7 +35,7 @@ def with_regions(graph: Graph, lowering: Lowering, target: Target) -> Graph:
   find_local_votes(graph, axes)
   work = XlaWork(axes)
   work.add(graph.nodes, graph.outputs)
-  judge = GpuJudge(axes, work) if target.has_teams else CpuJudge(axes, work, target.prices, False)
+  judge = GpuJudge(axes, work) if target.has_teams else CpuJudge(axes, work, target.prices)
   least_gain = max(judge.least_gain, _LEAST_SHARE * sum(map(judge.time_in_xla, graph.nodes)))
   shardings: Shardings | None = Shardings()
   if lowering.device_count != 1:
@@ -50,6 +51,7 @@ class _Failure(enum.Enum):
 class _Finder:
   def __init__(self, axes: Axes, judge: Judge, planner: Planner) -> None:
     self._axes, self._judge, self._planner = axes, judge, planner
+    self._budget = Budget(judge.work)
     self._verdicts: dict[tuple[object, ...], Compiled | _Failure] = {}
 
   def rewritten(self, graph: Graph, place: Place) -> Graph:
@@ -111,12 +113,15 @@ class _Finder:
     if sum(judge.gain(node, batch) for node in working) <= judge.time_of_call():
       return _Failure.NO_GAIN
     try:
-      compiled = compile_stretch(stretch)
+      compiled = compile_stretch(stretch, self._budget.for_stretch(stretch))
     except TooLarge:
       return _Failure.TOO_LARGE
     if memory.takes_too_much(stretch, compiled, judge.work.stored):
       return _Failure.TOO_LARGE
-    return compiled if stretch.is_forced or judge.accepts(stretch, compiled) else _Failure.NO_GAIN
+    if not (stretch.is_forced or judge.accepts(stretch, compiled)):
+      return _Failure.NO_GAIN
+    self._budget.spend(stretch, compiled)
+    return compiled
 
 
 def _halve(stretch: Stretch, owners: dict[Node, Owner]) -> None:

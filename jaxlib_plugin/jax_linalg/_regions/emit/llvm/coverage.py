@@ -1,0 +1,169 @@
+"""Chooses the instructions that become machine code. The interpreter runs the others.
+
+A large instruction gains nothing from being unrolled. Among the others, those that save most for
+their size are taken, until LLVM has been given all that it can compile in time.
+"""
+
+import dataclasses
+import math
+from collections.abc import Callable, Collection, Iterator, Sequence
+
+from jax_linalg._regions.analysis.work import STEPS_OF_A_WHILE
+from jax_linalg._regions.emit.bytecode import is_store
+from jax_linalg._regions.emit.llvm import interleaving
+from jax_linalg._regions.emit.llvm.arithmetic import is_on_tape, usual_path_only
+from jax_linalg._regions.emit.llvm.buffers import is_alike_for_all
+from jax_linalg._regions.emit.llvm.indexing import by_index
+from jax_linalg._regions.emit.llvm.processors import Processor, narrowest_for
+from jax_linalg._regions.emit.llvm.text import kind_of
+from jax_linalg._regions.ir import instructions as ir
+from jax_linalg._regions.ir.instructions import FIRST_VARIABLE
+from jax_linalg._regions.ir.program import Program
+
+# Sizes count the operations that LLVM must compile.
+_LARGEST_UNROLLED = 600
+_LARGEST_FOR_ONE_LANE = 4000  # With one lane there is no interpreter to call.
+_LONGEST_PASSAGE = 1500  # LLVM's time grows faster than the length of a block.
+
+
+@dataclasses.dataclass(frozen=True)
+class Coverage:
+  """Attributes:
+  generated: with the loops and branches around any of them.
+  cuts: generated instructions before which all values go to scratch, as if at a barrier.
+  size: that of all that is generated.
+  """
+
+  processor: Processor
+  lanes: int
+  generated: Collection[ir.Instruction]
+  cuts: Collection[ir.Instruction]
+  size: float
+
+
+@dataclasses.dataclass
+class _Passage:
+  """Instructions that follow each other, and are generated together or not at all."""
+
+  around: Sequence[ir.Instruction]
+  passes: float
+  instructions: list[ir.Instruction] = dataclasses.field(default_factory=list)
+  size: float = 0
+  saving: float = 0
+
+
+def cover(
+  program: Program,
+  idle: Collection[ir.Instruction],
+  processor: Processor,
+  budget: float,
+  saving_of: Callable[[ir.Instruction], float],
+  time_of_call: float,
+) -> Coverage:
+  """Args:
+  idle: the instructions without code.
+  budget: the largest size.
+  saving_of: gives the time that generating an instruction saves a pack each time that it runs.
+  time_of_call: that of turning to the interpreter and back.
+  """
+  lane_bytes = 8 if program.is_wide() else 4
+  processor = narrowest_for(processor, program.batch * lane_bytes)
+  if program.batch == 1:
+    sizes = _Sizes(program, idle, processor, 1)
+    if all(sizes.of(x) <= _LARGEST_FOR_ONE_LANE for x in ir.walk(program.instructions)):
+      passages = list(sizes.passages(program.instructions, math.inf, saving_of))
+      if sum(x.size for x in passages) <= budget:
+        return _coverage_of(passages, processor, 1, ir.walk(program.instructions))
+  lanes = processor.vector_bytes // lane_bytes
+  passages = list(_Sizes(program, idle, processor, lanes).passages(program.instructions, _LARGEST_UNROLLED, saving_of))
+  chosen = []
+  for passage in sorted(passages, key=lambda x: -x.passes * x.saving / (x.size + 1)):
+    if passage.saving > time_of_call * (len(passage.instructions) < _length_of_body(passage, program)) and passage.size <= budget:
+      budget -= passage.size
+      chosen.append(passage)
+  return _coverage_of(chosen, processor, lanes, ())
+
+
+def _length_of_body(passage: _Passage, program: Program) -> int:
+  return max(map(len, passage.around[-1].bodies)) if passage.around else len(program.instructions)
+
+
+def _coverage_of(passages: Sequence[_Passage], processor: Processor, lanes: int, others: Iterator[ir.Instruction] | tuple[()]) -> Coverage:
+  generated = {x for passage in passages for x in (*passage.around, *passage.instructions)}.union(others)
+  cuts = {passage.instructions[-1] for passage in passages if passage.size >= _LONGEST_PASSAGE}
+  return Coverage(processor, lanes, generated, cuts, sum(passage.size for passage in passages))
+
+
+class _Sizes:
+  def __init__(self, program: Program, idle: Collection[ir.Instruction], processor: Processor, lanes: int) -> None:
+    self._batch, self._idle, self._processor, self._lanes = program.batch, idle, processor, lanes
+
+  def passages(
+    self,
+    body: Sequence[ir.Instruction],
+    largest: float,
+    saving_of: Callable[[ir.Instruction], float],
+    around: Sequence[ir.Instruction] = (),
+    passes: float = 1,
+  ) -> Iterator[_Passage]:
+    passage = _Passage(around, passes)
+    for x in body:
+      size = self.of(x)
+      if not x.bodies and size <= largest:
+        passage.instructions.append(x)
+        passage.size += size
+        passage.saving += 0 if x in self._idle else saving_of(x)
+      if x.bodies or size > largest or passage.size >= _LONGEST_PASSAGE:
+        yield from [passage] if passage.instructions else ()
+        passage = _Passage(around, passes)
+      for inner in x.bodies if size <= largest else ():
+        steps = (x.length or STEPS_OF_A_WHILE) if isinstance(x, ir.Loop) else 1 / len(x.bodies)
+        yield from self.passages(inner, largest, saving_of, [*around, x], passes * steps)
+    yield from [passage] if passage.instructions else ()
+
+  def of(self, x: ir.Instruction) -> float:
+    """For a loop or a branch, that of handing over its results."""
+    if x in self._idle:
+      return 0
+    match x:
+      case ir.Map():
+        return len(x.results) * self._of_operation(x)
+      case ir.Sum():
+        return x.terms.shape[0] * x.terms.shape[1]
+      case ir.Product():
+        return x.a.size * x.b.shape[2] * x.b.shape[3]
+      case ir.Kernel():
+        entries = x.operands.shape[1] + x.results.shape[1]
+        tape = self._processor.tape_of_kernel(x.call) if entries + x.call.work <= _LARGEST_FOR_ONE_LANE / 2 else None
+        return len(x.operands) * tape.length if tape and (self._lanes == 1 or not tape.has_loop) else math.inf
+      case ir.Read() | ir.Write():
+        return self._of_access(x)
+      case ir.Collect():
+        return len(x.cells)
+    return 1 + x.results.size / 4
+
+  def _of_operation(self, x: ir.Map) -> float:
+    if is_on_tape(x.operation, x.dtype):
+      tape = self._processor.tape_of_function(x.operation, x.dtype)
+      return tape.usual_steps.total() + 8 if usual_path_only(tape) else tape.length
+    if x.operation in ("divide", "remainder") and x.dtype.kind != "f":
+      return 8 if (x.operands[1] < FIRST_VARIABLE).all() else 4 * self._lanes
+    return 7 if x.operation.startswith(("to_int", "to_uint")) and x.dtype.kind == "f" else 1
+
+  def _of_access(self, x: ir.Read | ir.Write) -> float:
+    array, positions, count = x.array, x.positions, len(x.positions.offsets)
+    if self._lanes == 1 or (isinstance(array, ir.Scratch) and positions.is_uniform):
+      return count
+    if isinstance(x, ir.Write) and not (isinstance(array, ir.Buffer) and is_store(x)):
+      return 5 * count
+    if isinstance(array, ir.Scratch):
+      return count * self._lanes
+    if array.sums != "none" or (isinstance(x, ir.Write) and not all(array.strides)):
+      return 4 * count
+    if self._batch == 1 or (isinstance(x, ir.Read) and is_alike_for_all(x, self._batch)):
+      return 0 if positions.is_static and isinstance(x, ir.Read) else count
+    if positions.is_uniform and array.strides[-1] == 1:
+      return count
+    kind = "i8" if array.dtype.kind == "b" else kind_of(array.dtype)
+    groups = [sorted(positions.offsets[picked].tolist()) for _, picked in by_index(positions)]
+    return self._lanes * sum(1 + 2 * len(list(interleaving.pieces(offsets, kind))) for offsets in groups)
