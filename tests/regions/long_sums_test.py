@@ -7,8 +7,7 @@ import pytest
 from jax import lax
 
 from matrices import eps, generator
-from regions import count_regions, forcing_regions, operations_outside
-from serving import lower
+from regions import operations_outside, run_with_regions
 
 STEPS, BATCH = 20_000, 50
 IDENTITIES = np.tile(np.eye(3, dtype=np.float32), (BATCH, 1, 1))
@@ -22,11 +21,10 @@ def roots(a, squares):
   return jnp.linalg.cholesky(a * squares[:, None, None])[:, 0, 0]
 
 
-def run_in_regions(f, *args):
-  with forcing_regions():
-    lowered = lower(f, *args)
-  assert count_regions(lowered.as_text()) and "while" not in operations_outside(lowered.as_text())
-  return lowered.compile()(*args)
+def run_without_loops(f, *args):
+  result, text = run_with_regions(f, *args)
+  assert "while" not in operations_outside(text)
+  return result
 
 
 @pytest.mark.parametrize("unit", [np.float32(1), np.complex64(1 - 1j)])
@@ -38,7 +36,7 @@ def test_in_a_scan(unit):
     return lax.scan(step, unit, series)[0]
 
   expected = (1 + (ROOTS - 10).sum()) * unit
-  assert abs(run_in_regions(total, IDENTITIES, SQUARES) - expected) < TOLERANCE
+  assert abs(run_without_loops(total, IDENTITIES, SQUARES) - expected) < TOLERANCE
 
 
 def test_in_a_while_loop():
@@ -51,7 +49,7 @@ def test_in_a_while_loop():
     return lax.fori_loop(0, steps, step, np.float32(0))
 
   term = -(signs * np.sqrt(SQUARES[0]).astype(float)).sum()
-  ours = run_in_regions(total, IDENTITIES, SQUARES[0], np.int32(STEPS))
+  ours = run_without_loops(total, IDENTITIES, SQUARES[0], np.int32(STEPS))
   assert abs(ours - STEPS * term) < STEPS * BATCH * 10 * eps(np.float32)
 
 
@@ -64,7 +62,7 @@ def test_a_gradient_whose_examples_pull_opposite_ways():
 
     return lax.scan(step, np.zeros(BATCH, np.float32), series)[0].sum()
 
-  slope = run_in_regions(jax.grad(loss), np.float32(1), IDENTITIES, SQUARES)
+  slope = run_without_loops(jax.grad(loss), np.float32(1), IDENTITIES, SQUARES)
   assert abs(slope - (signs * ROOTS).sum()) < TOLERANCE
 
 
@@ -74,4 +72,4 @@ def test_an_infinite_term_leaves_it_infinite():
 
   series = SQUARES[:200].copy()
   series[7, 3] = -np.inf
-  assert run_in_regions(total, IDENTITIES, series) == -np.inf
+  assert run_without_loops(total, IDENTITIES, series) == -np.inf

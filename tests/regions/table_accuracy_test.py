@@ -1,6 +1,7 @@
 """Each primitive that a region admits means there what it means to XLA."""
 
 import ctypes
+import dataclasses
 import functools
 
 import jax
@@ -8,9 +9,13 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import lax
+from jax.ad_checkpoint import checkpoint_name
 
+from jax_linalg._jax.expansions import _jaxs_primitives
+from jax_linalg._jax.graphs import walk
+from jax_linalg._jax.reading import read_graph
 from jax_linalg._regions.rules import RULES
-from regions import mapped_on_copies, run_in_one_region
+from regions import mapped_on_copies, run_in_regions
 from serving import IS_EMULATED, run_stock
 
 REALS, COMPLEXES = ["float32", "float64"], ["complex64", "complex128"]
@@ -61,14 +66,40 @@ def assert_same(actual, expected, name, ulps=0):
     np.testing.assert_array_equal(np.signbit(actual)[numbers], np.signbit(expected)[numbers], name)
 
 
-def assert_as_xla(functions, *operands, ulps=0):
-  def each(*example):
-    return {name: f(*example) for name, f in functions.items()}
+@dataclasses.dataclass
+class Case:
+  """Functions of one example, which all take the same operands."""
 
-  ours = run_in_one_region(mapped_on_copies(each), *operands)
-  for name, expected in run_stock(jax.vmap(each), *operands).items():
-    for x, y in zip(jax.tree.leaves(ours[name]), jax.tree.leaves(expected), strict=True):
-      assert_same(x, y, name, ulps if y.dtype.kind in "fc" else 0)
+  functions: dict
+  operands: list
+  ulps: int = 0
+
+  def each(self, *example):
+    return {name: f(*example) for name, f in self.functions.items()}
+
+  def assert_as_xla(self):
+    ours = run_in_regions(mapped_on_copies(self.each), *self.operands)
+    for name, expected in run_stock(jax.vmap(self.each), *self.operands).items():
+      for x, y in zip(jax.tree.leaves(ours[name]), jax.tree.leaves(expected), strict=True):
+        assert_same(x, y, name, self.ulps if y.dtype.kind in "fc" else 0)
+
+
+MAKERS = []  # Each function that makes a case, with its first arguments.
+
+
+def compared_with_xla(*arguments):
+  """Makes a test of a function that gives a `Case` for each of these arguments."""
+
+  def as_test(make):
+    @pytest.mark.filterwarnings("ignore:Casting complex")
+    @pytest.mark.parametrize("argument", arguments, ids=str)
+    def test(argument):
+      make(argument).assert_as_xla()
+
+    MAKERS.append((make, arguments[0]))
+    return test
+
+  return as_test
 
 
 def unary(names):
@@ -92,18 +123,20 @@ WITH_CONSTANTS = {
 }
 
 
-def test_truths():
-  assert_as_xla(ORDER | BITS, *all_pairs("bool"))
+@compared_with_xla("bool")
+def test_truths(dtype):
+  return Case(ORDER | BITS, all_pairs(dtype))
 
 
-@pytest.mark.parametrize("dtype", INTEGERS)
+@compared_with_xla(*INTEGERS)
 def test_integers_wrap_divide_and_shift(dtype):
   functions = binary("add sub mul div rem shift_left shift_right_logical shift_right_arithmetic")
   functions |= unary("neg sign square" + " abs" * dtype.startswith("int"))
-  assert_as_xla(functions | ORDER | BITS | POWERS | WITH_CONSTANTS, *all_pairs(dtype))
+  functions |= unary("population_count clz") | binary("mulhi" * hasattr(lax, "mulhi"))
+  return Case(functions | ORDER | BITS | POWERS | WITH_CONSTANTS, all_pairs(dtype))
 
 
-@pytest.mark.parametrize("dtype", REALS)
+@compared_with_xla(*REALS)
 def test_exact_operations_on_reals(dtype):
   functions = binary("add sub mul div") | unary(
     "neg sign abs square floor ceil is_finite sqrt round"
@@ -111,14 +144,13 @@ def test_exact_operations_on_reals(dtype):
   functions["to even"] = lambda x, y: lax.round(x, lax.RoundingMethod.TO_NEAREST_EVEN)
   functions["bits"] = lambda x, y: lax.bitcast_convert_type(x, f"int{8 * x.dtype.itemsize}")
   functions |= unless_emulated(binary("rem"))
-  assert_as_xla(functions | ORDER | POWERS | WITH_CONSTANTS, *all_pairs(dtype))
+  return Case(functions | ORDER | POWERS | WITH_CONSTANTS, all_pairs(dtype))
 
 
-@pytest.mark.filterwarnings("ignore:Casting complex")
-@pytest.mark.parametrize("dtype", ALL)
+@compared_with_xla(*ALL)
 def test_conversions(dtype):
   functions = {to: functools.partial(lax.convert_element_type, new_dtype=to) for to in ALL}
-  assert_as_xla(functions, special_values(dtype))
+  return Case(functions, [special_values(dtype)])
 
 
 def test_constants_fold_as_they_would_run():
@@ -127,7 +159,7 @@ def test_constants_fold_as_they_would_run():
     return x + lax.div(a, b), x + lax.convert_element_type(lax.neg(reals), "int32")
 
   x, constants = np.arange(3, dtype=np.int32), (*all_pairs("int32"), special_values("float32"))
-  ours = run_in_one_region(mapped_on_copies(lambda x: f(x, *constants)), x)
+  ours = run_in_regions(mapped_on_copies(lambda x: f(x, *constants)), x)
   # As arguments, since JAX 0.10 crashes when it folds such a division.
   expected = run_stock(jax.vmap(f, (0, None, None, None)), x, *constants)
   for folded, run in zip(ours, expected, strict=True):
@@ -190,7 +222,7 @@ def test_functions_are_within_two_ulps_or_as_accurate_as_xla(dtype):
   def each(operands):
     return {name: getattr(lax, name)(x) for name, x in operands.items()}
 
-  ours = run_in_one_region(mapped_on_copies(each), operands)
+  ours = run_in_regions(mapped_on_copies(each), operands)
   stock = run_stock(each, operands)
   for name, x in operands.items():
     exact = FUNCTIONS[name][0](x.astype(np.longdouble))
@@ -199,7 +231,7 @@ def test_functions_are_within_two_ulps_or_as_accurate_as_xla(dtype):
     assert error <= max(2, stock_error), name
 
 
-@pytest.mark.parametrize("dtype", REALS)
+@compared_with_xla(*REALS)
 def test_functions_at_special_values(dtype):
   x, y = all_pairs(dtype)
   x = np.where(abs(x) == np.finfo(dtype).tiny, x * 2**20, x)  # XLA flushes some on their way.
@@ -208,18 +240,18 @@ def test_functions_at_special_values(dtype):
   functions["slope of tanh"] = lambda x, y: jax.grad(jnp.tanh)(jnp.clip(x, -1, 1))
   in_the_library["integer exponent"] = lambda x, y: lax.pow(x, jnp.int32(3) + (y > 0))
   functions["reciprocal"] = lambda x, y: lax.integer_pow(x, -2)
-  assert_as_xla(functions | unless_emulated(in_the_library), x, y, ulps=40)
+  return Case(functions | unless_emulated(in_the_library), [x, y], ulps=40)
 
 
 def test_no_lane_affects_another():
   x = np.linspace(-3, 3, 48, dtype=np.float32)
   wild = np.where(np.arange(48) % 2, x, np.resize(np.float32([np.nan, 1e30, -np.inf]), 48))
   f = mapped_on_copies(lambda x: [getattr(lax, name)(x) for name in FUNCTIONS])
-  for alone, mixed in zip(run_in_one_region(f, x), run_in_one_region(f, wild), strict=True):
+  for alone, mixed in zip(run_in_regions(f, x), run_in_regions(f, wild), strict=True):
     np.testing.assert_array_equal(alone[1::2], mixed[1::2])
 
 
-@pytest.mark.parametrize("dtype", COMPLEXES)
+@compared_with_xla(*COMPLEXES)
 def test_complex_numbers(dtype):
   functions = binary("add sub mul eq ne") | POWERS
   functions |= unary("neg abs sign square real imag conj exp")
@@ -230,17 +262,17 @@ def test_complex_numbers(dtype):
     "zero to a power": lambda x, y: (x * 0) ** jnp.complex_(abs(y)).astype(dtype),
     "below the cut": lambda x, y: [f(jnp.conj(x)) for f in (jnp.sqrt, jnp.log)],
   }
-  assert_as_xla(functions | unless_emulated(in_the_library), *all_pairs(dtype), ulps=40)
+  return Case(functions | unless_emulated(in_the_library), all_pairs(dtype), ulps=40)
 
 
-@pytest.mark.parametrize("dtype", COMPLEXES)
+@compared_with_xla(*COMPLEXES)
 def test_complex_numbers_are_finite_where_xlas_are(dtype):
   huge = float(np.finfo(dtype).max) / 4
   values = [0, 1 + 2j, huge + huge * 1j, 8 / huge * 1j, np.inf, complex(1, np.inf), np.nan]
   x, y = (z.ravel().astype(dtype) for z in np.meshgrid(values, values))
   functions = binary("div") | unary("abs") | unless_emulated(unary("sqrt log"))
   finite = {name: lambda x, y, f=f: jnp.isfinite(f(x, y)) for name, f in functions.items()}
-  assert_as_xla(finite, x, y)
+  return Case(finite, [x, y])
 
 
 def drawn(dtype, *shape):
@@ -255,7 +287,7 @@ def drawn(dtype, *shape):
   return x
 
 
-@pytest.mark.parametrize("dtype", ["bool", "int32", "float32", "complex128"])
+@compared_with_xla("float32", "bool", "int32", "complex128")
 def test_rearranging(dtype):
   functions = {
     "transpose": lambda x: x.transpose(2, 0, 1),
@@ -271,12 +303,12 @@ def test_rearranging(dtype):
     "pad": lambda x: lax.pad(x, x[0, 0, 0], [(1, -1, 0), (-1, 0, 1), (0, -3, 0)]),
     "triangle": lambda x: jnp.tril(x),
     "select": lambda x: lax.select_n((x[0] != 0) + jnp.int32(x[1] != 0), x[0], x[1], x[0, ::-1]),
-    "copy": lambda x: lax.stop_gradient(jnp.copy(jax.device_put(x))),
+    "copy": lambda x: lax.stop_gradient(jnp.copy(jax.device_put(checkpoint_name(x, "x")))),
   }
-  assert_as_xla(functions, drawn(dtype, 2, 3, 4))
+  return Case(functions, [drawn(dtype, 2, 3, 4)])
 
 
-@pytest.mark.parametrize("dtype", ["int32", "uint64", "float32", "float64", "complex64"])
+@compared_with_xla("float32", "int32", "uint64", "float64", "complex64")
 def test_reductions(dtype):
   functions = {
     "sum": lambda x: (x.sum(0), x.sum(), x[:0].sum(0), jnp.tile(x, (9, 1)).sum()),
@@ -291,18 +323,24 @@ def test_reductions(dtype):
       "extremes": lambda x: (x.max(0), x.min(1), lax.cummax(x, 1), lax.cummin(x, 0)),
       "their places": lambda x: (x.argmax(1), x.argmin(0), x.argmax()),
       "sort": lambda x: (jnp.sort(x), jnp.argsort(x, 0), jnp.argsort(x, descending=True)),
+      "top": lambda x: lax.top_k(x, 3),
       "two keys": lambda x: lax.sort((x[0], x[1], x[2]), num_keys=2),
     }
   x = drawn(dtype, 3, 7)
-  assert_as_xla(functions, x + 0.5j if dtype in COMPLEXES else x, ulps=dtype in COMPLEXES and 4)
+  return Case(functions, [x + 0.5j], ulps=4) if dtype in COMPLEXES else Case(functions, [x])
 
 
-@pytest.mark.parametrize(
-  "dtype, index",
-  [("float32", "int32"), ("complex128", "int64"), ("int32", "uint32"), ("bool", "int32")],
+@compared_with_xla(
+  "float32 int32 clip",
+  "float32 int32 fill",
+  "float64 int64 promise_in_bounds",
+  "complex128 int64 fill",
+  "complex64 uint32 clip",
+  "int32 uint32 fill",
+  "bool int32 promise_in_bounds",
 )
-@pytest.mark.parametrize("mode", ["clip", "fill", "promise_in_bounds"])
-def test_indices_in_and_out_of_range(dtype, index, mode):
+def test_indices_in_and_out_of_range(settings):
+  dtype, index, mode = settings.split()
   constant = np.array([3, 0, 9, 3, -9])
   updates = ["max", "min"] * (dtype not in COMPLEXES)
   updates += ["add", "subtract", "multiply"] * (dtype != "bool")
@@ -326,15 +364,17 @@ def test_indices_in_and_out_of_range(dtype, index, mode):
   indices = np.random.default_rng(0).integers(-8, 9, (37, 4)).astype(index)
   indices[:2] = [[np.iinfo(index).max], [np.iinfo(index).min]]
   x = drawn(dtype, 5, 4)
-  assert_as_xla(functions, np.where(x == 0, 1, x).astype(dtype), indices)
+  return Case(functions, [np.where(x == 0, 1, x).astype(dtype), indices])
 
 
-def test_pivots_out_of_range():
-  pivots = np.random.default_rng(0).integers(-7, 8, (37, 4), dtype=np.int32)
-  assert_as_xla({"pivots": lambda x: lax.linalg.lu_pivots_to_permutation(x, 5)}, pivots)
+@compared_with_xla("int32")
+def test_pivots_out_of_range(dtype):
+  pivots = np.random.default_rng(0).integers(-7, 8, (37, 4), dtype=dtype)
+  return Case({"pivots": lambda x: lax.linalg.lu_pivots_to_permutation(x, 5)}, [pivots])
 
 
-def test_loops_and_branches():
+@compared_with_xla("float32")
+def test_loops_and_branches(dtype):
   def swap(carry, x):
     return (carry[1] + x, carry[0]), (carry[0], x[:1])
 
@@ -353,31 +393,48 @@ def test_loops_and_branches():
     "nested": lambda x: lax.map(lambda y: jax.vmap(halve_until_small)(y * 5), x),
     "switch": lambda x: lax.fori_loop(0, 6, branch, x),
   }
-  assert_as_xla(functions, drawn("int32", 5, 4).astype(np.float32))
+  return Case(functions, [drawn("int32", 5, 4).astype(dtype)])
 
 
-def test_every_entry_of_the_table_is_tested_here():
-  tested = """
-    abs acos acosh add and argmax argmin asin asinh atan atan2 atanh bitcast_convert_type
-    broadcast_in_dim cbrt ceil clamp complex concatenate cond conj convert_element_type copy cos
-    cosh cummax cummin cumprod cumsum device_put div dot_general dynamic_slice
-    dynamic_update_slice eq eq_to le_to lt_to erf erfc exp exp2 expm1 floor gather ge gt imag
-    integer_pow iota is_finite le log log1p log2 logistic lt lu_pivots_to_permutation max min mul
-    ne neg not or pad pow real reduce_and reduce_max reduce_min reduce_or reduce_prod reduce_sum
-    reduce_xor rem reshape rev round rsqrt scan scatter scatter-add scatter-max scatter-min
-    scatter-mul scatter-sub select_n shift_left shift_right_arithmetic shift_right_logical sign
-    sin sinh slice sort split sqrt square squeeze stack stop_gradient sub tan tanh tile transpose
-    unstack while xor
-  """
-  made_by_transformations = {
-    "add_any",
-    "empty",
-    "empty2",
-    "name",
-    "one_minus_square",
-    "pvary",
-    "remat2",
-    "stage",
+@compared_with_xla(*REALS)
+def test_formulas_and_what_transformations_make(dtype):
+  def squares(x):
+    return lax.scan(lambda c, y: (c * y, c), x[0], x)[1].sum()
+
+  functions = {
+    "polynomials": lambda x: [jnp.polyval(x[:n, 0], x[4]) for n in (1, 3, 5)],
+    "long polynomial": lambda x: jnp.polyval(x.ravel(), x[0]),
+    "logarithms of sums": lambda x: lax.cumlogsumexp(x, 1),
+    "gradient": jax.grad(lambda x: jax.checkpoint(squares)(x) + (x * x).sum()),
+    "unwritten": lambda x: jnp.empty_like(x).at[:].set(x),
   }
-  in_expanding_test = {"iota_2x32_shape", "random_unwrap", "random_wrap", "threefry2x32"}
-  assert RULES.keys() == set(tested.split()) | made_by_transformations | in_expanding_test
+  if hasattr(lax, "fma"):
+    functions["fused"] = lambda x: lax.fma(x[0], x[1], x[2])
+  return Case(functions, [abs(drawn("int32", 5, 4)).astype(dtype) / 2 + 1], ulps=40)
+
+
+@compared_with_xla("uint32")
+def test_random_bits(dtype):
+  def draws(data):
+    key = jax.random.clone(jax.random.wrap_key_data(data))
+    return jax.random.bits(key, (2, 3), dtype), jax.random.key_data(jax.random.split(key, 3))
+
+  return Case({"draws": draws}, [np.random.default_rng(0).integers(2**32, size=(37, 2), dtype=dtype)])
+
+
+# The primitives that only the region pass makes, or that need more than one example's function.
+TESTED_ELSEWHERE = {
+  "pvary": "sharded_test.py",
+}
+
+
+@pytest.mark.skipif(IS_EMULATED, reason="the same cases serve a CPU")
+@pytest.mark.filterwarnings("ignore:Casting complex")
+def test_the_cases_use_every_primitive_that_has_a_rule():
+  used = set()
+  for make, argument in MAKERS:
+    case = make(argument)
+    jaxpr = jax.make_jaxpr(jax.vmap(case.each))(*case.operands)
+    used.update(node.name for node in walk(read_graph(jaxpr, "cpu", is_split=False, screen=print).nodes))
+  in_this_jax = {primitive.name for primitive in _jaxs_primitives()}
+  assert RULES.keys() & in_this_jax <= used | TESTED_ELSEWHERE.keys()

@@ -2,11 +2,17 @@
 
 import dataclasses
 
+import jax
 import jax.numpy as jnp
+import numpy as np
 import pytest
 
 import jax_linalg
+import random_programs
 import stress
+from jax_linalg._regions.rules import RULES
+from random_programs.comparing import WrongResult
+from random_programs.source import define
 from spectral_stress import PROBLEMS
 
 
@@ -49,3 +55,35 @@ def test_a_wrong_result_is_printed_and_compared_with_lapack(lapack_too, monkeypa
   output = capsys.readouterr().out
   assert output.count("np.array([[") == 4
   assert [row[3:5] for row in table_of(output)] == [["0", "1"] if lapack_too else ["1", "0"]] * 4
+
+
+def test_the_text_of_a_program_is_that_program():
+  program = random_programs.draw(3)
+  with program.settings():
+    lines = [line for line in str(program).splitlines() if "jax_enable_x64" not in line]
+    from_text = jax.make_jaxpr(define(lines, "program"))(*define(lines, "args"))
+    assert str(from_text) == str(jax.make_jaxpr(program.function)(*program.args))
+
+
+def is_wrong(program):
+  try:
+    random_programs.check(program)
+  except WrongResult:
+    return True
+  return False
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_slightly_wrong_rule_is_noticed_and_its_program_shrunk(dtype, monkeypatch):
+  def has_tanh(program):
+    is_precise = all(x.dtype == dtype for x in program.arguments if x.kind == "real")
+    return is_precise and "jnp.tanh" in str(program) and 6 < len(list(program.main.lines())) < 14
+
+  def spoiled(use, x, *, accuracy=None):
+    return x.apply("tanh") * (1 + 3000 * np.finfo(x.dtype).eps)
+
+  monkeypatch.setitem(RULES, "tanh", dataclasses.replace(RULES["tanh"], translate=spoiled))
+  programs = filter(has_tanh, map(random_programs.draw, range(100)))
+  program = next(filter(is_wrong, programs))
+  small = random_programs.shrink(program, lambda x: "tanh" in str(x) and is_wrong(x))
+  assert len(str(small)) < len(str(program)) and "tanh" in str(small)

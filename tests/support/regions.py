@@ -4,7 +4,6 @@ import contextlib
 import re
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 import jax_linalg
@@ -51,13 +50,6 @@ def count_regions(text):
   return len(re.findall(r"custom_call @jax_linalg_region\b", text))
 
 
-def words_of_region(text):
-  """Those of the first one's program, as a list in print."""
-  (words,) = re.findall(r"program = dense<(.*?)>", text)[:1]
-  is_hex = words.startswith('"0x')
-  return str(np.frombuffer(bytes.fromhex(words[3:-1]), np.int32).tolist()) if is_hex else words
-
-
 def operations_outside(text):
   """What a StableHLO text does besides calling regions."""
   names = re.findall(r"= \"?(?:stablehlo|chlo)\.(custom_call @\w+|\w+)", text)
@@ -65,20 +57,46 @@ def operations_outside(text):
 
 
 def mapped_on_copies(f):
-  """`vmap(f)` on computed copies of the operands, since XLA keeps what only rearranges one."""
+  """`vmap(f)` between computed copies, since XLA keeps what only rearranges a region's arrays."""
 
   def example(*operands):
     either = jax.tree.leaves(operands)[0].ravel()[0] == 0
-    return f(*jax.tree.map(lambda x: jnp.where(either, x, x), operands))
+
+    def copied(tree):
+      return jax.tree.map(lambda x: jax.lax.select(either, x, x), tree)
+
+    return copied(f(*copied(operands)))
 
   return jax.vmap(example)
 
 
-def run_in_one_region(f, *args):
-  """`f(*args)` as NumPy arrays, having checked that one region does all of it."""
+def compiled_programs(f, *args):
+  """The IR of each forced region, as the last pass leaves it."""
+  latest = {}
+  with forcing_regions(), observing(lambda program: latest.update({program.cells: program})):
+    regions = count_regions(lower(f, *args).as_text())
+  assert len(latest) == regions, "a region was compiled and then dropped"
+  return list(latest.values())
+
+
+def run_with_regions(f, *args):
+  """`f(*args)` as NumPy arrays, and the text of its program, in which regions are forced."""
   with forcing_regions():
     lowered = lower(f, *args)
   text = lowered.as_text()
+  assert count_regions(text)
+  return jax.tree.map(np.asarray, lowered.compile()(*args)), text
+
+
+def run_in_regions(f, *args):
+  """`f(*args)` as NumPy arrays, having checked that regions do all of it."""
+  results, text = run_with_regions(f, *args)
+  assert not operations_outside(text), operations_outside(text)
+  return results
+
+
+def run_in_one_region(f, *args):
+  results, text = run_with_regions(f, *args)
   found = count_regions(text), operations_outside(text)
   assert found == (1, set()), found
-  return jax.tree.map(np.asarray, lowered.compile()(*args))
+  return results
