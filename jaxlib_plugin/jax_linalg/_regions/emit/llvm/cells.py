@@ -137,6 +137,7 @@ class CellValues:
       self.put_in_scratch(cell)
     for follow in self._followers.pop(cell, ()):
       follow(x)
+    self._writer.end_long_block()
 
   def keep_in_register(self, cell: int, x: Lanes) -> None:
     """For a carried cell, within a loop that has no barrier."""

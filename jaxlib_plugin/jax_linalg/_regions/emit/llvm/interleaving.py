@@ -53,6 +53,7 @@ def write(writer: Writer, starts: Sequence[str], offset: int, values: Sequence[L
       first = lane - lane % side
       piece = writer.shuffle(writer.types[kind], rows[lane % side], "poison", range(first, first + length))
     writer.store(vector_type(kind, length), piece, writer.offset(start, offset, size), size)
+  writer.end_long_block()
 
 
 def _joined(writer: Writer, parts: Sequence[str], kind: str, length: int) -> str:

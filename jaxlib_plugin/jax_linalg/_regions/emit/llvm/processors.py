@@ -37,6 +37,7 @@ class Processor:
     """Those of every function. XLA's threads take subnormal numbers for zero, and LLVM must know."""
     settings = {
       "denormal-fp-math": "preserve-sign,preserve-sign",
+      "frame-pointer": "all",  # Without one, LLVM does not align the vectors that it spills.
       "min-legal-vector-width": 8 * self.vector_bytes,
       "no-jump-tables": "true",
       "probe-stack": "inline-asm",

@@ -10,6 +10,7 @@ import numpy as np
 
 MASK, INDEX = "i1", "i32"
 BITS = {"i1": 1, "i8": 8, "i32": 32, "float": 32, "i64": 64, "double": 64}
+_LONGEST_BLOCK = 100
 _RARELY = ", !prof !0"
 METADATA = '!0 = !{!"branch_weights", i32 1, i32 1000}'
 
@@ -72,7 +73,7 @@ class Writer:
     self.label = "entry"
     self.declarations = declarations
     self.types = {kind: vector_type(kind, lanes) for kind in BITS}
-    self._count = 0
+    self._count = self._start_of_block = 0
     self._constants: dict[tuple[int, str], Lanes] = {}
 
   def name(self) -> str:
@@ -179,17 +180,28 @@ class Writer:
     return self.emit(f"getelementptr i8, ptr {pointer}, i64 {moved}")
 
   def load(self, type: str, pointer: str, alignment: int) -> str:
-    return self.emit(f"load {type}, ptr {pointer}, align {alignment}")
+    """Accesses are volatile only to spare LLVM the search for those that it could reorder."""
+    return self.emit(f"load volatile {type}, ptr {pointer}, align {alignment}")
 
   def store(self, type: str, value: str, pointer: str, alignment: int) -> None:
-    self.lines.append(f"store {type} {value}, ptr {pointer}, align {alignment}")
+    self.lines.append(f"store volatile {type} {value}, ptr {pointer}, align {alignment}")
 
   def new_label(self) -> str:
     return self.name().replace("%v", "b")
 
   def begin(self, label: str) -> None:
     self.lines.append(f"{label}:")
-    self.label = label
+    self.label, self._start_of_block = label, self._count
+
+  def end_long_block(self) -> None:
+    """Starts a new block if this one is long, since LLVM's time grows faster than a block's length.
+
+    A plain jump would not do: LLVM would join the blocks again.
+    """
+    if self._count - self._start_of_block > _LONGEST_BLOCK:
+      label = self.new_label()
+      self.lines.append(f'callbr void asm sideeffect "", ""() to label %{label} []')
+      self.begin(label)
 
   def jump(self, label: str) -> None:
     self.lines.append(f"br label %{label}")
