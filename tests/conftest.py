@@ -43,9 +43,11 @@ def pytest_collection_finish():
 def plugin_stays_on():
   """Stock JAX gives right answers too, so a part that turned itself off could go unnoticed."""
   from jax_linalg._plugin import failure
+  from regions import verifying, without_fallback
 
   problems = failure.problems  # A test that provokes a failure gives the module another dictionary.
-  yield
+  with verifying(), without_fallback():
+    yield
   assert not problems
 
 
