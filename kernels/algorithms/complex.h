@@ -128,9 +128,13 @@ JL_INLINE RealOf<Element> AddSquare(Element x, RealOf<Element> sum) {
     return MulAdd(x, x, sum);
 }
 
+// Clang would make a test of bits from Abs(x) == 0, and so miss a subnormal x that counts as zero.
 template <class Element>
 JL_INLINE MaskOf<Element> IsZero(Element x) {
-  return Abs1(x) == 0;
+  if constexpr (kIsComplex<Element>)
+    return Abs1(x) == 0;
+  else
+    return x == 0;
 }
 
 // x, negated if `sign` is negative. Unlike `CopySign`, it takes both zeros as positive.

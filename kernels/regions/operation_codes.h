@@ -96,6 +96,9 @@ inline constexpr Operation kOperations[] = {
     {64, "multiply_add", 3},
     {65, "multiply_subtract", 3},
     {66, "subtract_product", 3},
+    {67, "erf_inv", 1},
+    {68, "lgamma", 1},
+    {69, "digamma", 1},
 };
 inline constexpr int kFunctionCount = std::size(kOperations) * kTypeCount;
 

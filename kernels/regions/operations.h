@@ -1,12 +1,16 @@
-// The arithmetic of format.h's operations, with special cases as XLA defines them.
+// The arithmetic of operation_codes.h, with special cases as XLA defines them on a CPU.
 //
-// A `Platform` gives `Lanes<T>`, which is T or a vector of it, and `ByLibrary<operation>(x, y)`
-// for the real functions that are not here.
+// The real functions are written once, for packs, a GPU's scalars and the tracer's symbols. No lane
+// affects another's bits, and none calls the C library. They are right whether subnormal numbers
+// are kept, or count as zero.
 #pragma once
 
-#include "kernels/algorithms/control.h"
-#include "kernels/algorithms/scaling.h"
-#include "kernels/regions/functions.h"
+#include "kernels/regions/functions/complex_parts.h"
+#include "kernels/regions/functions/error_function.h"
+#include "kernels/regions/functions/gamma.h"
+#include "kernels/regions/functions/inverse_trigonometric.h"
+#include "kernels/regions/functions/powers.h"
+#include "kernels/regions/functions/remainder.h"
 #include "kernels/regions/operation_codes.h"
 
 namespace jax_linalg::JL_ISA {
@@ -24,16 +28,6 @@ template <int kType>
 using TypeWithCode =
     decltype(ValueOfType<kType, float, double, int32_t, int64_t, uint32_t, uint64_t>());
 
-template <class Platform, int kOperation, class Real>
-JL_INLINE Real SineOrCosine(Real x) {
-  Real result = elementary::ShiftedSine<kOperation == OperationNamed("cos")>(x);
-  const auto is_large = Abs(x) > elementary::kLargestReducedAngle<ScalarOf<Real>>;
-  IfAnyLane(is_large, [&] {
-    result = Select(is_large, Platform::template ByLibrary<kOperation>(x, x), result);
-  });
-  return result;
-}
-
 // Either NaN wins, and zero is larger than minus zero.
 template <bool kLarger, class Real>
 JL_INLINE Real Extreme(Real x, Real y) {
@@ -49,34 +43,65 @@ constexpr bool IsRealArithmetic(int operation) {
          operation >= OperationNamed("floor");
 }
 
-template <class Platform, int kOperation, class Real>
-JL_INLINE Real OnReals(Real x, Real y, Real z) {
+template <int kOperation, class Real>
+JL_INLINE Real OnReals(Real x, [[maybe_unused]] Real y, [[maybe_unused]] Real z) {
+  using namespace elementary;
+  // A switch would look up every name for every operation, which doubles the time to compile.
+  constexpr std::string_view kName = regions::kOperations[kOperation].name;
   // clang-format off
-  switch (kOperation) {
-    case OperationNamed("add"): return x + y;
-    case OperationNamed("subtract"): return x - y;
-    case OperationNamed("multiply"): return x * y;
-    case OperationNamed("divide"): return x / y;
-    case OperationNamed("multiply_add"): return MulAdd(x, y, z);
-    case OperationNamed("multiply_subtract"): return MulAdd(x, y, -z);
-    case OperationNamed("subtract_product"): return MulAdd(-x, y, z);
-    case OperationNamed("negate"): return -x;
-    case OperationNamed("abs"): return Abs(x);
-    case OperationNamed("max"): return Extreme<true>(x, y);
-    case OperationNamed("min"): return Extreme<false>(x, y);
-    case OperationNamed("floor"): return elementary::Floor(x);
-    case OperationNamed("round_to_even"): return elementary::RoundToEven(x);
-    case OperationNamed("sqrt"): return Sqrt(x);
-    case OperationNamed("hypot"): return Hypot(x, y);
-    case OperationNamed("exp"): return elementary::Exp(x);
-    case OperationNamed("expm1"): return elementary::Expm1(x);
-    case OperationNamed("log"): return elementary::Log(x);
-    case OperationNamed("log1p"): return elementary::Log1p(x);
-    case OperationNamed("tanh"): return elementary::Tanh(x);
-    case OperationNamed("sin"):
-    case OperationNamed("cos"): return SineOrCosine<Platform, kOperation>(x);
-    default: return Platform::template ByLibrary<kOperation>(x, y);
-  }
+  if constexpr (kName == "add") return x + y;
+  else if constexpr (kName == "subtract") return x - y;
+  else if constexpr (kName == "multiply") return x * y;
+  else if constexpr (kName == "divide") return x / y;
+  else if constexpr (kName == "multiply_add") return MulAdd(x, y, z);
+  else if constexpr (kName == "multiply_subtract") return MulAdd(x, y, -z);
+  else if constexpr (kName == "subtract_product") return MulAdd(-x, y, z);
+  else if constexpr (kName == "negate") return -x;
+  else if constexpr (kName == "abs") return Abs(x);
+  else if constexpr (kName == "max") return Extreme<true>(x, y);
+  else if constexpr (kName == "min") return Extreme<false>(x, y);
+  else if constexpr (kName == "floor") return Floor(x);
+  else if constexpr (kName == "round_to_even") return RoundToEven(x);
+  else if constexpr (kName == "remainder") return Remainder(x, y);
+  else if constexpr (kName == "sqrt") return Sqrt(x);
+  else if constexpr (kName == "cbrt") return Cbrt(x);
+  else if constexpr (kName == "hypot") return Modulus(x, y);
+  else if constexpr (kName == "pow") return Pow(x, y);
+  else if constexpr (kName == "exp") return elementary::Exp(x);
+  else if constexpr (kName == "exp2") return Exp2(x);
+  else if constexpr (kName == "expm1") return Expm1(x);
+  else if constexpr (kName == "log") return Log(x);
+  else if constexpr (kName == "log2") return Log2(x);
+  else if constexpr (kName == "log1p") return Log1p(x);
+  else if constexpr (kName == "sin") return CosineAndSine(x).im;
+  else if constexpr (kName == "cos") return CosineAndSine(x).re;
+  else if constexpr (kName == "tan") return Tan(x);
+  else if constexpr (kName == "asin") return Asin(x);
+  else if constexpr (kName == "acos") return Acos(x);
+  else if constexpr (kName == "atan") return Atan(x);
+  else if constexpr (kName == "atan2") return Atan2(x, y);
+  else if constexpr (kName == "sinh") return Hyperbolic<Real>(x).sinh;
+  else if constexpr (kName == "cosh") return Hyperbolic<Real>(x).cosh;
+  else if constexpr (kName == "tanh") return Tanh(x);
+  else if constexpr (kName == "asinh") return Asinh(x);
+  else if constexpr (kName == "acosh") return Acosh(x);
+  else if constexpr (kName == "atanh") return Atanh(x);
+  else if constexpr (kName == "erf") return Erf(x);
+  else if constexpr (kName == "erfc") return Erfc(x);
+  else if constexpr (kName == "erf_inv") return ErfInv(x);
+  else if constexpr (kName == "lgamma") return LogGamma(x);
+  else if constexpr (kName == "digamma") return Digamma(x);
+  else if constexpr (kName == "log_real") return LogOfModulus(x, y);
+  else if constexpr (kName == "log_imag") return Atan2(y, x);
+  else if constexpr (kName == "sqrt_real") return ComplexSqrt(x, y).re;
+  else if constexpr (kName == "sqrt_imag") return ComplexSqrt(x, y).im;
+  else if constexpr (kName == "sin_real") return ComplexSin(x, y).re;
+  else if constexpr (kName == "sin_imag") return ComplexSin(x, y).im;
+  else if constexpr (kName == "cos_real") return ComplexCos(x, y).re;
+  else if constexpr (kName == "cos_imag") return ComplexCos(x, y).im;
+  else if constexpr (kName == "tanh_real") return ComplexTanh(x, y).re;
+  else if constexpr (kName == "tanh_imag") return ComplexTanh(x, y).im;
+  else static_assert(kOperation < 0, "the operation is not real arithmetic");
   // clang-format on
 }
 
@@ -93,7 +118,8 @@ JL_INLINE Lanes DivideIntegers(Lanes x, Lanes y) {
     return y == 0 ? ~Lanes{} : x / divisor;
 }
 
-// It returns unsigned numbers, whose arithmetic wraps around.
+// It returns unsigned numbers, whose arithmetic wraps around. `Platform::Lanes<T>` is T or a vector
+// of it.
 template <class Platform, int kOperation, class T, class Lanes>
 JL_INLINE auto OnIntegers(Lanes x, Lanes y) ->
     typename Platform::template Lanes<std::make_unsigned_t<T>> {

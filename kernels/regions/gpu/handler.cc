@@ -53,8 +53,6 @@ struct DeviceProgram : DecodedProgram {
     Require(!only_kernel && outline.group_size == 0, "the program is for a CPU");
     Require(buffers.size() <= RegionArguments::kMostBuffers, "there are too many buffers");
     Require(kernels.size() <= RegionArguments::kMostKernels, "there are too many kernels");
-    for (Word function = 0; function < kFunctionCount; ++function)
-      Require(!functions[function] || HasFunction(function), "a GPU lacks one of its functions");
 
     const auto place_of = [&](const Word* word) { return static_cast<Word>(word - words.data()); };
     arguments.buffer_words = place_of(buffer_words);

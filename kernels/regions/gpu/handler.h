@@ -4,9 +4,9 @@
 // `Preference`. A handler may not allocate or copy, so the program is also the last operand. If
 // `shared_bytes` is zero, one more result is the scratch, with room for at least a block's teams.
 //
-// Of the programs of format.h, it refuses those that have sums over the batch, `kOnBuffers`, other
-// kernels than `RegionOps`, or a function of the C library. Threads share each instruction, so none
-// may read a cell that it writes, unless that is for the same entry of a map.
+// Of the programs of format.h, it refuses those that have sums over the batch, `kOnBuffers`, or
+// other kernels than `RegionOps`. Threads share each instruction, so none may read a cell that it
+// writes, unless that is for the same entry of a map.
 #pragma once
 
 #include <span>

@@ -2,22 +2,11 @@
 #pragma once
 
 #include "kernels/regions/format.h"
-#include "kernels/regions/gpu/large_angles.h"
 #include "kernels/regions/operations.h"
 
 namespace jax_linalg::gpu {
 
 using namespace JL_ISA;
-
-// Whether a GPU has this function. The others are the C library's.
-constexpr bool HasFunction(regions::Word function) {
-  const int operation = function / regions::kTypeCount;
-  const bool is_real = function % regions::kTypeCount <= static_cast<int>(regions::Type::kF64);
-  const bool needs_library =
-      (operation >= OperationNamed("pow") && operation <= OperationNamed("tanh_imag")) ||
-      (operation == OperationNamed("remainder") && is_real);
-  return regions::ArityOf(function) > 0 && !needs_library;
-}
 
 // `Bits` are those of a cell. In 64 of them, a 32-bit number stands twice.
 template <class T, class Bits>
@@ -35,22 +24,7 @@ JL_INLINE Bits ToBits(T x) {
 struct OnScalars {
   template <class T>
   using Lanes = T;
-
-  // Only sines and cosines of large angles get here.
-  template <int kOperation, class T>
-  JL_INLINE static T ByLibrary(T x, T) {
-    return static_cast<T>(
-        elementary::ShiftedSineOfLargeAngle<kOperation == OperationNamed("cos")>(x));
-  }
 };
-
-// Unlike a CPU's threads, a GPU keeps subnormal numbers, which have no exponent to go by.
-template <class T>
-JL_INLINE T LogOfAny(T x) {
-  const bool is_subnormal = x < kTiny<T>;
-  constexpr T kLogOfFactor = 44.3614195558365;
-  return elementary::LogPlus(is_subnormal ? x * T(0x1p64) : x, is_subnormal ? -kLogOfFactor : T(0));
-}
 
 // A real number saturates, and NaN becomes zero.
 template <class To, class From>
@@ -79,19 +53,17 @@ JL_INLINE Bits Evaluate(Bits first, Bits second, Bits third) {
     return x < y ? ~Bits{} : Bits{};
   } else if constexpr (kOperation == OperationNamed("less_equal")) {
     return x <= y ? ~Bits{} : Bits{};
-  } else if constexpr (kOperation == OperationNamed("log")) {
-    return ToBits<Bits>(LogOfAny(x));
   } else if constexpr (kTargetType >= 0 && kTargetType < regions::kTypeCount) {
     return ToBits<Bits>(Convert<TypeWithCode<kTargetType>>(x));
   } else if constexpr (std::is_integral_v<T>) {
     return ToBits<Bits>(OnIntegers<OnScalars, kOperation, T>(x, y));
   } else {
-    return ToBits<Bits>(OnReals<OnScalars, kOperation>(x, y, FromBits<T>(third)));
+    return ToBits<Bits>(OnReals<kOperation>(x, y, FromBits<T>(third)));
   }
 }
 
-// Applies one of the functions [kFirst, kEnd), which it finds by bisection. One that a GPU lacks,
-// or that is too wide for these bits, gives zero.
+// Applies one of the functions [kFirst, kEnd), which it finds by bisection. One that is too wide
+// for these bits, gives zero.
 template <class Bits, int kFirst = 0, int kEnd = regions::kFunctionCount>
 JL_INLINE Bits ApplyFunction(regions::Word function, Bits x, Bits y, Bits z) {
   using T = TypeWithCode<kFirst % regions::kTypeCount>;
@@ -99,7 +71,7 @@ JL_INLINE Bits ApplyFunction(regions::Word function, Bits x, Bits y, Bits z) {
   if constexpr (kMiddle > kFirst) {
     return function < kMiddle ? ApplyFunction<Bits, kFirst, kMiddle>(function, x, y, z)
                               : ApplyFunction<Bits, kMiddle, kEnd>(function, x, y, z);
-  } else if constexpr (HasFunction(kFirst) && sizeof(T) <= sizeof(Bits)) {
+  } else if constexpr (regions::ArityOf(kFirst) > 0 && sizeof(T) <= sizeof(Bits)) {
     return Evaluate<kFirst / regions::kTypeCount, T>(x, y, z);
   } else {
     return 0;

@@ -8,22 +8,12 @@
 
 namespace jax_linalg::JL_ISA {
 
-struct OnSymbols {
-  template <int kOperation, class Real>
-  static Real ByLibrary(Real, Real) {
-    return kNaN<Real>;
-  }
-};
-
 template <int kOperation, class T>
 tracing::Tape TraceOperation() {
-  constexpr bool kByLibrary =
-      kOperation == OperationNamed("remainder") ||
-      (kOperation >= OperationNamed("pow") && kOperation <= OperationNamed("tanh_imag"));
-  if constexpr (IsRealArithmetic(kOperation) && !kByLibrary) {
+  if constexpr (IsRealArithmetic(kOperation)) {
     Recorder recorder(sizeof(T) == 8);
     const auto x = Symbol<T>::NextInput(), y = Symbol<T>::NextInput(), z = Symbol<T>::NextInput();
-    return recorder.Finish({OnReals<OnSymbols, kOperation>(x, y, z).value()});
+    return recorder.Finish({OnReals<kOperation>(x, y, z).value()});
   } else {
     return {};
   }

@@ -46,7 +46,7 @@ Tape Pruned(const Tape& tape) {
   const auto renamed = [&](Value value) { return value == kNone ? kNone : new_names[value]; };
   Tape pruned;
   for (const bool leaves : {true, false}) {
-    for (size_t value = 0; value < tape.steps.size(); ++value) {
+    for (std::size_t value = 0; value < tape.steps.size(); ++value) {
       const Step& step = tape.steps[value];
       if (!is_needed[value] || step.IsLeaf() != leaves) continue;
       new_names[value] = static_cast<Value>(pruned.steps.size());

@@ -18,6 +18,7 @@
 #pragma once
 
 #include <compare>
+#include <cstddef>
 #include <cstdint>
 #include <vector>
 
@@ -68,7 +69,7 @@ inline constexpr const char* kOpNames[] = {
     "bits_and",    "bits_or",      "bits_xor",     "bits_add", "bits_subtract", "shift_left",
     "shift_right", "bits_nonzero", "if_any",       "end_if",   "merge",         "loop",
     "carried",     "break_unless", "next",         "end_loop"};
-static_assert(std::size(kOpNames) == static_cast<size_t>(Op::kEndLoop) + 1);
+static_assert(std::size(kOpNames) == static_cast<std::size_t>(Op::kEndLoop) + 1);
 
 using Value = int32_t;
 inline constexpr Value kNone = -1;

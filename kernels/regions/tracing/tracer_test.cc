@@ -3,6 +3,7 @@
 #include "kernels/regions/tracing/tracer.h"
 
 #include <cassert>
+#include <cinttypes>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -46,8 +47,9 @@ template <class T>
 void ExpectSame(T traced, T compiled, const std::string& what, const std::vector<T>& inputs) {
   if (BitsOfNumber(traced) == BitsOfNumber(compiled)) return;
   if (std::isnan(traced) && std::isnan(compiled)) return;
-  std::printf("%s: the tape gives %a, not %a, for", what.c_str(), traced, compiled);
-  for (const T x : inputs) std::printf(" %a", x);
+  std::printf("%s: the tape gives the bits %" PRIx64 ", not %" PRIx64 ", for", what.c_str(),
+              BitsOfNumber(traced), BitsOfNumber(compiled));
+  for (const T x : inputs) std::printf(" %" PRIx64, BitsOfNumber(x));
   std::printf("\n");
   std::exit(1);
 }
@@ -83,8 +85,9 @@ void CheckStructure(const Tape& tape) {
 template <class T>
 T SpecialNumber() {
   using Limits = std::numeric_limits<T>;
-  const T numbers[] = {0, 0.5, 1, 2, 3, Limits::min(), Limits::max(), Limits::infinity(), NAN};
-  return numbers[Below(std::size(numbers))] * (Below(2) ? 1 : -1);
+  const T numbers[] = {
+      0, 0.5, 1, 2, 3, Limits::denorm_min(), Limits::min(), Limits::max(), Limits::infinity(), NAN};
+  return std::copysign(numbers[Below(std::size(numbers))], Below(2) ? T(1) : T(-1));
 }
 
 template <class T>
@@ -121,13 +124,10 @@ void TestFunctions(Isa isa) {
       const int function = operation.code * regions::kTypeCount + (sizeof(T) == 8);
       const T interpreted = NumberWithBits<T>(InterpreterFor(isa).evaluate(function, operands));
       if (chooses && results[i][0] == 0 && interpreted == 0) continue;
-      const T size = std::abs(examples[i][0]);
-      if (operation.code >= 35 && operation.code <= 36 && size > 400) continue;  // The C library.
-      if (operation.code == 33 && size == 0) continue;  // Wrong for subnormal numbers.
       ExpectSame(results[i][0], interpreted, operation.name, examples[i]);
     }
   }
-  assert(traced > 20);
+  assert(traced >= 50);
 }
 
 const cpu::CompiledOp& CompiledOpNamed(const char* name, Isa isa) {

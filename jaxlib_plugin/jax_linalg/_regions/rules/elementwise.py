@@ -7,13 +7,11 @@ from typing import Any
 import numpy as np
 
 from jax_linalg._jax.graphs import Node
-from jax_linalg._regions import interpreter
 from jax_linalg._regions.rules import complex_functions
 from jax_linalg._regions.rules.rule import (
   ALL_OPERANDS,
   EITHER_OPERAND,
   FIRST_OPERAND,
-  NOT_ON_GPU,
   Kind,
   Use,
   aligned,
@@ -22,21 +20,11 @@ from jax_linalg._regions.rules.rule import (
 from jax_linalg._regions.symbols import Symbols, complex_of, where
 
 _VECTOR_FUNCTION_CYCLES = 15
-_SCALAR_FUNCTION_CYCLES = 250  # The C library's, called for one lane after another.
+_LONG_FUNCTION_CYCLES = 40
 
 
 def _enter(names: str, dtype_kinds: str, f: Callable[..., Symbols], **fields: Any) -> None:
   rule(names, aligned, dtype_kinds=dtype_kinds, **fields)(lambda use, *operands: f(*operands))
-
-
-def _by_library(dtype_kinds: str) -> Callable[[Node], str | None]:
-  """The objection to a function that is the C library's for these kinds, since a GPU has none."""
-
-  def objection(node: Node) -> str | None:
-    needs_library = node.inputs[0].dtype.kind in dtype_kinds
-    return NOT_ON_GPU if needs_library and interpreter.is_gpu(node.platform) else None
-
-  return objection
 
 
 def _operation(name: str) -> Callable[..., Symbols]:
@@ -118,7 +106,7 @@ _enter("min", "biuf", _operation("min"))
 _enter("clamp", "iuf", lambda low, x, high: x.apply("max", low).apply("min", high), cycles=3)
 _enter("floor", "f", _operation("floor"))
 _enter("ceil", "f", lambda x: -(-x).apply("floor"), cycles=4)
-_enter("sqrt", "fc", _operation("sqrt"), cycles=5, objection=_by_library("c"))
+_enter("sqrt", "fc", _operation("sqrt"), cycles=5)
 _enter("rsqrt", "f", lambda x: _reciprocal(x.apply("sqrt")), cycles=9)
 
 _enter("real", "c", lambda x: x.real, kind=Kind.RENAMES, linear_in=ALL_OPERANDS, cycles=0)
@@ -145,13 +133,13 @@ for _name in ("shift_left", "shift_right_logical", "shift_right_arithmetic"):
 _enter("exp", "fc", _exponential, cycles=_VECTOR_FUNCTION_CYCLES)
 _enter("logistic", "f", lambda x: _reciprocal((-x).apply("exp") + 1), cycles=20)
 for _name in ("log", "sin", "cos", "tanh"):
-  _enter(_name, "fc", _operation(_name), cycles=_VECTOR_FUNCTION_CYCLES, objection=_by_library("c"))
+  _enter(_name, "fc", _operation(_name), cycles=_VECTOR_FUNCTION_CYCLES)
 for _name in ("expm1", "log1p"):
   _enter(_name, "f", _operation(_name), cycles=_VECTOR_FUNCTION_CYCLES)
 
-_IN_LIBRARY: dict[str, Any] = {"cycles": _SCALAR_FUNCTION_CYCLES, "objection": _by_library("fc")}
-_enter("pow", "fc", _power, **_IN_LIBRARY)
-_enter("rem", "iuf", _operation("remainder"), **_IN_LIBRARY)
+_LONG: dict[str, Any] = {"cycles": _LONG_FUNCTION_CYCLES}
+_enter("pow", "fc", _power, **_LONG)
+_enter("rem", "iuf", _operation("remainder"), **_LONG)
 for _name in [
   "tan",
   "asin",
@@ -168,8 +156,11 @@ for _name in [
   "cbrt",
   "erf",
   "erfc",
+  "erf_inv",
+  "lgamma",
+  "digamma",
 ]:
-  _enter(_name, "f", _operation(_name), **_IN_LIBRARY)
+  _enter(_name, "f", _operation(_name), **_LONG)
 
 
 @rule("conj", aligned, dtype_kinds="fc", linear_in=ALL_OPERANDS)

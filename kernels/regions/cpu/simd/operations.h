@@ -3,7 +3,6 @@
 
 #include <utility>
 
-#include "kernels/regions/cpu/scalar_functions.h"
 #include "kernels/regions/cpu/simd/cells.h"
 #include "kernels/regions/operations.h"
 
@@ -18,13 +17,18 @@ JL_INLINE Bits AsBits(Vector x) {
 struct OnPacks {
   template <class T>
   using Lanes = NativeVector<T>;
-
-  template <int kOperation, class T>
-  JL_INLINE static Pack<T> ByLibrary(Pack<T> x, Pack<T> y) {
-    regions::ApplyToEach(kOperation, reinterpret_cast<T*>(&x), reinterpret_cast<T*>(&y), kSlots<T>);
-    return x;
-  }
 };
+
+// The long functions that programs seldom call are compiled once, for both kinds of map.
+constexpr bool IsLongAndRare(int operation) {
+  return operation == OperationNamed("remainder") ||
+         (operation >= OperationNamed("pow") && regions::kOperations[operation].arity < 3);
+}
+
+template <int kOperation, class T>
+JL_ROUTINE Pack<T> CallOnReals(Pack<T> x, Pack<T> y) {
+  return OnReals<kOperation>(x, y, y);
+}
 
 // A real number saturates, and NaN becomes zero.
 template <class To, class From, int kLanes>
@@ -77,8 +81,10 @@ JL_INLINE Bits Evaluate(Bits first, Bits second, Bits third) {
     return Convert<To, T>(x, std::make_integer_sequence<int, kSlots<To>>());
   } else if constexpr (std::is_integral_v<T>) {
     return AsBits(OnIntegers<OnPacks, kOperation, T>(x, y));
+  } else if constexpr (IsLongAndRare(kOperation)) {
+    return AsBits(CallOnReals<kOperation, T>(x, y));
   } else {
-    return AsBits(OnReals<OnPacks, kOperation, Pack<T>>(x, y, (NativeVector<T>)third));
+    return AsBits(OnReals<kOperation, Pack<T>>(x, y, (NativeVector<T>)third));
   }
 }
 
