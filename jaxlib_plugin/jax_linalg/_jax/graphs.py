@@ -111,6 +111,11 @@ def new_value(shape: Sequence[int], dtype: np.dtype) -> Value:
   return Value(core.ShapedArray(tuple(shape), dtype))
 
 
+def literal(data: np.ndarray) -> Value:
+  aval = core.ShapedArray(data.shape, data.dtype)
+  return Value(aval, core.Literal(data, aval))
+
+
 def _plain_dtype(aval: Any) -> np.dtype | None:
   if type(aval) is not core.ShapedArray or aval.memory_space != core.MemorySpace.Device:
     return None
@@ -131,6 +136,7 @@ class Node:
     marks: its own, and those of the calls around it.
     callers: the equations around it, outermost first.
     inlined_calls: how many of the last callers were inlined into its graph.
+    likely_steps: those of a `while`, if anything is known of them.
   """
 
   name: str
@@ -143,6 +149,7 @@ class Node:
   callers: tuple[Equation, ...] = ()
   inlined_calls: int = 0
   bodies: Sequence["Graph"] = ()
+  likely_steps: int | None = None
 
   def replace(self, **changes: Any) -> "Node":
     return dataclasses.replace(self, **changes)

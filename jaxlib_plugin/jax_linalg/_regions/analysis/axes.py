@@ -5,6 +5,7 @@ Sizes prove nothing: a batch of 4 may meet matrices of order 4.
 
 import collections
 from collections.abc import Hashable, Iterable
+from typing import NamedTuple
 
 from jax_linalg._jax.graphs import Node, Value
 from jax_linalg._jax.loops import handovers
@@ -19,6 +20,11 @@ AxisClass = int
 LONGEST_VECTOR = 32
 
 
+class DyingVote(NamedTuple):
+  vote: Node
+  flag: int  # The number of the carried value that it asks for.
+
+
 class Axes:
   """What is known of each node and value, whatever the batch. An axis of size one has no class.
 
@@ -27,6 +33,7 @@ class Axes:
     labels: those of each such node.
     reasons: for every other node, why none can.
     local_votes: each `any` over a batch for which the examples of one pack will do.
+    dying_votes: by the loop that has it. `planning/votes.py` explains both kinds.
     sizes: that of each class.
   """
 
@@ -38,6 +45,7 @@ class Axes:
     self.labels: dict[Node, Labels] = {}
     self.reasons: dict[Node, str] = {}
     self.local_votes: set[Node] = set()
+    self.dying_votes: dict[Node, DyingVote] = {}
     self.sizes: list[int] = []
     self._parents: list[AxisClass] = []
     self._first_axis: dict[Value, AxisClass] = {}

@@ -23,6 +23,7 @@ from jax_linalg._jax.reading import nodes_of
 from jax_linalg._regions.analysis.accumulators import Accumulators
 from jax_linalg._regions.analysis.batch import Batch
 from jax_linalg._regions.analysis.invariants import Invariants, identity
+from jax_linalg._regions.analysis.peeling import peel
 from jax_linalg._regions.analysis.work import operations_of
 from jax_linalg._regions.rules.indexing import SCATTER_SUM
 
@@ -55,7 +56,12 @@ class Splitter:
     """Nodes that together do what this one does, and the one of them that a region must hold."""
     if node not in self._pieces:
       pieces, main = [node], node
-      if node.name in LOOPS and self._can_split(node):
+      if (dying := self._axes.dying_votes.get(node)) and self._batch.objection(dying.vote):
+        first, rest = peel(node, dying)
+        self._axes.add([first, rest])
+        pieces, main = self.pieces_of(rest)
+        pieces = [first, *pieces]
+      elif node.name in LOOPS and self._can_split(node):
         pieces, main = self._split_loop(node)
       elif node.name == "scatter-add" and self._sums_into_shared_array(node):
         pieces, main = _split_scatter(node)

@@ -14,7 +14,7 @@ STEPS_OF_A_WHILE = 16  # A guess, since nothing tells.
 
 def passes_of(node: Node) -> int:
   """How often a node runs its bodies."""
-  length = node.params.get("length", STEPS_OF_A_WHILE) if node.name in LOOPS else 1
+  length = node.params.get("length", node.likely_steps or STEPS_OF_A_WHILE) if node.name in LOOPS else 1
   return length if isinstance(length, int) else 1
 
 

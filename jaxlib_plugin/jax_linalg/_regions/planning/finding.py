@@ -24,7 +24,7 @@ from jax_linalg._regions.planning.endings import endings
 from jax_linalg._regions.planning.links import is_floating
 from jax_linalg._regions.planning.planner import Place, Plan, Planner
 from jax_linalg._regions.planning.stretches import Owner, Slot, Stretches, in_order
-from jax_linalg._regions.planning.votes import find_local_votes
+from jax_linalg._regions.planning.votes import find_votes
 from jax_linalg._regions.targets import Target
 
 _LEAST_SHARE = 0.001  # Of the whole program's time. A batch that gains less is not worth compiling.
@@ -32,7 +32,7 @@ _LEAST_SHARE = 0.001  # Of the whole program's time. A batch that gains less is 
 
 def with_regions(graph: Graph, lowering: Lowering, target: Target) -> Graph:
   axes = Axes(graph.nodes, target)
-  find_local_votes(graph, axes)
+  find_votes(graph, axes)
   work = XlaWork(axes)
   work.add(graph.nodes, graph.outputs)
   judge = GpuJudge(axes, work) if target.has_teams else CpuJudge(axes, work, target.prices)

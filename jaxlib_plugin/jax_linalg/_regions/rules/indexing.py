@@ -272,6 +272,20 @@ _enter_scatter("scatter-min", "biuf", minimum)
 _enter_scatter(SCATTER_SUM, "fc", operator.add)
 
 
+def changes_nothing(use: Use, x: Operand, *others: Symbols) -> bool:
+  """Whether a write is known to put back just what it finds."""
+  if use.node.name == "dynamic_update_slice":
+    updates, windows = others[0], _slice_of(x, others[1:], others[0].shape)
+  else:
+    updates, windows = others[1], _windows_of(use, x, others[0], others[1].shape)
+  if use.node.name not in ("scatter", "dynamic_update_slice") or x.dtype is KEY:
+    return False
+  found = windows.gather(x)
+  # Where a gather gives JAX's usual filler, the write is dropped.
+  filler = {"b": True, "f": np.nan, "c": np.nan}.get(x.dtype.kind) or np.iinfo(x.dtype).min
+  return any(np.array_equal(updates.entries, y.entries) for y in (found, where(windows.in_range, found, filler)))
+
+
 def _slice_labels(node: Node) -> Labels:
   window = node.outputs[0] if node.name == "dynamic_slice" else node.inputs[1]
   sizes = zip(node.inputs[0].shape, window.shape, strict=True)

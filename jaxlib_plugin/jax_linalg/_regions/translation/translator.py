@@ -141,9 +141,6 @@ class Translator:
     if isinstance(x, View):
       self.scope.note_view(value, x)
 
-  def holds(self, value: Value) -> bool:
-    return value in self._held
-
   def read(self, value: Value) -> Operand:
     if value not in self._held:
       if value.size == 0:
