@@ -14,6 +14,7 @@ from jax._src.interpreters import mlir
 from jax._src.lax import linalg
 
 from jax_linalg._jax.backends import compiling_for
+from jax_linalg._jax.dispatching import note_our_call
 from jax_linalg._jax.jaxprs import Primitive
 from jax_linalg._jax.versions import CAN_PARTITION
 
@@ -74,6 +75,7 @@ def custom_call(
     *results, info = ctx.avals_out
     values = custom_call(ctx.replace(avals_out=results), target, operands, batch_rank, flags)
     return [*values, mlir.full_like_aval(ctx, 0, info)]
+  note_our_call(ctx)
   attributes = _partitioning_attributes(ctx, batch_rank) if CAN_PARTITION else {}
   return list(jax.ffi.ffi_lowering(target, extra_attributes=attributes)(ctx, *operands, **flags))
 

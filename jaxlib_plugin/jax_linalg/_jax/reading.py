@@ -64,7 +64,7 @@ _traced_once = functools.lru_cache(maxsize=256)(expansions.traced)
 
 
 def equations_in(jaxpr: Any, steps_of_a_while: int) -> Iterator[tuple[Equation, int]]:
-  """Each equation without a body, and how often it runs. It is much quicker than reading a graph.
+  """Each `while` and each equation without a body, and how often it runs. It is much quicker than reading a graph.
 
   A jaxpr that is called several times from within equally long loops is looked at once.
   """
@@ -73,8 +73,10 @@ def equations_in(jaxpr: Any, steps_of_a_while: int) -> Iterator[tuple[Equation, 
     outer, passes = pending.pop()
     for equation in outer.eqns:
       name = equation.primitive.name
-      if name not in BODIES and name != "custom_linear_solve":
+      has_bodies = name in BODIES or name == "custom_linear_solve"
+      if name == "while" or not has_bodies:
         yield equation, passes
+      if not has_bodies:
         continue
       steps = steps_of_a_while if name == "while" else equation.params.get("length", 1)
       inner_passes = passes * (steps if isinstance(steps, int) else 1)

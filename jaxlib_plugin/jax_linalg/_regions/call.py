@@ -11,7 +11,7 @@ import numpy as np
 from jax import lax
 
 from jax_linalg import _jax
-from jax_linalg._jax import meshes
+from jax_linalg._jax import dispatching, meshes
 from jax_linalg._jax.graphs import KEY, Node, Value, walk
 from jax_linalg._lowering import recorder
 from jax_linalg._regions.analysis.batch import Objection
@@ -100,6 +100,7 @@ def _types_of_call(*operands: Any, region: Region) -> list[Any]:
 
 
 def _lower_call(ctx: _jax.Context, *operands: Any, region: Region) -> Sequence[Any]:
+  dispatching.note_our_call(ctx)
   words, target = region.compiled.bytecode.words, region.stretch.batch.axes.target
   call = functools.partial(jax.ffi.ffi_lowering(TARGET), program=words)
   if region.compiled.coverage:

@@ -6,10 +6,10 @@ from typing import Any
 import jax
 
 from jax_linalg import _jax
-from jax_linalg._jax import programs
+from jax_linalg._jax import dispatching, programs
 from jax_linalg._plugin import failure, platforms
 from jax_linalg._regions import call, format
-from jax_linalg._regions.first_look import is_worth_reading
+from jax_linalg._regions.first_look import FirstLook, first_look
 from jax_linalg._regions.rewrite import rewritten_jaxpr
 
 
@@ -19,23 +19,31 @@ def install() -> None:
     module = format.module_of(platform)
     _jax.register_target_with_state(call.TARGET, module.handlers, module.state_type, platform)
   programs.take_over_lowering(_lower)
+  dispatching.add_ballast_to_long_programs()
 
 
 def _lower(lowering: programs.Lowering) -> Any:
-  """If anything goes wrong with regions, this one program is lowered as it came."""
-  if lowering.platform not in platforms.loaded or failure.reason_failed("region"):
+  if lowering.platform not in platforms.loaded:
     return lowering.lower(lowering.jaxpr)
-  failure.note_signal_handlers()
+  look = failure.contain("region", lambda: first_look(lowering.jaxpr))
+  lowered = _lower_with_regions(lowering, look) if look and (look.is_forced or look.may_gain) else lowering.lower(lowering.jaxpr)
+  if look and look.needs_a_thread and (lowering.platform, lowering.device_count) == ("cpu", 1):
+    dispatching.note_long_program(lowered)
+  return lowered
+
+
+def _lower_with_regions(lowering: programs.Lowering, look: FirstLook) -> Any:
+  """If anything goes wrong with regions, this one program is lowered as it came."""
   fault = None
   try:
-    if is_worth_reading(lowering) and (jaxpr := rewritten_jaxpr(lowering)) is not lowering.jaxpr:
+    if (jaxpr := rewritten_jaxpr(lowering, look.is_forced)) is not lowering.jaxpr:
       return lowering.lower(jaxpr)
   except Exception as error:
     if failure.is_interruption(error):
       raise
     fault = failure.describe(error)
-  module = lowering.lower(lowering.jaxpr)  # If the fault is the program's own, this raises it.
+  lowered = lowering.lower(lowering.jaxpr)  # If the fault is the program's own, this raises it.
   if fault:
     message = f"jax-linalg forms no regions in one program, which runs as usual: {fault}"
     failure.warn_once(("region", fault), f"{message} (with jax {jax.__version__})")
-  return module
+  return lowered

@@ -10,8 +10,11 @@ from jax_linalg._regions.planning.finding import with_regions
 from jax_linalg._regions.targets import target_of
 
 
-def rewritten_jaxpr(lowering: Lowering) -> Any:
+def rewritten_jaxpr(lowering: Lowering, is_forced: bool) -> Any:
   """The program's own jaxpr if it gets no region."""
+  target = target_of(lowering.platform)
+  if not ((is_forced or target.is_measured()) and target.can_run()):
+    return lowering.jaxpr
   is_split = lowering.device_count != 1
   graph = read_graph(lowering.jaxpr, lowering.platform, is_split=is_split, screen=failure.reraise_interruption)
-  return write_graph(with_regions(graph, lowering, target_of(lowering.platform)))
+  return write_graph(with_regions(graph, lowering, target))

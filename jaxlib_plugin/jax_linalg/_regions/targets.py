@@ -117,7 +117,7 @@ def target_of(platform: str) -> Target:
     most_cells=1 << 20,
     smallest_group=16,  # A whole number of packs on every instruction set.
     most_groups=64,
-    most_bytes_of_sums=32 << 20,
+    most_bytes_of_sums=12 << 20,
     maps_go_in_order=True,
     runs_lone_kernels=True,
     sums_scatters=True,
