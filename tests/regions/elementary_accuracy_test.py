@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from jax import lax
 
-from regions import after_a_factorisation, run_in_one_region
+from regions import mapped_on_copies, run_in_one_region
 from serving import run_stock
 
 UNARY = """exp exp2 expm1 log log1p sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh
@@ -33,7 +33,7 @@ def flushed(x):
 
 
 def assert_as_stock(f, *operands):
-  ours = run_in_one_region(after_a_factorisation(f), *operands)
+  ours = run_in_one_region(mapped_on_copies(f), *operands)
   stock = run_stock(jax.vmap(f), *operands)
   for name in stock:
     for part in (np.real, np.imag):

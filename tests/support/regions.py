@@ -2,13 +2,15 @@
 
 import contextlib
 import re
+from unittest import mock
 
 import jax
 import numpy as np
 
 import jax_linalg
+from accuracy import assert_close
 from jax_linalg._plugin import failure, platforms
-from serving import lower
+from serving import lower, run_stock
 
 
 def forcing_regions():
@@ -70,13 +72,19 @@ def mapped_on_copies(f):
   return jax.vmap(example)
 
 
-def compiled_programs(f, *args):
-  """The IR of each forced region, as the last pass leaves it."""
-  latest = {}
-  with forcing_regions(), observing(lambda program: latest.update({program.cells: program})):
-    regions = count_regions(lower(f, *args).as_text())
-  assert len(latest) == regions, "a region was compiled and then dropped"
-  return list(latest.values())
+def compiled_programs(f, *args, forced=True):
+  """The IR of each region that the program has."""
+  from jax_linalg._regions.call import Region
+
+  programs, as_node = {}, Region.as_node
+
+  def noting(region):
+    programs[region.compiled.program.cells] = region.compiled.program
+    return as_node(region)
+
+  with mock.patch.object(Region, "as_node", noting), forcing_regions() if forced else contextlib.nullcontext():
+    assert count_regions(lower(f, *args).as_text()) == len(programs)
+  return list(programs.values())
 
 
 def run_with_regions(f, *args):
@@ -86,6 +94,18 @@ def run_with_regions(f, *args):
   text = lowered.as_text()
   assert count_regions(text)
   return jax.tree.map(np.asarray, lowered.compile()(*args)), text
+
+
+def assert_like_stock(f, *args, tolerance=None, held="while"):
+  """Compares the results of forced regions with stock's, NaN and infinities included.
+
+  Args:
+    held: the names of operations that regions must not leave to XLA, with spaces between.
+  """
+  results, text = run_with_regions(f, *args)
+  assert_close(results, run_stock(f, *args), tolerance, allow_non_finite=True)
+  left = operations_outside(text).intersection(held.split())
+  assert not left, f"{left} are left to XLA"
 
 
 def run_in_regions(f, *args):

@@ -13,6 +13,7 @@ import numpy as np
 from jax import lax
 
 import jax_linalg
+from hlo import collectives
 from random_programs.source import define
 from regions import count_regions, forcing_regions
 
@@ -40,6 +41,26 @@ def check(program, *, forced=(True,)):
       reference.assert_agrees(program.run(lowered.compile()))
     texts[text] = count_regions(text)
   return max(texts.values())
+
+
+def check_sharded(program):
+  """As `check`, with the batch split among four devices. It must gain no collective either."""
+  mesh = jax.make_mesh((4,), ("x",), axis_types=(jax.sharding.AxisType.Auto,))
+
+  def placed(x, axis):
+    return jax.device_put(x, jax.NamedSharding(mesh, jax.P() if axis is None else jax.P(*[None] * axis, "x")))
+
+  with program.settings():
+    args = [placed(x, variable.batch_axis) for x, variable in zip(program.args, program.arguments, strict=True)]
+  with forcing_regions():
+    lowered = program.lower(args)
+  reference = Reference(program)
+  if (regions := count_regions(lowered.as_text())) and reference.results is not None:
+    ours, stock = lowered.compile(), program.lower_as_stock(args).compile()
+    gained = collectives(ours.as_text()) - collectives(stock.as_text())
+    assert not gained, f"it gains {dict(gained)}"
+    reference.assert_agrees(program.run(ours, args))
+  return regions
 
 
 class Reference:

@@ -143,6 +143,8 @@ class _Plan:
     if rule.kind is Kind.MULTIPLIES:
       is_tiled = lengths[label] <= _LONGEST_TILED_SIDE and self._multiplications(node) > 8**2 * lengths[label]
       return (label,) if is_long and not is_tiled else None
+    if rule.kind is Kind.INDEXES and lengths[label] <= _LONGEST_TILED_SIDE:
+      return None  # It is one instruction, and `merge_solves` looks for the rows that it permutes.
     deciding = node.inputs[rule.free_if_constant] if rule.free_if_constant else ()
     if not rule.operations or (deciding and all(value in constants for value in deciding)):
       return (label,) if is_long and entries > _MOST_OPERATIONS and not deciding else None
