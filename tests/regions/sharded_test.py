@@ -18,7 +18,7 @@ from hlo import collectives
 from random_programs.comparing import check_sharded
 from regions import count_regions, forcing_regions
 from serving import lower, run_stock
-from solver_cases import SOLVERS
+from solver_cases import SOLVERS, operands
 
 A, X, W = definite(64, 4), normal(64, 4), normal(4, 4)
 KINDS = ["Auto", "Explicit"]
@@ -149,10 +149,8 @@ def test_shard_map(kind):
   "name, kind", [("solve_discrete_are", "Auto"), ("solve_continuous_are", "Explicit"), ("logm", "Auto"), ("logm", "Explicit")]
 )
 def test_iterative_solvers_stop_early_on_each_device(name, kind):
-  f, operands = SOLVERS[name]
-  rng = np.random.default_rng(0)
-  args = [np.stack(x) for x in zip(*(operands(2, lambda *shape: rng.standard_normal(shape)) for _ in range(64)), strict=True)]
-  text = sharded_text(kind, vmap(f), args, [BATCH] * len(args))
+  args = operands(name, (64,), n=2)
+  text = sharded_text(kind, vmap(SOLVERS[name][0]), args, [BATCH] * len(args))
   assert count_regions(text) and "stablehlo.while" not in text
 
 

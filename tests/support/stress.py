@@ -41,6 +41,8 @@ def main(args):
     failures += spectral_stress.run(ops, for_ops)
   if "regions" in wanted:
     failures += runs.check_values(seeds, options.show)
+  if "functions" in wanted:
+    failures += runs.check_functions(options.count, options.seed, options.show)
   if "speed" in wanted:
     failures += runs.check_speed(seeds, options.show)
   return int(failures > 0)

@@ -13,6 +13,7 @@ control.py    those with a body: loops, branches, derivatives, vmap
 batches.py    those on a whole batch, and `draw`
 comparing.py  `check`
 shrinking.py  `shrink`
+functions.py  programs that call one public function of JAX
 runs.py       the stress runs for values and for speed
 """
 

@@ -26,6 +26,16 @@ def keys(shape, seed):
   return jax.random.wrap_key_data(integers((*shape, 2), "uint32", seed, below=2**32))
 
 
+def arrays_in(tree):
+  """With random keys as their data, and without empty arrays."""
+  arrays = map(jax.numpy.asarray, jax.tree.leaves(tree))
+  return tuple(jax.random.key_data(x) if is_key(x.dtype) else x for x in arrays if x.size)
+
+
+def is_key(dtype):
+  return jax.dtypes.issubdtype(dtype, jax.dtypes.prng_key)
+
+
 def call_for(variable, seed, among=()):
   """The text that makes an argument for the variable."""
   shape, dtype = variable.shape, str(variable.dtype)

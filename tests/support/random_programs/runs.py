@@ -1,11 +1,13 @@
-"""The stress runs on random programs: for their values, and for their speed."""
+"""The stress runs on programs: for their values, and for their speed."""
 
+import collections
 import dataclasses
 import math
 import time
 
 import jax
 
+from random_programs import functions
 from random_programs.batches import draw
 from random_programs.comparing import check
 from random_programs.scopes import FOR_TIMING
@@ -46,6 +48,26 @@ def check_values(seeds, show):
     else:
       with_regions += bool(outcome)
     _report_progress(done, len(seeds), f"{with_regions} with regions, {failures} failed")
+  return failures
+
+
+def check_functions(count, seed, show):
+  """Prints each function that fails and what ends regions, and returns how many fail."""
+  names = functions.sample(count, seed)
+  failures, uncalled, endings = 0, [], collections.defaultdict(list)
+  for done, name in enumerate(names, 1):
+    if (program := functions.program_for(name, seed)) is None:
+      uncalled.append(name)
+    elif isinstance(outcome := _outcome(program), Exception):
+      failures += 1
+      print(f"FAILED: {name}: {type(outcome).__name__}: {outcome}", *[program] * (failures <= show), sep="\n", flush=True)
+    else:
+      for reason in functions.endings_of(program):
+        endings[reason].append(name)
+    _report_progress(done, len(names), f"{len(uncalled)} not called, {failures} failed")
+  print("Not called:", *uncalled)
+  for reason, ended in sorted(endings.items(), key=lambda item: -len(item[1])):
+    print(f"Regions end at {reason}:", *ended)
   return failures
 
 

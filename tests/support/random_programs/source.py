@@ -9,11 +9,13 @@ import jax
 import numpy as np
 
 import jax_linalg
+from random_programs.arguments import is_key
 
 IMPORTS = """\
 import jax, jax.numpy as jnp, jax.scipy as jsp, jax_linalg
 from jax import lax, nn, random, vmap
-from random_programs.arguments import integers, keys, normal, truths
+from jax.experimental import sparse
+from random_programs.arguments import arrays_in, integers, keys, normal, truths
 """
 NAME = re.compile(r"\bv\d+\b")
 
@@ -48,7 +50,7 @@ class Variable:
 
   @property
   def kind(self):
-    if jax.dtypes.issubdtype(self.dtype, jax.dtypes.prng_key):
+    if is_key(self.dtype):
       return "key"
     return {"f": "real", "c": "complex", "b": "bool"}.get(np.dtype(self.dtype).kind, "integer")
 
