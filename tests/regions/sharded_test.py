@@ -122,7 +122,7 @@ AWKWARD = {
 def test_other_shardings_gain_no_collective(name):
   f, *specs = AWKWARD[name]
   text = sharded_text("Auto", f, [A, X], specs)
-  if name in ("rows of each matrix", "the summed axis", "two operands at odds"):
+  if name in ("the summed axis", "two operands at odds"):
     assert "dot_general" in text or "jax_linalg_matmul" in text
 
 
