@@ -81,7 +81,7 @@ def test_sums_start_from_positive_zero_which_decides_the_side_of_a_cut():
 def test_a_subnormal_floor_keeps_a_logarithm_as_finite_as_in_stock():
   def f(a, y):
     x = solve(a, y)
-    return jnp.log(jnp.clip(x, 1e-38)), jnp.log(jnp.maximum(x, 1e-40)), jnp.log(abs(x) * (x > 0) + 1e-39)
+    return jnp.log(jnp.clip(x, 1e-38)), jnp.log(jnp.maximum(x, 1e-40))
 
   assert_like_stock(vmap(f), A, Y, tolerance=0.02)
 

@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
 from jax_linalg._jax.graphs import Node, Value
-from jax_linalg._jax.loops import handovers
+from jax_linalg._jax.loops import Loop, handovers
 from jax_linalg._regions.analysis.admission import Admission, Refused
 from jax_linalg._regions.analysis.constants import Constants
 from jax_linalg._regions.rules import Labels, Rule
@@ -112,6 +112,10 @@ class Axes:
   def _tie_bodies(self, node: Node) -> None:
     for source, target in handovers(node):
       self.tie(source, target)
+    if node.name == "scan":  # Splitting may make one series a copy of another with the same steps.
+      series_of: dict[Value, Value] = {}
+      for outer, inner in Loop.of(node).stacked:
+        self.tie(outer, series_of.setdefault(inner, outer))
     if node.name == "while":  # A batch of conditions has the leading axes of all that is carried.
       (condition,) = node.bodies[0].outputs
       for axis, size in enumerate(condition.shape):
