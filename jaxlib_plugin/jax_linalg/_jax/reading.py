@@ -1,9 +1,10 @@
 """Turns a jaxpr into a graph, with its calls inlined."""
 
-import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 from jax._src import core, sharding_impls
 
@@ -27,6 +28,9 @@ from jax_linalg._jax.versions import open_jaxpr
 # It is called with an exception from another's code, and raises that again if it must not be lost.
 Screen = Callable[[Exception], None]
 
+_MOST_TRACES = 512
+_traces: dict[Hashable, Any] = {}
+
 
 def read_graph(jaxpr: Any, platform: str, *, is_split: bool, screen: Screen) -> Graph:
   """`is_split` says whether XLA will split the program's arrays among several devices."""
@@ -34,33 +38,39 @@ def read_graph(jaxpr: Any, platform: str, *, is_split: bool, screen: Screen) -> 
 
 
 def nodes_of(
-  function: Callable[..., Any], operands: Sequence[Value], result: Value, like: Node
+  function: Callable[..., Any],
+  operands: Sequence[Value],
+  result: Value,
+  like: Node,
+  settings: tuple[Hashable, ...] = (),
 ) -> list[Node]:
-  """The nodes that make `result = function(*operands)`, with the source line and marks of `like`.
+  """The nodes that make `result = function(*operands, *settings)`, with the source line of `like`.
 
-  The function must be a plain one of `jax.lax`'s primitives. Its traces are kept.
+  The function must be a plain one of `jax.lax`'s primitives, without a closure. Its traces are kept.
   """
+  types = tuple(expansions.plain_type(value.aval) for value in operands)
+  key = getattr(function, "__code__", function), types, settings, result.shape, jax.config.jax_enable_x64
+  if (jaxpr := _traces.get(key)) is None:
+    with jax.numpy_rank_promotion("allow"), jax.numpy_dtype_promotion("standard"):
+      jaxpr = expansions.traced(lambda *x: jnp.broadcast_to(function(*x, *settings), result.shape), *types)
+    if len(_traces) >= _MOST_TRACES:
+      _traces.clear()
+    _traces[key] = jaxpr
   reader = _Reader("", False, lambda error: None, {})
-  jaxpr = _traced_once(function, *(expansions.plain_type(value.aval) for value in operands))
   (computed,) = reader.read(jaxpr, operands, like.marks, like.callers, inlined_calls=1)
   nodes = [
-    like.replace(
-      name=node.name,
-      primitive=node.primitive,
-      params=node.params,
-      inputs=node.inputs,
-      outputs=node.outputs,
-      bodies=(),
-    )
-    for node in reader.nodes
+    like.replace(name=x.name, primitive=x.primitive, params=x.params, inputs=x.inputs, outputs=x.outputs, bodies=())
+    for x in reader.nodes
   ]
-  assert nodes and list(nodes[-1].outputs) == [computed]
   assert (computed.shape, computed.dtype) == (result.shape, result.dtype)
+  if not nodes or list(nodes[-1].outputs) != [computed]:
+    return [*nodes, identity(computed, result, like)]
   nodes[-1].outputs = [result]
   return nodes
 
 
-_traced_once = functools.lru_cache(maxsize=256)(expansions.traced)
+def identity(source: Value, result: Value, like: Node) -> Node:
+  return like.replace(name="copy", primitive=jax.lax.copy_p, params={}, inputs=[source], outputs=[result], bodies=())
 
 
 def equations_in(jaxpr: Any, steps_of_a_while: int) -> Iterator[tuple[Equation, int]]:

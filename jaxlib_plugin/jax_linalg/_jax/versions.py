@@ -1,5 +1,6 @@
 """What differs between the versions of JAX. It uses no internals, so any JAX can import it."""
 
+import math
 from typing import Any
 
 import jax
@@ -15,6 +16,14 @@ ABORTS_ON_MARKED_CONSTANTS = jax.__version_info__[:2] == (0, 5)
 STOCK_SPLITS_FFT_BATCHES = jax.__version_info__ >= (0, 12)
 # Whether stock JAX spreads a batch over threads, where it otherwise calls LAPACK in a loop.
 LAPACK_SHARES_BATCHES = jax.__version_info__[:2] == (0, 10)
+# What XLA's simplifier does.
+XLA_CANCELS_INVERSES = jax.__version_info__ < (0, 11, 1)
+XLA_JOINS_EXPONENTIALS = jax.__version_info__ < (0, 11, 2)
+XLA_INVERTS_BROADCAST_DIVISORS = jax.__version_info__ < (0, 12, 1)
+XLA_REGROUPS_QUOTIENTS = jax.__version_info__ < (0, 12, 2)
+XLA_TRUSTS_SUBNORMAL_FLOORS = jax.__version_info__ >= (0, 12, 2)
+# In bytes. JAX passes a larger constant as an argument, so XLA cannot fold it.
+LARGEST_EMBEDDED_CONSTANT = 1024 if jax.__version_info__ >= (0, 12, 1) else math.inf
 
 
 def open_jaxpr(jaxpr: Any) -> Any:

@@ -7,6 +7,7 @@ from jax_linalg._jax.reading import read_graph
 from jax_linalg._jax.writing import write_graph
 from jax_linalg._plugin import failure
 from jax_linalg._regions.planning.finding import with_regions
+from jax_linalg._regions.simplifying.simplifier import simplified
 from jax_linalg._regions.targets import target_of
 
 
@@ -17,4 +18,4 @@ def rewritten_jaxpr(lowering: Lowering, is_forced: bool) -> Any:
     return lowering.jaxpr
   is_split = lowering.device_count != 1
   graph = read_graph(lowering.jaxpr, lowering.platform, is_split=is_split, screen=failure.reraise_interruption)
-  return write_graph(with_regions(graph, lowering, target))
+  return write_graph(with_regions(simplified(graph), lowering, target))

@@ -11,8 +11,8 @@ import numpy as np
 
 from jax_linalg._jax.graphs import Node, Value, copy_nodes
 from jax_linalg._jax.loops import Carried, Loop, Passed
+from jax_linalg._jax.reading import identity
 from jax_linalg._regions.analysis.batch import Batch
-from jax_linalg._regions.analysis.invariants import identity
 from jax_linalg._regions.rules import Kind
 
 _ADDS = ("add", "add_any")

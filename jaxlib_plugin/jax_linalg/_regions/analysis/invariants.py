@@ -6,7 +6,7 @@ from jax import lax
 
 from jax_linalg._jax.graphs import Graph, Node, Value, copy_nodes
 from jax_linalg._jax.loops import Loop, Passed
-from jax_linalg._jax.reading import nodes_of
+from jax_linalg._jax.reading import identity, nodes_of
 from jax_linalg._regions.analysis.axes import Axes
 
 
@@ -75,12 +75,6 @@ def _constants_read(
 ) -> list[Passed]:
   read = dict.fromkeys((*outputs, *(x for node in nodes for x in node.inputs)))
   return [Passed(outer_of[inner], inner) for inner in read if inner in outer_of]
-
-
-def identity(source: Value, result: Value, like: Node) -> Node:
-  return like.replace(
-    name="copy", primitive=lax.copy_p, params={}, inputs=[source], outputs=[result], bodies=()
-  )
 
 
 def _first_entry(series: object) -> object:

@@ -8,9 +8,8 @@ import numpy as np
 
 from jax_linalg._jax.graphs import Node, literal
 from jax_linalg._jax.loops import Loop
-from jax_linalg._jax.reading import nodes_of
+from jax_linalg._jax.reading import identity, nodes_of
 from jax_linalg._regions.analysis.axes import DyingVote
-from jax_linalg._regions.analysis.invariants import identity
 
 
 def peel(node: Node, dying: DyingVote) -> tuple[Node, Node]:

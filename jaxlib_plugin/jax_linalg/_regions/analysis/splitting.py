@@ -19,10 +19,10 @@ from jax import lax
 
 from jax_linalg._jax.graphs import LOOPS, Node, Value, copy_nodes
 from jax_linalg._jax.loops import Carried, Loop, Passed
-from jax_linalg._jax.reading import nodes_of
+from jax_linalg._jax.reading import identity, nodes_of
 from jax_linalg._regions.analysis.accumulators import Accumulators
 from jax_linalg._regions.analysis.batch import Batch
-from jax_linalg._regions.analysis.invariants import Invariants, identity
+from jax_linalg._regions.analysis.invariants import Invariants
 from jax_linalg._regions.analysis.peeling import peel
 from jax_linalg._regions.analysis.work import operations_of
 from jax_linalg._regions.rules.indexing import SCATTER_SUM

@@ -25,7 +25,7 @@ def contract(program: Program) -> Program:
   factors, is_product = np.zeros((count, 2), np.int64), np.zeros(count, bool)
 
   def contract_map(x: ir.Map) -> ir.Map:
-    for side in 1, 0:
+    for side in 0, 1:
       if is_product[x.operands[side]].all():
         operands = np.vstack([factors[x.operands[side]].T, x.operands[1 - side]])
         return ir.Map(x.results, _CONTRACTED[x.operation, side], x.dtype, operands)

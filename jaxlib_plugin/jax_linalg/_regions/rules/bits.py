@@ -40,6 +40,18 @@ def _high_half_of_product(x: Symbols, y: Symbols) -> Symbols:
   return high - where(x < 0, y, 0) - where(y < 0, x, 0) if x.dtype.kind == "i" else high
 
 
+def _next_after(x: Symbols, target: Symbols) -> Symbols:
+  """The bits of two numbers of one sign are in the order of their sizes."""
+  bits, aim = _unsigned(x), _unsigned(target)
+  sign = np.array(-0.0, x.dtype).view(bits.dtype)
+  size, aimed_size = bits & ~sign, aim & ~sign
+  shrinks = (size > aimed_size) | ((bits ^ aim) >= sign)
+  moved = where(size.equals(0), (aim & sign) | 1, where(shrinks, bits - 1, bits + 1))
+  moved = where(bits.equals(aim) | (size | aimed_size).equals(0), aim, moved).viewed_as(x.dtype)
+  return where(x.is_nan() | target.is_nan(), x.constant(np.nan), moved)
+
+
+elementwise("nextafter", "f", _next_after, operations=18)
 elementwise("not", "biu", operator.invert)
 elementwise("and", "biu", operator.and_)
 elementwise("or", "biu", operator.or_)

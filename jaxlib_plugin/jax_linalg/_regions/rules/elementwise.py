@@ -13,11 +13,6 @@ from jax_linalg._regions.rules import complex_functions
 from jax_linalg._regions.rules.rule import Kind, Use, aligned, elementwise, rule
 
 
-def _add(x: Symbols, y: Symbols) -> Symbols:
-  """XLA drops the addition of an array of zeros, and so keeps a negative zero."""
-  return x if not y.entries.any() else y if not x.entries.any() else x + y
-
-
 def _add_cotangents(x: Symbols, y: Symbols) -> Symbols:
   """Every constant zero is dropped here, as JAX drops the zeros that it knows."""
   has_zero = (x.entries == 0) | (y.entries == 0)
@@ -26,13 +21,7 @@ def _add_cotangents(x: Symbols, y: Symbols) -> Symbols:
 
 
 def _divide(x: Symbols, y: Symbols) -> Symbols:
-  if x.is_complex:
-    return complex_functions.divide(x, y, _divide)
-  if x.dtype.kind == "f" and y.is_constant:
-    fractions, exponents = np.frexp(y.values())
-    if (abs(fractions) == 0.5).all() and (abs(exponents) < 100).all():  # Powers of two.
-      return x * (1 / y.values())
-  return x / y
+  return complex_functions.divide(x, y) if x.is_complex else x / y
 
 
 def _reciprocal(x: Symbols) -> Symbols:
@@ -64,14 +53,14 @@ def _power(x: Symbols, y: Symbols) -> Symbols:
   if x.is_complex:
     return complex_functions.power(x, y)
   exponent = y.values().flat[0] if y.is_constant and (y.entries == y.entries.flat[0]).all() else 0
-  if exponent not in (-0.5, 1.5, -1.5):
+  if exponent not in (0.5, -0.5, 1.5, -1.5):
     return x.apply("pow", y)
   # A root is as accurate, and several times faster. Unlike it, a power is positive at -0 and -∞.
   x = where(x.equals(-np.inf) | x.equals(0), abs(x), x)
   root = x.apply("sqrt")
   if exponent == -1.5:  # The factor keeps the divisor from underflowing before the result overflows.
     return x.constant(4) / ((x * 4) * root)
-  return x * root if exponent > 0 else _reciprocal(root)
+  return x * root if exponent > 1 else root if exponent > 0 else _reciprocal(root)
 
 
 def _exponential(x: Symbols) -> Symbols:
@@ -82,7 +71,7 @@ def _multiply_add(x: Symbols, y: Symbols, z: Symbols) -> Symbols:
   return x.apply("multiply_add", y, z) if x.dtype.kind == "f" else x * y + z
 
 
-elementwise("add", "iufc", _add)
+elementwise("add", "iufc", operator.add)
 elementwise("add_any", "iufc", _add_cotangents)
 elementwise("sub", "iufc", operator.sub)
 elementwise("neg", "iufc", operator.neg)

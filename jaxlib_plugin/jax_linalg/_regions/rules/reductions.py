@@ -114,6 +114,8 @@ def _enter_cumulative(name: str, dtype_kinds: str, combine: Combine) -> None:
     entries = x.entries.copy()
     along = np.moveaxis(entries, axis, 0)[:: -1 if reverse else 1]
     places, half = np.arange(len(along)), 1
+    if combine is operator.add and len(along) > 1:  # Like a sum, it starts from +0.
+      along[0] = (x.with_entries(along[0]) + 0).entries
     while half < len(along):
       upper = places[places & half != 0]
       ends = upper // half * half - 1
