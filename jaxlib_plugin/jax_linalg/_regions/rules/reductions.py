@@ -53,6 +53,8 @@ def sum_last_axis(x: Symbols) -> Symbols:
   if is_constant.any():
     totals[is_constant] = (sum_last_axis(x.with_entries(rows[is_constant])) + 0).entries
   terms = rows[~is_constant]
+  if terms.shape[1] == 3:  # The instruction adds every other term first, so this is XLA's order.
+    terms = terms[:, [0, 2, 1]]
 
   def add() -> Cells:
     return x.builder.emit(Sum(x.builder.cells.new(x.dtype, len(terms)), x.dtype, terms))

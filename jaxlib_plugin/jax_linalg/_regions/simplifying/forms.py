@@ -182,6 +182,8 @@ class Forms:
         return node.params["y"] > 0 and node.params["y"] % 2 == 0
       case "max":
         return any(map(self.is_nonnegative, node.inputs))
+      case "min" if any(self.made_by(x, "max") for x in node.inputs) and any(map(self.is_folded, node.inputs)):
+        return False  # XLA makes it a clamp.
       case "min" | "select_n":
         return all(map(self.is_nonnegative, node.inputs[node.name == "select_n" :]))
       case "pow" | "broadcast_in_dim":
