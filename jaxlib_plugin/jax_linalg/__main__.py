@@ -23,7 +23,7 @@ def main(argv: Sequence[str] | None = None) -> int:
   commands.add_parser("demo", help="measure the speed-ups on this machine")
   tuning = commands.add_parser("tune", help="measure this machine, and route by the results")
   add = tuning.add_argument
-  add("ops", nargs="*", metavar="OP", help=f"only these of {', '.join(OPS)}; on a GPU, region")
+  add("ops", nargs="*", metavar="OP", help=f"only these of {', '.join(OPS)}, region")
   add("--jobs", type=int, default=4, help="the most processes to use (default: %(default)s)")
   add("--minutes", type=float, default=15, help="keep what is done by then (default: %(default)s)")
   add("--output", type=Path, metavar="FILE", help="write a whole table there, and not to the cache")

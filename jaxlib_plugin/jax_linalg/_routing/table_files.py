@@ -13,7 +13,8 @@ from jax_linalg._routing.table import MALFORMED, Table
 from jax_linalg._version import __version__
 from jax_linalg.ops import Machine
 
-_FORMAT = 1  # A file is used whichever version of jax-linalg wrote it, if it has this format.
+# A file is used whichever version of jax-linalg wrote it. Format 2 added `prices`.
+_FORMAT, _READABLE_FORMATS = 2, (1, 2)
 
 
 class Unusable(Exception):
@@ -43,7 +44,7 @@ def read(path: Path) -> dict[str, Table]:
     return {}
   try:
     data = json.loads(path.read_bytes())
-    if data["version"] != _FORMAT:
+    if data["version"] not in _READABLE_FORMATS:
       raise Unusable(f"has a format that jax-linalg {__version__} cannot read")
     return {vendor: Table.from_json(table) for vendor, table in data["tables"].items()}
   except (OSError, *MALFORMED) as error:

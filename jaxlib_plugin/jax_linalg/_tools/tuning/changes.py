@@ -8,6 +8,8 @@ import numpy as np
 from jax_linalg._routing import launch_shapes, speed
 from jax_linalg._routing.table import Crossover, Launch, Table
 
+_NOTABLE_FACTOR = 1.5
+
 
 def describe(new: Table, old: Sequence[Table]) -> Iterator[str]:
   machine = new.machine
@@ -24,6 +26,10 @@ def describe(new: Table, old: Sequence[Table]) -> Iterator[str]:
         before = _shape(launch_shapes.launch_for(row, dtype, launch.size, old))
         if (after := _shape(launch)) != before:
           yield f"{row}, {dtype}, size {launch.size:g}: {after}; was {before}"
+  for kind, price in new.prices.items():
+    was = next(table.prices[kind] for table in old if kind in table.prices)
+    if not 1 / _NOTABLE_FACTOR < price / was < _NOTABLE_FACTOR:
+      yield f"region, {kind}: {price:g} ns; was {was:g} ns"
 
 
 def _verdict(crossover: Crossover | None, lanes: int) -> str:

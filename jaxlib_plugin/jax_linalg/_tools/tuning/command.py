@@ -30,9 +30,9 @@ def run(ops: Sequence[str], jobs: int, minutes: float, output: Path | None) -> i
 
 def _tune(ops: set[str], jobs: int, deadline: float, output: Path | None) -> int:
   machine = workers.default_machine()
-  if not (machine.is_gpu and platforms.can_form_regions()):  # On a CPU, a cost model decides.
+  if not platforms.can_form_regions():
     ops = ops - {"region"}
-  series = series_for(ops)
+  series = series_for(ops, machine)
   path = output or table_files.tuned_path()
   path.parent.mkdir(parents=True, exist_ok=True)  # Better to fail now than after measuring.
   stored = _usable_tables(path)

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Collection, Sequence
 
+from jax_linalg._routing.table import ANY_DTYPE
 from jax_linalg._tools.cases import CASES, REGION, Case
 from jax_linalg._tools.inputs import Inputs
 from jax_linalg.ops import OPS, Machine, workloads
@@ -39,10 +40,10 @@ class Series:
 
   def __str__(self) -> str:
     form = "" if self.form == "square" else f", {self.form}"
-    return f"{self.case_name}{form}, {self.dtype}"
+    return f"{self.case_name}{form}, {self.dtype}".removesuffix(f", {ANY_DTYPE}")
 
 
-def series_for(ops: Collection[str]) -> list[Series]:
+def series_for(ops: Collection[str], machine: Machine) -> list[Series]:
   """The commonest dtypes come first, so that a time limit loses only the rarest."""
   cases = [case for case in CASES.values() if case.op in ops and case.sizes.on_cpu]
   series = [
@@ -52,7 +53,10 @@ def series_for(ops: Collection[str]) -> list[Series]:
     if dtype in case.dtypes
     for form in _forms(case)
   ]
-  return series + [Series(REGION.name, "square", d) for d in REGION.dtypes if REGION.name in ops]
+  if REGION.name not in ops:
+    return series
+  dtypes = REGION.dtypes if machine.is_gpu else [ANY_DTYPE]  # A CPU has one table of prices for all.
+  return series + [Series(REGION.name, "square", dtype) for dtype in dtypes]
 
 
 def _forms(case: Case) -> list[str]:

@@ -19,7 +19,7 @@ from jax_linalg import _jax
 from jax_linalg._plugin import failure, platforms
 from jax_linalg._routing import machines
 from jax_linalg._tools.cases import REGION
-from jax_linalg._tools.tuning import regions
+from jax_linalg._tools.tuning import prices, regions
 from jax_linalg._tools.tuning.measure import measure
 from jax_linalg._tools.tuning.series import Series
 
@@ -52,7 +52,9 @@ def main(lock_path: str, core: str | None = None) -> None:
   for line in sys.stdin:
     series = Series(**json.loads(line))
     try:
-      if series.case is REGION:
+      if series.case is REGION and platform.vendor == "cpu":
+        table = prices.measure(platform)
+      elif series.case is REGION:
         table = regions.measure(series.dtype, platform, turn)
       else:
         table = measure(series, platform, turn)

@@ -1,0 +1,86 @@
+"""Fits the prices of the regions' cost model to programs that are timed on one core."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+import scipy.optimize
+
+import jax_linalg
+from jax_linalg._jax.graphs import Graph
+from jax_linalg._plugin.platforms import Platform
+from jax_linalg._regions import rewrite
+from jax_linalg._regions.costs.counts import Counts, Prices, time_of
+from jax_linalg._regions.costs.whole import counts_of_graph
+from jax_linalg._regions.targets import Target
+from jax_linalg._routing import machines, table_files
+from jax_linalg._routing.table import Table
+from jax_linalg._tools import timing
+from jax_linalg._tools.tuning import corpus
+from jax_linalg._tools.tuning.experiment import rounded
+
+_PROGRAMS = 100
+_SECONDS_FOR_A_PROGRAM = 0.1
+_DISPATCH = 6000  # The nanoseconds that JAX takes to call any program.
+_PULL_TO_OLD_PRICES = 0.3  # It holds a price that the timings say little about.
+_USUAL_ERROR = 0.3  # In the logarithm of a time. Larger errors count for less than their square.
+
+
+class Timed(NamedTuple):
+  counts: Counts
+  nanoseconds: float
+
+
+def timings_of(f: Callable[..., Any], operands: Sequence[Any]) -> dict[str, Timed]:
+  """The program without regions, and with all that can form, both generated and interpreted."""
+  counts: dict[str, Counts] = {}
+  contenders = {}
+
+  def count(before: Graph, after: Graph, target: Target) -> None:
+    counts["without"], counts[way] = (counts_of_graph(graph, target) for graph in (before, after))
+
+  rewrite.observers.append(count)
+  try:
+    with jax_linalg.forced("region"):
+      contenders[way := "generated"] = timing.compiled(f, operands)
+      with jax_linalg.disabled("machine_code"):
+        contenders[way := "interpreted"] = timing.compiled(f, operands)
+  finally:
+    rewrite.observers.remove(count)
+  with jax_linalg.disabled("region"):
+    contenders["without"] = timing.compiled(f, operands)
+  seconds = timing.race(contenders, _SECONDS_FOR_A_PROGRAM)
+  return {way: Timed(counts[way], 1e9 * seconds[way]) for way in counts}
+
+
+def timings_of_corpus(seed: int) -> dict[str, Timed]:
+  with jax.enable_x64(seed % 5 == 0):
+    timings = timings_of(*corpus.program(seed))
+  jax.clear_caches()
+  return timings
+
+
+def predicted(timed: Timed, prices: Prices) -> float:
+  return _DISPATCH + time_of(timed.counts, prices)
+
+
+def fit(timings: Iterable[Timed], old: Prices) -> dict[str, float]:
+  """The prices that make the ratios of predicted to measured times nearest to one."""
+  all_counts, times = zip(*timings, strict=True)
+  counts = np.array([[x.get(kind, 0) for kind in old] for x in all_counts])
+  start = np.log(list(old.values()))
+
+  def errors(log_prices: np.ndarray) -> np.ndarray:
+    ratios = (_DISPATCH + counts @ np.exp(log_prices)) / times
+    return np.concatenate([np.log(ratios), _PULL_TO_OLD_PRICES * (log_prices - start)])
+
+  best = scipy.optimize.least_squares(errors, start, loss="soft_l1", f_scale=_USUAL_ERROR)
+  return {kind: rounded(price) for kind, price in zip(old, np.exp(best.x), strict=True)}
+
+
+def measure(platform: Platform) -> Table:
+  machine = machines.local_machine(platform)
+  timings = [timed for seed in range(_PROGRAMS) for timed in timings_of_corpus(seed).values()]
+  prices: Mapping[str, float] = fit(timings, table_files.shipped_for(machine).prices)
+  return Table(machine, f"measured against jax {jax.__version__}", prices=prices)
