@@ -83,7 +83,7 @@ def test_only_a_table_sends_products_to_the_kernel():
 
 def test_tuning_measures_products(monkeypatch):
   series = Series("matmul", "square", "float32")
-  assert series in series_for(["matmul"])
+  assert series in series_for(["matmul"], machines.machine_of(platforms.loaded["cpu"]))
   monkeypatch.setattr(experiment, "_GPU_PACKS", 8)
   monkeypatch.setattr(Series, "sizes", lambda series, machine: [3])
   table = measure(series, PLATFORM, contextlib.nullcontext)
