@@ -90,7 +90,8 @@ def test_every_kind_of_launch_of_a_region_is_right(inputs):
 @pytest.mark.skipif(jax.default_backend() == "cpu", reason="tests/regions does that")
 def test_random_programs_agree_with_stock():
   with jax.default_matmul_precision("highest"):
-    assert sum(bool(random_programs.check(seed)) for seed in range(50)) >= 25
+    programs = (random_programs.draw(seed, random_programs.FOR_A_GPU) for seed in range(50))
+    assert sum(bool(random_programs.check(program)) for program in programs) >= 25
 
 
 @pytest.mark.parametrize("name", ["schur", "hessenberg"])

@@ -24,11 +24,6 @@ ALL = ["bool", *INTEGERS, *REALS, *COMPLEXES]
 
 
 
-def unless_emulated(functions):
-  """For those of the C library, which end a region on a GPU."""
-  return {} if IS_EMULATED else functions
-
-
 def special_values(dtype):
   dtype = np.dtype(dtype)
   if dtype.kind == "b":
@@ -143,7 +138,7 @@ def test_exact_operations_on_reals(dtype):
   )
   functions["to even"] = lambda x, y: lax.round(x, lax.RoundingMethod.TO_NEAREST_EVEN)
   functions["bits"] = lambda x, y: lax.bitcast_convert_type(x, f"int{8 * x.dtype.itemsize}")
-  functions |= unless_emulated(binary("rem"))
+  functions |= binary("rem")
   return Case(functions | ORDER | POWERS | WITH_CONSTANTS, all_pairs(dtype))
 
 
@@ -184,8 +179,6 @@ FUNCTIONS = {
   "tanh": (np.tanh, -50, 50),
   "logistic": (lambda x: 1 / (1 + np.exp(-x)), -80, 80),
   "rsqrt": (lambda x: 1 / np.sqrt(x), 0, 1e38),
-}
-IN_THE_LIBRARY = {
   "exp2": (np.exp2, -100, 100),
   "log2": (np.log2, 0, 1e38),
   "tan": (np.tan, -1e9, 1e9),
@@ -202,8 +195,7 @@ IN_THE_LIBRARY = {
   "erfc": (in_extended_precision("erfc"), -5, 8),
 }
 if not hasattr(lax, "log2"):
-  del IN_THE_LIBRARY["log2"]
-FUNCTIONS |= unless_emulated(IN_THE_LIBRARY)
+  del FUNCTIONS["log2"]
 
 
 def arguments(rng, low, high, dtype, count=6000):
@@ -235,12 +227,11 @@ def test_functions_are_within_two_ulps_or_as_accurate_as_xla(dtype):
 def test_functions_at_special_values(dtype):
   x, y = all_pairs(dtype)
   x = np.where(abs(x) == np.finfo(dtype).tiny, x * 2**20, x)  # XLA flushes some on their way.
-  functions = unary(" ".join(FUNCTIONS))
-  in_the_library = binary("pow atan2")
+  functions = unary(" ".join(FUNCTIONS)) | binary("pow atan2")
   functions["slope of tanh"] = lambda x, y: jax.grad(jnp.tanh)(jnp.clip(x, -1, 1))
-  in_the_library["integer exponent"] = lambda x, y: lax.pow(x, jnp.int32(3) + (y > 0))
+  functions["integer exponent"] = lambda x, y: lax.pow(x, jnp.int32(3) + (y > 0))
   functions["reciprocal"] = lambda x, y: lax.integer_pow(x, -2)
-  return Case(functions | unless_emulated(in_the_library), [x, y], ulps=40)
+  return Case(functions, [x, y], ulps=40)
 
 
 def test_no_lane_affects_another():
@@ -257,12 +248,12 @@ def test_complex_numbers(dtype):
   functions |= unary("neg abs sign square real imag conj exp")
   functions["div"] = lambda x, y: x / (y + 9)
   functions["complex"] = lambda x, y: lax.complex(x.real, y.imag)
-  in_the_library = unary("log sqrt sin cos tanh") | {
+  functions |= unary("log sqrt sin cos tanh") | {
     "pow": lambda x, y: (x + 9) ** (y / 4),
     "zero to a power": lambda x, y: (x * 0) ** jnp.complex_(abs(y)).astype(dtype),
     "below the cut": lambda x, y: [f(jnp.conj(x)) for f in (jnp.sqrt, jnp.log)],
   }
-  return Case(functions | unless_emulated(in_the_library), all_pairs(dtype), ulps=40)
+  return Case(functions, all_pairs(dtype), ulps=40)
 
 
 @compared_with_xla(*COMPLEXES)
@@ -270,7 +261,7 @@ def test_complex_numbers_are_finite_where_xlas_are(dtype):
   huge = float(np.finfo(dtype).max) / 4
   values = [0, 1 + 2j, huge + huge * 1j, 8 / huge * 1j, np.inf, complex(1, np.inf), np.nan]
   x, y = (z.ravel().astype(dtype) for z in np.meshgrid(values, values))
-  functions = binary("div") | unary("abs") | unless_emulated(unary("sqrt log"))
+  functions = binary("div") | unary("abs") | unary("sqrt log")
   finite = {name: lambda x, y, f=f: jnp.isfinite(f(x, y)) for name, f in functions.items()}
   return Case(finite, [x, y])
 
@@ -405,6 +396,7 @@ def test_formulas_and_what_transformations_make(dtype):
     "polynomials": lambda x: [jnp.polyval(x[:n, 0], x[4]) for n in (1, 3, 5)],
     "long polynomial": lambda x: jnp.polyval(x.ravel(), x[0]),
     "logarithms of sums": lambda x: lax.cumlogsumexp(x, 1),
+    "gamma": lambda x: (lax.lgamma(x + 2), lax.digamma(x + 2), lax.erf_inv(x / 3)),
     "gradient": jax.grad(lambda x: jax.checkpoint(squares)(x) + (x * x).sum()),
     "unwritten": lambda x: jnp.empty_like(x).at[:].set(x),
   }

@@ -17,7 +17,8 @@ import random_programs
 from accuracy import assert_close, assert_same_bits
 from examples import workloads
 from jax_linalg._plugin import platforms
-from jax_linalg._regions import on_gpu
+from jax_linalg._regions import call
+from jax_linalg._regions.targets import TABLE_ROW
 from jax_linalg._routing import machines, tables_in_use
 from jax_linalg._routing.table import Crossover, Table
 from jax_linalg._tools import program
@@ -26,19 +27,17 @@ from jax_linalg._tools.inputs import Inputs
 from jax_linalg._tools.tuning import regions as tuning
 from jax_linalg.gpu import launch
 from launches import limit_shared_memory
-from regions import mapped_on_copies, count_regions, forcing_regions, run_in_one_region
+from regions import (
+  count_regions,
+  forcing_regions,
+  mapped_on_copies,
+  run_in_one_region,
+  run_with_regions,
+)
 from serving import lower, run_stock
 
 REALS = ["float32", "float64"]
 DTYPES = [*REALS, "complex64", "complex128"]
-
-
-def run_in_regions(f, *args):
-  """The results, and the text of the program."""
-  with forcing_regions():
-    lowered = lower(f, *args)
-  assert count_regions(lowered.as_text())
-  return jax.tree.map(np.asarray, lowered.compile()(*args)), lowered.as_text()
 
 
 def attribute(name, text):
@@ -48,14 +47,15 @@ def attribute(name, text):
 
 def test_random_programs_agree_with_stock():
   first = 1000 + 12 * ["cuda", "rocm", "radeon", "t4"].index(os.environ["JL_EMULATE"])
-  assert sum(bool(random_programs.check(seed)) for seed in range(first, first + 12)) >= 6
+  programs = (random_programs.draw(seed, random_programs.FOR_A_GPU) for seed in range(first, first + 12))
+  assert sum(bool(random_programs.check(program)) for program in programs) >= 6
 
 
 @pytest.mark.parametrize("make", [workloads.kalman, workloads.kalman_grad])
 def test_a_filter_and_its_gradient_are_one_launch_in_float32(make):
   f, (*model, series) = make(5)
   args = (*model, series[:, :4])
-  results, text = run_in_regions(f, *args)
+  results, text = run_with_regions(f, *args)
   assert text.count("custom_call") == 1 and "stablehlo.while" not in text
   assert_close(results, run_stock(f, *args), 1e-5)
 
@@ -85,18 +85,18 @@ def test_every_op_of_a_region_is_right(dtype):
 def test_no_bit_depends_on_the_team_or_on_where_scratch_lies(dtype, monkeypatch):
   inputs = Inputs(dtype, 7, 3)  # More examples than the emulator's grid has warps.
   operands = REGION.operands(inputs)
-  expected, text = run_in_regions(REGION.call, *operands)
+  expected, text = run_with_regions(REGION.call, *operands)
   assert REGION.error(operands, expected) <= tolerance(inputs)
   assert attribute("team_threads", text) == 32
 
   for team in (1, 4, 64):
     monkeypatch.setattr(launch, "team_threads", lambda *args, team=team: team)
-    results, text = run_in_regions(REGION.call, *operands)
+    results, text = run_with_regions(REGION.call, *operands)
     assert attribute("team_threads", text) == team
     assert_same_bits(results, expected)
 
   limit_shared_memory(monkeypatch, 100)
-  results, text = run_in_regions(REGION.call, *operands)
+  results, text = run_with_regions(REGION.call, *operands)
   assert attribute("shared_bytes", text) == 0
   assert_same_bits(results, expected)
 
@@ -107,7 +107,7 @@ def test_the_gradient_of_a_shared_parameter_sums_over_nested_batches():
     return jnp.log(jnp.diagonal(factors, axis1=-2, axis2=-1)).sum()
 
   args = np.eye(3), np.random.default_rng(0).standard_normal((5, 7, 3, 3))
-  results, _ = run_in_regions(jax.value_and_grad(loss), *args)
+  results, _ = run_with_regions(jax.value_and_grad(loss), *args)
   assert_close(results, run_stock(jax.value_and_grad(loss), *args), 1e-13)
 
 
@@ -117,16 +117,15 @@ def test_a_region_with_more_buffers_than_a_launch_can_pass_ends_early():
     return [factor[1] * k for k in range(2, 202)]
 
   a = np.tile(np.eye(2, dtype=np.float32) + 1, (3, 1, 1))
-  results, text = run_in_regions(jax.vmap(example), a)
+  results, text = run_with_regions(jax.vmap(example), a)
   assert 0 < text.count("stablehlo.multiply") < 200
   assert_close(results, run_stock(jax.vmap(example), a), 1e-6)
 
 
-@pytest.mark.parametrize("name, f", [("eigh", jnp.linalg.eigvalsh), ("atan", jnp.arctan)])
-def test_what_a_gpu_lacks_ends_a_region(name, f):
+def test_a_kernel_that_a_gpu_lacks_ends_a_region():
   with forcing_regions():
-    explanation = jax_linalg.explain(lambda a: f(jnp.linalg.inv(a) @ a), np.ones((9, 3, 3)))
-  assert re.search(f"ends at .*{name}.*: it is not supported in regions on a GPU", str(explanation))
+    explanation = jax_linalg.explain(lambda a: jnp.linalg.eigvalsh(jnp.linalg.inv(a) @ a), np.ones((9, 3, 3)))
+  assert re.search("ends at .*eigh.*: regions do not support it on a GPU", str(explanation))
 
 
 @pytest.mark.parametrize("dtype", REALS)
@@ -157,7 +156,7 @@ def test_regions_form_only_where_a_table_says_that_they_win():
     return count_regions(lower(f, np.ones((batch, n, n), np.float32)).as_text())
 
   assert not regions(REGION.call, 100, 3)
-  crossovers = {on_gpu.ROW: {"float32": [Crossover(2, 10, 0.5), Crossover(8, 10, 0.5)]}}
+  crossovers = {TABLE_ROW: {"float32": [Crossover(2, 10, 0.5), Crossover(8, 10, 0.5)]}}
   machine = machines.machine_of(platforms.loaded["cpu"])
   with tables_in_use.on_trial(Table(machine, "made up", crossovers)):
     assert regions(REGION.call, 100, 3) == 1
@@ -173,7 +172,7 @@ def test_tuning_gives_regions_a_sound_table(monkeypatch):
   table = tuning.measure("float32", platforms.loaded["cpu"], contextlib.nullcontext)
   assert Table.from_json(dataclasses.asdict(table)) == table
   for rows in table.crossovers, table.launches:
-    assert [point.size for point in rows[on_gpu.ROW]["float32"]] == [2]
+    assert [point.size for point in rows[TABLE_ROW]["float32"]] == [2]
 
 
 @pytest.mark.parametrize(
@@ -188,6 +187,6 @@ def test_tuning_gives_regions_a_sound_table(monkeypatch):
 )
 def test_an_impossible_launch_is_an_error(attributes, workspace_bytes, problem, monkeypatch):
   usual = {"team_threads": 32, "block_threads": 64, "shared_bytes": 48 << 10}
-  monkeypatch.setattr(on_gpu, "launch", lambda *args: (usual | attributes, workspace_bytes))
+  monkeypatch.setattr(call, "launch_of", lambda *args: (usual | attributes, workspace_bytes))
   with pytest.raises(Exception, match=f"jax_linalg_region: .*{problem}"):
-    run_in_regions(REGION.call, np.ones((2, 2, 2), np.float32))
+    run_with_regions(REGION.call, np.ones((2, 2, 2), np.float32))

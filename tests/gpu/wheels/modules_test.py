@@ -79,8 +79,8 @@ def test_modules_register_every_target_of_the_cpu(platform):
       cpu = import_module(f"jax_linalg.cpu.{{name}}")
       assert gpu is not cpu and gpu.version == cpu.version
       if name == "_region":  # It has one target, which reads programs in the CPU's format.
-        assert type(gpu.handler) is type(cpu.handler) and gpu.kernels
-        assert (gpu.format_version, gpu.opcodes) == (cpu.format_version, cpu.opcodes)
+        assert gpu.handlers.keys() == cpu.handlers.keys() and gpu.kernels
+        assert (gpu.format_version, gpu.layouts) == (cpu.format_version, cpu.layouts)
       else:
         assert gpu.registrations().keys() >= cpu.registrations().keys() != set()
     """,

@@ -35,6 +35,8 @@ class Sizes:
 
 
 FOR_VALUES = Sizes((1, 2, 3, 4, 4, 9, 16, 17, 17, 35, 35, 70, 300), (1, 2, 3, 3, 4, 5, 7, 12, 40, 300))
+# A GPU keeps subnormal numbers, and its emulator is slow.
+FOR_A_GPU = dataclasses.replace(FOR_VALUES, most_entries=30_000, has_subnormals=False)
 FOR_TIMING = Sizes(
   (1, 2, 4, 8, 16, 30, 64, 100, 256, 1000, 4096, 10_000),
   (2, 5, 10, 20, 50, 100, 300, 1000, 3000, 10_000),
