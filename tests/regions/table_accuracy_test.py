@@ -68,13 +68,18 @@ class Case:
   functions: dict
   operands: list
   ulps: int = 0
+  is_mapped: bool = True  # Or else they take the whole batch.
 
   def each(self, *example):
     return {name: f(*example) for name, f in self.functions.items()}
 
+  @property
+  def on_the_batch(self):
+    return jax.vmap(self.each) if self.is_mapped else self.each
+
   def assert_as_xla(self):
-    ours = run_in_regions(mapped_on_copies(self.each), *self.operands)
-    for name, expected in run_stock(jax.vmap(self.each), *self.operands).items():
+    ours = run_in_regions(mapped_on_copies(self.each) if self.is_mapped else self.each, *self.operands)
+    for name, expected in run_stock(self.on_the_batch, *self.operands).items():
       for x, y in zip(jax.tree.leaves(ours[name]), jax.tree.leaves(expected), strict=True):
         assert_same(x, y, name, self.ulps if y.dtype.kind in "fc" else 0)
 
@@ -133,7 +138,7 @@ def test_integers_wrap_divide_and_shift(dtype):
 
 @compared_with_xla(*REALS)
 def test_exact_operations_on_reals(dtype):
-  functions = binary("add sub mul div") | unary(
+  functions = binary("add sub mul div nextafter") | unary(
     "neg sign abs square floor ceil is_finite sqrt round"
   )
   functions["to even"] = lambda x, y: lax.round(x, lax.RoundingMethod.TO_NEAREST_EVEN)
@@ -358,6 +363,21 @@ def test_indices_in_and_out_of_range(settings):
   return Case(functions, [np.where(x == 0, 1, x).astype(dtype), indices])
 
 
+@compared_with_xla("float32", "complex128")
+def test_slices_that_all_examples_take_at_one_place(dtype):
+  """`vmap` would make gathers and scatters of these."""
+
+  def each_place(f):
+    return lambda x, places: lax.map(lambda place: f(x, (np.int32(0), *place)), places)
+
+  functions = {
+    "slice": each_place(lambda x, start: lax.dynamic_slice(x, start, (37, 2, 3))),
+    "update": each_place(lambda x, start: lax.dynamic_update_slice(x, -x[:, :2, :3], start)),
+  }
+  places = np.int32([[0, 0], [3, 1], [-2, 5], [99, -99]])
+  return Case(functions, [drawn(dtype, 15, 4), places], is_mapped=False)
+
+
 @compared_with_xla("int32")
 def test_pivots_out_of_range(dtype):
   pivots = np.random.default_rng(0).integers(-7, 8, (37, 4), dtype=dtype)
@@ -400,8 +420,9 @@ def test_formulas_and_what_transformations_make(dtype):
     "gradient": jax.grad(lambda x: jax.checkpoint(squares)(x) + (x * x).sum()),
     "unwritten": lambda x: jnp.empty_like(x).at[:].set(x),
   }
-  if hasattr(lax, "fma"):
-    functions["fused"] = lambda x: lax.fma(x[0], x[1], x[2])
+  for name, arity in ("fma", 3), ("fmuladd", 3), ("stage", 1):
+    if hasattr(lax, name):
+      functions[name] = lambda x, f=getattr(lax, name), arity=arity: f(*x[:arity])
   return Case(functions, [abs(drawn("int32", 5, 4)).astype(dtype) / 2 + 1], ulps=40)
 
 
@@ -416,6 +437,7 @@ def test_random_bits(dtype):
 
 # The primitives that only the region pass makes, or that need more than one example's function.
 TESTED_ELSEWHERE = {
+  "empty2": "nothing: it gives no values, and has the rule of `empty`",
   "pvary": "sharded_test.py",
 }
 
@@ -426,7 +448,7 @@ def test_the_cases_use_every_primitive_that_has_a_rule():
   used = set()
   for make, argument in MAKERS:
     case = make(argument)
-    jaxpr = jax.make_jaxpr(jax.vmap(case.each))(*case.operands)
+    jaxpr = jax.make_jaxpr(case.on_the_batch)(*case.operands)
     used.update(node.name for node in walk(read_graph(jaxpr, "cpu", is_split=False, screen=print).nodes))
   in_this_jax = {primitive.name for primitive in _jaxs_primitives()}
   assert RULES.keys() & in_this_jax <= used | TESTED_ELSEWHERE.keys()

@@ -113,13 +113,29 @@ def _accumulator(scope):
   return Carry(start, update, is_read=scope.chance(0.25))
 
 
+def _history(scope):
+  """A buffer for the whole batch, of which each step writes one part."""
+  x = _batch_first(scope, batched(scope))
+  axis, rows = scope.between(0, 1), scope.affordable([3, 12, 40, 700], x.size)
+  shape = (*x.shape[:axis], rows, *x.shape[axis:])
+
+  def update(body, buffer):
+    i, new = steps.index(body, rows, may_stray=True), body.find(lambda y: y.shape == x.shape, is_batched=True)
+    old = f"lax.dynamic_index_in_dim({buffer}, {i} - 1, {axis}, False)"
+    row = f"({old} / 2 + {new or x}).astype('{x.dtype}')"
+    text = f"lax.dynamic_update_index_in_dim({buffer}, {row}, {i}, {axis})"
+    return body.let(text, batch_axis=1 - axis, entries=x.size)
+
+  return Carry(scope.let(f"jnp.ones({shape}, '{x.dtype}')", batch_axis=1 - axis), update, is_read=False)
+
+
 @step(5, BATCH_STEPS)
 def loop_on_the_batch(scope):
   def stacked(body):
     return tuple(body.pick([summary, summary, batched])(body) for _ in range(body.pick([0, 1, 1, 2])))
 
   length = control.loop_length(scope)
-  kinds = [_accumulator, _accumulator, _accumulator, control.state]
+  kinds = [_accumulator, _accumulator, _accumulator, _history, control.state]
   others = [scope.pick(kinds)(scope) for _ in range(scope.between(0, 2))]
   carries = [Carry(batched(scope), _next_state), *others]
   control.loop(scope, length, carries, lambda body: body.take_steps(BATCH_STEPS, body.between(0, 1)), stacked)
