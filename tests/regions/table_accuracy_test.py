@@ -24,11 +24,6 @@ ALL = ["bool", *INTEGERS, *REALS, *COMPLEXES]
 
 
 
-def unless_emulated(functions):
-  """For those of the C library, which end a region on a GPU."""
-  return {} if IS_EMULATED else functions
-
-
 def special_values(dtype):
   dtype = np.dtype(dtype)
   if dtype.kind == "b":
@@ -73,13 +68,18 @@ class Case:
   functions: dict
   operands: list
   ulps: int = 0
+  is_mapped: bool = True  # Or else they take the whole batch.
 
   def each(self, *example):
     return {name: f(*example) for name, f in self.functions.items()}
 
+  @property
+  def on_the_batch(self):
+    return jax.vmap(self.each) if self.is_mapped else self.each
+
   def assert_as_xla(self):
-    ours = run_in_regions(mapped_on_copies(self.each), *self.operands)
-    for name, expected in run_stock(jax.vmap(self.each), *self.operands).items():
+    ours = run_in_regions(mapped_on_copies(self.each) if self.is_mapped else self.each, *self.operands)
+    for name, expected in run_stock(self.on_the_batch, *self.operands).items():
       for x, y in zip(jax.tree.leaves(ours[name]), jax.tree.leaves(expected), strict=True):
         assert_same(x, y, name, self.ulps if y.dtype.kind in "fc" else 0)
 
@@ -138,12 +138,12 @@ def test_integers_wrap_divide_and_shift(dtype):
 
 @compared_with_xla(*REALS)
 def test_exact_operations_on_reals(dtype):
-  functions = binary("add sub mul div") | unary(
+  functions = binary("add sub mul div nextafter") | unary(
     "neg sign abs square floor ceil is_finite sqrt round"
   )
   functions["to even"] = lambda x, y: lax.round(x, lax.RoundingMethod.TO_NEAREST_EVEN)
   functions["bits"] = lambda x, y: lax.bitcast_convert_type(x, f"int{8 * x.dtype.itemsize}")
-  functions |= unless_emulated(binary("rem"))
+  functions |= binary("rem")
   return Case(functions | ORDER | POWERS | WITH_CONSTANTS, all_pairs(dtype))
 
 
@@ -184,8 +184,6 @@ FUNCTIONS = {
   "tanh": (np.tanh, -50, 50),
   "logistic": (lambda x: 1 / (1 + np.exp(-x)), -80, 80),
   "rsqrt": (lambda x: 1 / np.sqrt(x), 0, 1e38),
-}
-IN_THE_LIBRARY = {
   "exp2": (np.exp2, -100, 100),
   "log2": (np.log2, 0, 1e38),
   "tan": (np.tan, -1e9, 1e9),
@@ -202,8 +200,7 @@ IN_THE_LIBRARY = {
   "erfc": (in_extended_precision("erfc"), -5, 8),
 }
 if not hasattr(lax, "log2"):
-  del IN_THE_LIBRARY["log2"]
-FUNCTIONS |= unless_emulated(IN_THE_LIBRARY)
+  del FUNCTIONS["log2"]
 
 
 def arguments(rng, low, high, dtype, count=6000):
@@ -235,12 +232,11 @@ def test_functions_are_within_two_ulps_or_as_accurate_as_xla(dtype):
 def test_functions_at_special_values(dtype):
   x, y = all_pairs(dtype)
   x = np.where(abs(x) == np.finfo(dtype).tiny, x * 2**20, x)  # XLA flushes some on their way.
-  functions = unary(" ".join(FUNCTIONS))
-  in_the_library = binary("pow atan2")
+  functions = unary(" ".join(FUNCTIONS)) | binary("pow atan2")
   functions["slope of tanh"] = lambda x, y: jax.grad(jnp.tanh)(jnp.clip(x, -1, 1))
-  in_the_library["integer exponent"] = lambda x, y: lax.pow(x, jnp.int32(3) + (y > 0))
+  functions["integer exponent"] = lambda x, y: lax.pow(x, jnp.int32(3) + (y > 0))
   functions["reciprocal"] = lambda x, y: lax.integer_pow(x, -2)
-  return Case(functions | unless_emulated(in_the_library), [x, y], ulps=40)
+  return Case(functions, [x, y], ulps=40)
 
 
 def test_no_lane_affects_another():
@@ -257,12 +253,12 @@ def test_complex_numbers(dtype):
   functions |= unary("neg abs sign square real imag conj exp")
   functions["div"] = lambda x, y: x / (y + 9)
   functions["complex"] = lambda x, y: lax.complex(x.real, y.imag)
-  in_the_library = unary("log sqrt sin cos tanh") | {
+  functions |= unary("log sqrt sin cos tanh") | {
     "pow": lambda x, y: (x + 9) ** (y / 4),
     "zero to a power": lambda x, y: (x * 0) ** jnp.complex_(abs(y)).astype(dtype),
     "below the cut": lambda x, y: [f(jnp.conj(x)) for f in (jnp.sqrt, jnp.log)],
   }
-  return Case(functions | unless_emulated(in_the_library), all_pairs(dtype), ulps=40)
+  return Case(functions, all_pairs(dtype), ulps=40)
 
 
 @compared_with_xla(*COMPLEXES)
@@ -270,7 +266,7 @@ def test_complex_numbers_are_finite_where_xlas_are(dtype):
   huge = float(np.finfo(dtype).max) / 4
   values = [0, 1 + 2j, huge + huge * 1j, 8 / huge * 1j, np.inf, complex(1, np.inf), np.nan]
   x, y = (z.ravel().astype(dtype) for z in np.meshgrid(values, values))
-  functions = binary("div") | unary("abs") | unless_emulated(unary("sqrt log"))
+  functions = binary("div") | unary("abs") | unary("sqrt log")
   finite = {name: lambda x, y, f=f: jnp.isfinite(f(x, y)) for name, f in functions.items()}
   return Case(finite, [x, y])
 
@@ -367,6 +363,21 @@ def test_indices_in_and_out_of_range(settings):
   return Case(functions, [np.where(x == 0, 1, x).astype(dtype), indices])
 
 
+@compared_with_xla("float32", "complex128")
+def test_slices_that_all_examples_take_at_one_place(dtype):
+  """`vmap` would make gathers and scatters of these."""
+
+  def each_place(f):
+    return lambda x, places: lax.map(lambda place: f(x, (np.int32(0), *place)), places)
+
+  functions = {
+    "slice": each_place(lambda x, start: lax.dynamic_slice(x, start, (37, 2, 3))),
+    "update": each_place(lambda x, start: lax.dynamic_update_slice(x, -x[:, :2, :3], start)),
+  }
+  places = np.int32([[0, 0], [3, 1], [-2, 5], [99, -99]])
+  return Case(functions, [drawn(dtype, 15, 4), places], is_mapped=False)
+
+
 @compared_with_xla("int32")
 def test_pivots_out_of_range(dtype):
   pivots = np.random.default_rng(0).integers(-7, 8, (37, 4), dtype=dtype)
@@ -405,11 +416,13 @@ def test_formulas_and_what_transformations_make(dtype):
     "polynomials": lambda x: [jnp.polyval(x[:n, 0], x[4]) for n in (1, 3, 5)],
     "long polynomial": lambda x: jnp.polyval(x.ravel(), x[0]),
     "logarithms of sums": lambda x: lax.cumlogsumexp(x, 1),
+    "gamma": lambda x: (lax.lgamma(x + 2), lax.digamma(x + 2), lax.erf_inv(x / 3)),
     "gradient": jax.grad(lambda x: jax.checkpoint(squares)(x) + (x * x).sum()),
     "unwritten": lambda x: jnp.empty_like(x).at[:].set(x),
   }
-  if hasattr(lax, "fma"):
-    functions["fused"] = lambda x: lax.fma(x[0], x[1], x[2])
+  for name, arity in ("fma", 3), ("fmuladd", 3), ("stage", 1):
+    if hasattr(lax, name):
+      functions[name] = lambda x, f=getattr(lax, name), arity=arity: f(*x[:arity])
   return Case(functions, [abs(drawn("int32", 5, 4)).astype(dtype) / 2 + 1], ulps=40)
 
 
@@ -424,6 +437,7 @@ def test_random_bits(dtype):
 
 # The primitives that only the region pass makes, or that need more than one example's function.
 TESTED_ELSEWHERE = {
+  "empty2": "nothing: it gives no values, and has the rule of `empty`",
   "pvary": "sharded_test.py",
 }
 
@@ -434,7 +448,7 @@ def test_the_cases_use_every_primitive_that_has_a_rule():
   used = set()
   for make, argument in MAKERS:
     case = make(argument)
-    jaxpr = jax.make_jaxpr(jax.vmap(case.each))(*case.operands)
+    jaxpr = jax.make_jaxpr(case.on_the_batch)(*case.operands)
     used.update(node.name for node in walk(read_graph(jaxpr, "cpu", is_split=False, screen=print).nodes))
   in_this_jax = {primitive.name for primitive in _jaxs_primitives()}
   assert RULES.keys() & in_this_jax <= used | TESTED_ELSEWHERE.keys()
