@@ -77,6 +77,9 @@ class CellValues:
   def kind_of(self, cell: int) -> str:
     return kind_of(self._table.dtype_of(cell))
 
+  def is_in_scratch(self, cell: int) -> bool:
+    return not (cell in self._unstored or cell in self._deferred or cell in self._repeatable)
+
   def defer(self, cell: int, compute: Compute, operands: Sequence[int], reads: range | None = None) -> None:
     """Args:
     reads: the places of an array in scratch from which it loads.
@@ -149,7 +152,7 @@ class CellValues:
     place = self._places[cell]
     if cell in self._deferred:
       self._compute(cell)
-    if cell in self._unstored or cell in self._repeatable:
+    if not self.is_in_scratch(cell):
       self._unstored.discard(cell)
       self.store(place, self.get(cell))
     return place

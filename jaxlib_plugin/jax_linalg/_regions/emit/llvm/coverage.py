@@ -50,6 +50,7 @@ class _Passage:
   instructions: list[ir.Instruction] = dataclasses.field(default_factory=list)
   size: float = 0
   saving: float = 0
+  calls_saved: int = 1  # One less for each large instruction beside it, whose call it could share.
 
 
 def cover(
@@ -77,19 +78,18 @@ def cover(
   lanes = processor.vector_bytes // lane_bytes
   passages = list(_Sizes(program, idle, processor, lanes).passages(program.instructions, _LARGEST_UNROLLED, saving_of))
   chosen = []
-  for passage in sorted(passages, key=lambda x: -x.passes * x.saving / (x.size + 1)):
-    if passage.saving > time_of_call * (len(passage.instructions) < _length_of_body(passage, program)) and passage.size <= budget:
+  for passage in sorted(passages, key=lambda x: -x.passes * (x.saving + time_of_call * x.calls_saved) / (x.size + 1)):
+    if passage.saving + time_of_call * passage.calls_saved > 0 and passage.size <= budget:
       budget -= passage.size
       chosen.append(passage)
   return _coverage_of(chosen, processor, lanes, ())
 
 
-def _length_of_body(passage: _Passage, program: Program) -> int:
-  return max(map(len, passage.around[-1].bodies)) if passage.around else len(program.instructions)
-
-
 def _coverage_of(passages: Sequence[_Passage], processor: Processor, lanes: int, others: Iterator[ir.Instruction] | tuple[()]) -> Coverage:
   generated = {x for passage in passages for x in (*passage.around, *passage.instructions)}.union(others)
+  # The interpreter cannot end a generated loop.
+  loops = [x for x in generated if isinstance(x, ir.Loop)]
+  generated.update(x for loop in loops for x in loop.body if isinstance(x, ir.BreakUnless))
   cuts = {passage.instructions[-1] for passage in passages if passage.size >= _LONGEST_PASSAGE}
   return Coverage(processor, lanes, generated, cuts, sum(passage.size for passage in passages))
 
@@ -106,17 +106,18 @@ class _Sizes:
     around: Sequence[ir.Instruction] = (),
     passes: float = 1,
   ) -> Iterator[_Passage]:
-    passage = _Passage(around, passes)
+    passage = _Passage(around, passes, size=self.of(around[-1]) if around else 0)
     for x in body:
-      size = self.of(x)
+      size = 0 if x.bodies else self.of(x)
       if not x.bodies and size <= largest:
         passage.instructions.append(x)
         passage.size += size
         passage.saving += 0 if x in self._idle else saving_of(x)
       if x.bodies or size > largest or passage.size >= _LONGEST_PASSAGE:
+        passage.calls_saved -= size > largest
         yield from [passage] if passage.instructions else ()
-        passage = _Passage(around, passes)
-      for inner in x.bodies if size <= largest else ():
+        passage = _Passage(around, passes, calls_saved=int(size <= largest))
+      for inner in x.bodies:
         steps = (x.length or STEPS_OF_A_WHILE) if isinstance(x, ir.Loop) else 1 / len(x.bodies)
         yield from self.passages(inner, largest, saving_of, [*around, x], passes * steps)
     yield from [passage] if passage.instructions else ()
@@ -140,7 +141,7 @@ class _Sizes:
         return self._of_access(x)
       case ir.Collect():
         return len(x.cells)
-    return 1 + x.results.size / 4
+    return 1 + (2 * x.results.size if self._lanes == 1 else min(2 * x.results.size, _LARGEST_UNROLLED))
 
   def _of_operation(self, x: ir.Map) -> float:
     if is_on_tape(x.operation, x.dtype):

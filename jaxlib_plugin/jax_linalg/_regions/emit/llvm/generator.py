@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jax_linalg._regions.emit.bytecode import Bytecode, Schedule, cells_needed
+from jax_linalg._regions.emit.bytecode import Bytecode, Schedule, Span, cells_needed
 from jax_linalg._regions.emit.llvm import tapes
 from jax_linalg._regions.emit.llvm.arithmetic import Arithmetic
 from jax_linalg._regions.emit.llvm.buffers import Buffers
@@ -25,6 +25,7 @@ ENTRY = "region"
 # See `Generated` in kernels/regions/cpu/program.h.
 _PARAMETERS = "ptr %invocation, ptr %buffers, ptr %scratch, i64 %begin, i64 %end, ptr %interpret"
 _MOST_CARRIED_IN_REGISTERS = 32
+_MOST_COPIED_IN_LINE = 64
 
 
 def module_text(
@@ -111,7 +112,7 @@ class _Generator:
       interpreted = list(itertools.takewhile(lambda x: x not in self._coverage.generated, body[end:]))
       start = end + (len(interpreted) or 1)
       if interpreted:
-        self._interpret(interpreted, loop)
+        self._interpret(self._spans[interpreted[0]][0], self._spans[interpreted[-1]][1], loop)
       elif isinstance(x := body[end], ir.Loop):
         self._loop(x)
       elif isinstance(x, ir.Switch):
@@ -188,10 +189,10 @@ class _Generator:
       for cell, value in zip(results, outputs, strict=True):
         self._cells.define(cell, value)
 
-  def _interpret(self, instructions: Sequence[ir.Instruction], loop: ir.Loop | None) -> None:
+  def _interpret(self, begin: int, end: int, loop: ir.Loop | None) -> None:
+    """Runs these words of the bytecode."""
     writer, examples = self._writer, self._examples
     self._cells.reach_barrier()
-    begin, end = self._spans[instructions[0]][0], self._spans[instructions[-1]][1]
     step, to_next = "0", 0
     if loop and loop.length is not None:
       step, to_next = writer.emit(f"trunc i64 {self._indexing.steps[loop.step]} to i32"), -1 if loop.reverse else 1
@@ -199,9 +200,16 @@ class _Generator:
     arguments = f"ptr %invocation, ptr %scratch, i64 {examples.first}, {', '.join(f'i32 {x}' for x in numbers)}"
     writer.lines.append(f"call void %interpret({arguments})")
 
-  def _hand_over(self, sources: ir.Cells, targets: ir.Cells) -> None:
+  def _hand_over(self, sources: ir.Cells, targets: ir.Cells, span: Span) -> None:
+    """Copies cells to those of a loop or a branch, as these words of the bytecode do."""
+    cells = self._cells
+    if self._writer.lanes > 1 and sum(map(cells.is_in_scratch, sources.tolist())) > _MOST_COPIED_IN_LINE:
+      for source in sources.tolist():
+        cells.put_in_scratch(source)
+      self._interpret(*span, None)
+      return
     for source, target in zip(sources.tolist(), targets.tolist(), strict=True):
-      self._cells.store_in_place_of(target, self._cells.get(source))
+      cells.store_in_place_of(target, cells.get(source))
 
   def _loop(self, loop: ir.Loop) -> None:
     writer, cells = self._writer, self._cells
@@ -211,7 +219,7 @@ class _Generator:
     initial = [cells.get(cell, kind) for cell, kind in zip(loop.initial.tolist(), kinds, strict=False)]
     cells.finish_deferred()
     if not in_registers:
-      self._hand_over(loop.initial, loop.results)
+      self._hand_over(loop.initial, loop.results, self._spans[loop, "start"])
     cells.forget()
 
     cycle = Cycle(writer)
@@ -227,7 +235,7 @@ class _Generator:
     self._leaving.pop()
     updated = [cells.get(cell, kind) for cell, kind in zip(loop.updated.tolist(), kinds, strict=False)]
     if not in_registers:
-      self._hand_over(loop.updated, loop.results)
+      self._hand_over(loop.updated, loop.results, self._spans[loop, "next"])
     following = writer.emit(f"add i64 {step}, {-1 if loop.reverse else 1}")
     goes_on = None if loop.length is None else writer.emit(f"icmp ne i64 {following}, {-1 if loop.reverse else loop.length}")
     cycle.repeat([(step, following), *((x.text, y.text) for x, y in zip(current, updated, strict=True))], goes_on)
@@ -238,8 +246,8 @@ class _Generator:
   def _switch(self, switch: ir.Switch, loop: ir.Loop | None) -> None:
     writer, cells = self._writer, self._cells
     cells.reach_barrier()
-    for condition, branch, values in zip(switch.conditions.tolist(), switch.branches, switch.values, strict=True):
+    for number, (condition, branch) in enumerate(zip(switch.conditions.tolist(), switch.branches, strict=True)):
       with writer.only_if(writer.any(cells.get(condition, MASK))):
         self.write_body(branch, loop)
-        self._hand_over(values, switch.results)
+        self._hand_over(switch.values[number], switch.results, self._spans[switch, number])
       cells.forget()
