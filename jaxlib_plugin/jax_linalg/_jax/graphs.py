@@ -4,7 +4,6 @@
 these graphs, and so needs to know nothing of jaxprs.
 """
 
-import copy
 import dataclasses
 import functools
 import math
@@ -91,8 +90,8 @@ class Value:
 
   def fresh(self) -> "Value":
     """A new variable of the same type."""
-    other = copy.copy(self)
-    other._atom = other._data = None
+    other = object.__new__(Value)
+    vars(other).update(vars(self), _atom=None, _data=None)
     return other
 
   def stacked(self, length: int) -> "Value":
@@ -152,7 +151,10 @@ class Node:
   likely_steps: int | None = None
 
   def replace(self, **changes: Any) -> "Node":
-    return dataclasses.replace(self, **changes)
+    other = object.__new__(Node)  # `dataclasses.replace` takes several times as long.
+    vars(other).update(vars(self), **changes)
+    vars(other).pop("constants_of_bodies", None)
+    return other
 
   @property
   def values(self) -> tuple[Value, ...]:

@@ -52,7 +52,7 @@ class Batch:
     """That of one example, in which each batch axis has size one."""
     if (shape := self._shapes.get(value)) is None:
       pairs = zip(value.shape, self.axes.of(value), strict=True)
-      shape = self._shapes[value] = tuple(1 if one in self.classes else n for n, one in pairs)
+      shape = self._shapes[value] = tuple([1 if one in self.classes else n for n, one in pairs])
     return shape
 
   def local_shape_of(self, value: Value) -> tuple[int, ...]:

@@ -11,6 +11,7 @@ from jax_linalg._regions.costs.judges import Judge
 Classes = tuple[AxisClass, ...]
 
 _MOST_FOR_A_LOOP = 3
+_LEAST_SHARE_OF_BEST = 0.6
 
 
 def nominations(node: Node, axes: Axes, judge: Judge) -> Iterable[Classes]:
@@ -26,7 +27,8 @@ def nominations(node: Node, axes: Axes, judge: Judge) -> Iterable[Classes]:
       for classes in _by_shape(inner, axes):
         weights[classes] += judge.time_in_xla(inner) + 1e-3
   by_weight = sorted(weights, key=weights.__getitem__, reverse=True)
-  return [x for x in by_weight if any(classes.issuperset(x) for classes in passing)][:_MOST_FOR_A_LOOP]
+  best = [x for x in by_weight if any(classes.issuperset(x) for classes in passing)][:_MOST_FOR_A_LOOP]
+  return [x for x in best if weights[x] >= _LEAST_SHARE_OF_BEST * weights[best[0]]]
 
 
 def _by_shape(node: Node, axes: Axes) -> Iterable[Classes]:

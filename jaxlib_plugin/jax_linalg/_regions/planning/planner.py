@@ -19,6 +19,8 @@ from jax_linalg._regions.planning.selection import select
 
 # Holding a loop whole is preferred if it gains nearly as much as regions in its body would.
 _NEARLY = 0.99
+# Those are not even planned if holding it fills a pack, and saves this share of its time.
+_FULL_PACK, _CLEAR_SHARE = 16, 0.7
 
 
 @dataclasses.dataclass
@@ -67,6 +69,7 @@ class Planner:
     self._batches: dict[tuple[Classes, bool], Batch] = {}
     self._splitters: dict[Batch, Splitter] = {}
     self._plans: dict[Graph, Plan] = {}
+    self._forgone: dict[tuple[Node, Batch], float] = {}  # The gain of regions in a held node's bodies.
     self._nominations: dict[Node, Iterable[Classes]] = {}
 
   def plan(self, graph: Graph, place: Place, *, afresh: bool = False) -> Plan:
@@ -128,7 +131,7 @@ class Planner:
         heapq.heappush(queue, (-gain, next(order), classes, held))
       elif gain * place.passes >= self._least_gain:
         chosen |= dict.fromkeys(held, batch)
-        plan.gain += gain + sum(self._gain_within(node, place) for node in held)
+        plan.gain += gain + sum(self._forgone[node, batch] for node in held)
     return self._split(plan, chosen)
 
   def _assign_one_example(self, plan: Plan, graph: Graph, place: Place) -> None:
@@ -138,7 +141,7 @@ class Planner:
     if batch := self._batch((), place):
       held, gain = self._select(nodes, batch, Links(plan.nodes, graph.outputs, self._axes), place)
       if gain * place.passes >= self._least_gain:
-        plan.gain += gain + sum(self._gain_within(node, place) for node in held)
+        plan.gain += gain + sum(self._forgone[node, batch] for node in held)
         self._split(plan, dict.fromkeys(held, batch))
 
   def _nodes_by_class(self, plan: Plan) -> dict[AxisClass | None, list[Node]]:
@@ -170,10 +173,13 @@ class Planner:
       return None
     judge.work.add(pieces, node.outputs)
     if main is node or self._axes.admission.is_forced(node):
-      return judge.gain(node, batch) - _NEARLY * self._gain_within(node, place)
-    gain = judge.gain(main, batch) + min(judge.time_in_xla(node) - sum(map(judge.time_in_xla, pieces)), 0)
-    gain += sum(self._gain_within(piece, place) for piece in pieces if piece is not main)
-    return gain - _NEARLY * self._gain_within(node, place)
+      gain = judge.gain(node, batch)
+    else:
+      gain = judge.gain(main, batch) + min(judge.time_in_xla(node) - sum(map(judge.time_in_xla, pieces)), 0)
+      gain += sum(self._gain_within(piece, place) for piece in pieces if piece is not main)
+    is_clearly_best = batch.count >= _FULL_PACK and gain >= _CLEAR_SHARE * judge.time_in_xla(node)
+    self._forgone[node, batch] = 0 if is_clearly_best else _NEARLY * self._gain_within(node, place)
+    return gain - self._forgone[node, batch]
 
   def _split(self, plan: Plan, chosen: dict[Node, Batch]) -> list[Node]:
     """Enters the chosen nodes in the plan. It returns those of their pieces that are still open."""

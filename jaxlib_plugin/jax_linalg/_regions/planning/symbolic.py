@@ -4,11 +4,12 @@ It borrows the translator, which folds constants and gives equal work the same c
 hold equal values. The result of a node that is not followed gets new cells, which stand for anything.
 """
 
+import math
 from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from jax_linalg._jax.graphs import Graph, Node, Value, live_nodes
+from jax_linalg._jax.graphs import Graph, Node, Value
 from jax_linalg._jax.loops import Loop
 from jax_linalg._regions.analysis.batch import Batch
 from jax_linalg._regions.ir.symbols import Symbols
@@ -18,6 +19,7 @@ from jax_linalg._regions.rules.indexing import changes_nothing, writes_in_place
 from jax_linalg._regions.translation.translator import Translator
 
 _MOST_FOLLOWED_ENTRIES = 256
+_MOST_STEPS_BACK = 24
 
 
 def are_equal(x: Operand, y: Operand) -> bool:
@@ -44,11 +46,10 @@ class Evaluation:
     return Symbols.of_constant(self._translator.builder, np.array(holds)).broadcast_to(self._batch.shape_of(like))
 
   def values_in(self, graph: Graph, values: Sequence[Value], operands: Sequence[Operand] | None = None) -> list[Operand]:
-    """Without operands, the graph's inputs may be anything, and its loops are not followed."""
+    """Without operands, the graph's inputs may be anything, and only its last steps are followed."""
     for value, x in zip(graph.inputs, operands or (), strict=False):
       self._translator.hold(value, x)
-    followed = [node for node in graph.nodes if self._is_followed(node) and (operands or not node.bodies)]
-    for node in live_nodes(followed, values):
+    for node in self._nodes_behind(graph, values, math.inf if operands else _MOST_STEPS_BACK):
       if node.bodies:
         self._follow_loop(node)
       elif writes_in_place(node):
@@ -56,6 +57,15 @@ class Evaluation:
       else:
         self._translator.translate(node)
     return list(map(self._translator.read, values))
+
+  def _nodes_behind(self, graph: Graph, values: Sequence[Value], most_steps: float) -> list[Node]:
+    steps, nodes = dict.fromkeys(values, 0.0), []
+    for node in reversed(graph.nodes):
+      step = min((steps[x] for x in node.outputs if x in steps), default=math.inf) + 1
+      if step < most_steps and self._is_followed(node) and not (node.bodies and most_steps < math.inf):
+        steps.update((x, min(step, steps.get(x, step))) for x in node.inputs)
+        nodes.append(node)
+    return nodes[::-1]
 
   def _is_followed(self, node: Node) -> bool:
     batch, rule = self._batch, self._batch.axes.rules.get(node)

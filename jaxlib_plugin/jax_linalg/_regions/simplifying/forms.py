@@ -13,8 +13,7 @@ from jax_linalg._jax.loops import Loop
 from jax_linalg._regions.rules import RULES, Kind
 from jax_linalg._regions.rules.rule import aligned
 
-_COPIES = ("copy", "stage", "stop_gradient", "name", "pvary")
-_RESHAPES = ("reshape", "squeeze", "broadcast_in_dim", "reduce_sum")  # If they keep the size.
+_RESHAPES = ("pvary", "convert_element_type", "reshape", "squeeze", "broadcast_in_dim", "reduce_sum")  # If they keep the size and the dtype.
 _ON_FILLS: dict[str, Callable[..., Any]] = {
   "add": operator.add,
   "sub": operator.sub,
@@ -45,7 +44,7 @@ class Forms:
     self._nonnegative: set[Value] = set()
 
   def origin(self, value: Value) -> Value:
-    """What is left of the value once copies, and reshapes that cancel, have vanished."""
+    """What is left of the value once reshapes that cancel have vanished."""
     earlier = self.before_reshapes(value)
     return earlier if earlier.shape == value.shape else value
 
@@ -111,7 +110,7 @@ class Forms:
       return
     (result,) = node.outputs
     self._producers[result] = node
-    if (node.inputs or not result.size) and all(map(self.is_folded, node.inputs)):
+    if node.inputs and all(map(self.is_folded, node.inputs)):
       self._fold(node, result, only_moves=rule.kind is Kind.VIEWS)
     elif same := self._with_same_entries(node, result):
       self._reshaped[result] = self._reshaped.get(same, same)
@@ -137,20 +136,13 @@ class Forms:
         self._fills[result] = _ON_FILLS[node.name](*fills).astype(result.dtype)
 
   def _with_same_entries(self, node: Node, result: Value) -> Value | None:
-    if node.name in ("add", "mul"):
-      for x, y in node.inputs, node.inputs[::-1]:
-        if x.shape == result.shape and self.fill_of(y) == (node.name == "mul"):
-          return x
-    elif node.name == "select_n":
-      return node.inputs[1] if len(set(map(self.origin, node.inputs[1:]))) == 1 else None
-    elif node.name == "slice":
+    if node.name == "slice":
       return self._whole_piece(node, result)
-    elif node.inputs and (node.inputs[0].size, node.inputs[0].dtype) == (result.size, result.dtype):
-      order = [i for i in node.params.get("broadcast_dimensions", ()) if result.shape[i] > 1]
-      keeps_order = order == sorted(order) and not (node.name == "reshape" and node.params["dimensions"])
-      if node.name in (*_COPIES, "convert_element_type") or (node.name in _RESHAPES and keeps_order):
-        return node.inputs[0]
-    return None
+    if node.name not in _RESHAPES or (node.inputs[0].size, node.inputs[0].dtype) != (result.size, result.dtype):
+      return None
+    order = [i for i in node.params.get("broadcast_dimensions", ()) if result.shape[i] > 1]
+    keeps_order = order == sorted(order) and not (node.name == "reshape" and node.params["dimensions"])
+    return node.inputs[0] if keeps_order else None
 
   def _whole_piece(self, node: Node, result: Value) -> Value | None:
     """The operand of a concatenation that a slice takes out again."""

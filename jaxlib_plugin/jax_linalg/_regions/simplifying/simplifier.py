@@ -5,7 +5,7 @@ import dataclasses
 import jax
 import numpy as np
 
-from jax_linalg._jax.graphs import Graph, Node, live_nodes
+from jax_linalg._jax.graphs import Graph, Node, Value, live_nodes
 from jax_linalg._jax.reading import nodes_of
 from jax_linalg._regions.rules.rule import DTYPES
 from jax_linalg._regions.simplifying import older_rewrites  # noqa: F401 (importing it fills the table)
@@ -13,6 +13,7 @@ from jax_linalg._regions.simplifying.forms import Forms
 from jax_linalg._regions.simplifying.masks import is_mask
 from jax_linalg._regions.simplifying.rewrites import REWRITES, Formula
 
+_COPIES = ("copy", "stage", "stop_gradient", "name", "convert_element_type", "select_n")
 _NARROW_INTEGERS = frozenset(map(np.dtype, ["int8", "uint8", "int16", "uint16"]))
 
 
@@ -20,19 +21,33 @@ def simplified(graph: Graph, forms: Forms | None = None) -> Graph:
   """It does not count as rewritten, so a graph that gets no region is still lowered as it came."""
   forms = forms or Forms()
   forms.enter(graph)
-  nodes, pending, has_changed = [], graph.nodes[::-1], False
+  nodes, pending = [], graph.nodes[::-1]
+  originals: dict[Value, Value] = {}  # For each copy. Libraries make many, and they mean nothing.
   while pending:
     node = pending.pop()
-    if replacement := _rewritten(node, forms):
+    if not originals.keys().isdisjoint(node.inputs):
+      node = node.replace(inputs=[originals.get(value, value) for value in node.inputs])
+    if original := _copied_by(node):
+      originals[node.outputs[0]] = original
+      forms.uses[original] += forms.uses[node.outputs[0]] - 1
+    elif replacement := _rewritten(node, forms):
       pending += reversed(replacement)  # They may match in their turn.
-      has_changed = True
-      continue
-    if node.bodies:
-      forms.pass_into(node, lambda value: is_mask(value, forms))
-      node = node.replace(bodies=[simplified(body, forms) for body in node.bodies])
-    forms.add(node)
-    nodes.append(node)
-  return dataclasses.replace(graph, nodes=live_nodes(nodes, graph.outputs) if has_changed else nodes)
+    else:
+      if node.bodies:
+        forms.pass_into(node, lambda value: is_mask(value, forms))
+        node = node.replace(bodies=[simplified(body, forms) for body in node.bodies])
+      forms.add(node)
+      nodes.append(node)
+  outputs = [originals.get(value, value) for value in graph.outputs]
+  return dataclasses.replace(graph, nodes=live_nodes(nodes, outputs), outputs=outputs)
+
+
+def _copied_by(node: Node) -> Value | None:
+  if node.name not in _COPIES or node.is_placed or node.params.get("sharding"):
+    return None
+  x, result = node.inputs[-1], node.outputs[0]
+  is_only_case = all(case is x for case in node.inputs[1:])
+  return x if is_only_case and x.dtype is not None and x.aval == result.aval else None
 
 
 def _rewritten(node: Node, forms: Forms) -> list[Node] | None:
