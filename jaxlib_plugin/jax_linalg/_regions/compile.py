@@ -20,6 +20,7 @@ from jax_linalg._regions.ir.instructions import Instruction
 from jax_linalg._regions.ir.program import Program, TooLarge
 from jax_linalg._regions.passes.align_factors import align_factors
 from jax_linalg._regions.passes.allocate import Allocation, allocate
+from jax_linalg._regions.passes.choose_entries import choose_entries
 from jax_linalg._regions.passes.contract import contract
 from jax_linalg._regions.passes.fold_carries import fold_carries
 from jax_linalg._regions.passes.hoist import hoist
@@ -38,6 +39,7 @@ Pass = Callable[[Program], Program]
 observers: list[Callable[[Program], None]] = []
 
 _CYCLES_IN_A_NANOSECOND = 3
+_BYTES_OF_SUMS_FOR_A_NANOSECOND = 3
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,6 +65,7 @@ def passes_for(target: Target) -> list[Pass]:
     prune,
     merge_solves,
     merge_symmetrising,
+    choose_entries,
     prune,
     fold_carries,
     contract,
@@ -94,6 +97,7 @@ def compile_stretch(stretch: Stretch, budget: float = 0) -> Compiled:
   time = time_of(counts, target.shipped_prices) if target.shipped_prices else 0
   pack_cycles = _CYCLES_IN_A_NANOSECOND * time / math.ceil(program.batch / lanes)
   schedule = Schedule(_group_size(program, allocation, target), pack_cycles)
+  counts["byte of sums"] = program.row_bytes * schedule.group_count(program.batch)
   bytecode = encode_lone_kernel(program, lone, schedule) if lone else encode(program, allocation, schedule)
   if target.has_teams:
     target.scratch_bytes(bytecode.words)
@@ -124,14 +128,13 @@ def _coverage(program: Program, allocation: Allocation, target: Target, budget: 
 
 def _group_size(program: Program, allocation: Allocation, target: Target) -> int:
   """It depends neither on threads nor on machine code, and so neither does the rounding of a sum."""
-  sums = [x for x in program.results if x.sums != "none"]
-  row_bytes = sum(x.size * x.dtype.itemsize * (1 + (x.sums == "with errors")) for x in sums)
-  if target.most_groups is None or not sums:
+  row_bytes = program.row_bytes
+  if target.most_groups is None or not row_bytes:
     if row_bytes * program.batch > target.most_bytes_of_sums:
       raise TooLarge
     return 1
   # Clearing and adding up the rows must take little beside the work that fills them.
   counts = counts_of_program(program, allocation, target.lanes(program.is_wide()), ())
-  most_bytes = min(target.most_bytes_of_sums, time_of(counts, target.shipped_prices))
-  groups = min(max(int(most_bytes / max(row_bytes, 1)), 1), target.most_groups)
+  most_bytes = min(target.most_bytes_of_sums, time_of(counts, target.shipped_prices) * _BYTES_OF_SUMS_FOR_A_NANOSECOND)
+  groups = min(max(int(most_bytes / row_bytes), 1), target.most_groups)
   return target.smallest_group * math.ceil(program.batch / groups / target.smallest_group)

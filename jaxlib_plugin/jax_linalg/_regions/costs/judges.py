@@ -11,7 +11,7 @@ from jax_linalg._regions.analysis.stretch import Stretch
 from jax_linalg._regions.analysis.work import passes_of
 from jax_linalg._regions.compile import Compiled
 from jax_linalg._regions.costs import region
-from jax_linalg._regions.costs.counts import Prices, time_of
+from jax_linalg._regions.costs.counts import Counts, Prices, time_of
 from jax_linalg._regions.costs.xla import XlaWork
 from jax_linalg._regions.rules.kernels import ALWAYS_SMALL
 
@@ -19,7 +19,7 @@ _FORCED_GAIN = 1e18
 _MOST_STEPS_OF_A_WHILE = 10_000
 
 # A region must be predicted to be this much faster, since either prediction may be off.
-MARGIN = 1.25
+_MARGIN = 1.25
 
 # A program is judged as if for this many cores, so that its regions never depend on their number.
 _THREADS = 8
@@ -104,8 +104,13 @@ class CpuJudge(Judge):
     return time_of(self.work.own[node], self._prices)
 
   def _own_gain(self, node: Node, batch: Batch) -> float:
-    in_region = time_of(region.counts_of_node(node, batch, self._axes.admission.may_generate(node)), self._prices)
-    return self._time_on_as_many_threads(node, batch) - MARGIN * in_region
+    counts = region.counts_of_node(node, batch, self._axes.admission.may_generate(node))
+    return self._time_on_as_many_threads(node, batch) - self._time_with_margin(counts)
+
+  def _time_with_margin(self, counts: Counts) -> float:
+    """A kernel's own work needs none, since it is the same outside a region."""
+    kernels = counts.get("kernel work", 0) * self._prices["kernel work"]
+    return kernels + _MARGIN * (time_of(counts, self._prices) - kernels)
 
   def _time_on_as_many_threads(self, node: Node, batch: Batch) -> float:
     """XLA's time, but less if it could use more threads than a region with so few packs."""
@@ -115,7 +120,7 @@ class CpuJudge(Judge):
     return time * packs / shares if shares > packs else time
 
   def crossing(self, value: Value, entries: int, batch: Batch) -> float:
-    time = MARGIN * time_of(region.counts_of_transfer(value, entries, batch), self._prices)
+    time = self._time_with_margin(region.counts_of_transfer(value, entries, batch))
     if value not in self.work.stored:  # XLA would have kept it within a fusion.
       time += self._prices["fusion"] + value.bytes * self._prices["stored byte"]
     return time + self._prices["buffer"]
@@ -125,7 +130,7 @@ class CpuJudge(Judge):
 
   def accepts(self, stretch: Stretch, compiled: Compiled) -> bool:
     in_xla = self._time_without_region(stretch.nodes, stretch.batch)
-    return MARGIN * time_of(compiled.counts, self._prices) < in_xla
+    return self._time_with_margin(compiled.counts) < in_xla
 
   def _time_without_region(self, nodes: Iterable[Node], batch: Batch) -> float:
     total = 0.0

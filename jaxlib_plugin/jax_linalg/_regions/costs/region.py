@@ -53,10 +53,10 @@ def counts_of_node(node: Node, batch: Batch, is_generated: bool) -> Counts:
     counts[f"{how} operation"] = 2 + sum(size for size in given if size <= 256)
   elif operations := operations_of(node, batch):
     kind = batch.axes.rules[node].kind
-    name = {Kind.MULTIPLIES: "multiply-add", Kind.CALLS_KERNEL: "region kernel work"}.get(kind)
+    name = {Kind.MULTIPLIES: "multiply-add", Kind.CALLS_KERNEL: "kernel work"}.get(kind)
     counts[name or f"{how} operation"] = operations
     if kind is Kind.INDEXES and not all(map(batch.is_shared, node.inputs[1:])):
-      counts["lane access"] = entries_touched(node, batch) * lanes
+      counts["generated lane access" if is_generated else "lane access"] = entries_touched(node, batch) * lanes
     if not is_generated:
       counts["instruction"] = 1 + (kind is not Kind.MULTIPLIES) * min(batch.axes.rules[node].operations, 4)
   return total_of([(counts, pack_count(batch, lanes))])
@@ -74,14 +74,13 @@ def counts_of_transfer(value: Value, entries: int, batch: Batch) -> Counts:
 
 
 def counts_of_program(program: Program, allocation: Allocation, lanes: int, generated: Collection[ir.Instruction]) -> Counts:
-  """For the whole batch. `generated` are the instructions that are machine code."""
+  """For the whole batch, but without clearing rows of sums. `generated` are the instructions that are machine code."""
   counts = _Counter(program, lanes, generated, allocation.without_code).of_body(program.instructions, bool(generated))
   scratch_bytes = allocation.size * lanes * (8 if program.is_wide() else 4)
   spilled = {"region byte beyond cache": scratch_bytes * (scratch_bytes > CACHED_BYTES)}
-  rows = sum(x.size * x.dtype.itemsize for x in program.results if x.sums != "none")
   whole = {"region": 1, "buffer": len(program.operands()) + len(program.results), "constant": len(allocation.constants)}
   packs = math.ceil(program.batch / lanes)
-  return total_of([(counts, packs), (spilled, packs), (whole, 1), ({"byte of sums": rows}, min(packs, 64))])
+  return total_of([(counts, packs), (spilled, packs), (whole, 1)])
 
 
 def counts_of_instruction(x: ir.Instruction, examples: int, is_generated: bool) -> Counts:
@@ -105,14 +104,14 @@ def counts_of_instruction(x: ir.Instruction, examples: int, is_generated: bool) 
       counts["multiply-add"] = x.a.size * x.b.shape[2] * x.b.shape[3]
       counts[operation] = (x.a.size + x.b.size + x.results.size) * (not is_generated) / 2
     case ir.Kernel():
-      counts["region kernel work"] = len(x.operands) * x.call.work
+      counts["kernel work"] = len(x.operands) * x.call.work
       counts["region kernel call"] = len(x.operands) * (not is_generated)
       counts[operation] = x.operands.size + x.results.size
     case ir.Read(array=ir.Buffer() as buffer) | ir.Write(array=ir.Buffer() as buffer):
-      counts |= _counts_of_transfer(x, buffer, examples) | {"interpreted transfer": not is_generated}
+      counts |= _counts_of_transfer(x, buffer, examples, is_generated) | {"interpreted transfer": not is_generated}
     case ir.Read() | ir.Write():
       count = len(x.positions.offsets)
-      counts |= {operation: count} if x.positions.is_uniform else {"lane access": count * examples}
+      counts |= {operation: count} if x.positions.is_uniform else {"generated lane access" if is_generated else "lane access": count * examples}
   return counts
 
 
@@ -120,17 +119,19 @@ def _operations_in(x: ir.Map) -> int:
   return _OF_A_COMPLEX_PART if x.operation.endswith(("_real", "_imag")) else _OPERATIONS.get(x.operation, 1)
 
 
-def _counts_of_transfer(x: ir.Read | ir.Write, buffer: ir.Buffer, examples: int) -> Counts:
+def _counts_of_transfer(x: ir.Read | ir.Write, buffer: ir.Buffer, examples: int, is_generated: bool) -> Counts:
   count = len(x.positions.offsets)
+  runs = 1 + np.count_nonzero(abs(np.diff(x.positions.offsets)) != 1)
   if not (is_store(x) if isinstance(x, ir.Write) else x.positions.moves_as_one):
-    return {"lane access": count * examples}
+    if is_generated and isinstance(x, ir.Read):  # It fetches a row at a time.
+      return {"generated lane access": runs * examples, "interleaved number": (count - runs) * examples}
+    return {"generated lane access" if is_generated else "lane access": count * examples}
   if buffer.sums != "none":
     return {"vector transfer": 4 * count}
   is_far = any(buffer.strides) and buffer.size * buffer.dtype.itemsize > CACHED_BYTES
   beyond = {"region byte beyond cache": count * examples * buffer.dtype.itemsize * is_far}
   if not any(buffer.strides) or buffer.strides[-1] <= 1:
     return beyond | {"vector transfer": count}
-  runs = 1 + np.count_nonzero(abs(np.diff(x.positions.offsets)) != 1)
   return beyond | {"interleaved number": count * examples, "interleaved run": runs * examples}
 
 

@@ -42,6 +42,11 @@ class Buffer:
   is_result: bool
   sums: str = "none"
 
+  @property
+  def row_bytes(self) -> int:
+    """What one group of examples has of it, if it holds sums."""
+    return self.size * self.dtype.itemsize * ["none", "plain", "with errors"].index(self.sums)
+
 
 @dataclasses.dataclass(eq=False)
 class Scratch:

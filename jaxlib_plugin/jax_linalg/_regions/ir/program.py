@@ -124,6 +124,11 @@ class Program:
     arrays = (x.array for x in walk(self.instructions) if isinstance(x, Read))
     return list(dict.fromkeys(x for x in arrays if isinstance(x, Buffer) and not x.is_result))
 
+  @property
+  def row_bytes(self) -> int:
+    """Those of one row of each of its sums over the batch."""
+    return sum(x.row_bytes for x in self.results)
+
   def is_wide(self) -> bool:
     """Whether it has 64-bit numbers, so that each example needs 64 bits of every cell."""
     return any(buffer.dtype.itemsize == 8 for buffer in self.results) or any(

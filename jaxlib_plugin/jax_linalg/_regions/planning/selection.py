@@ -51,8 +51,8 @@ class _Selection:
     self._held_ends: dict[Value, int] = {}
     entries: dict[Value, int] = {}
     for node in gains:
-      touched = [(links.source_of(x), _entries_read(node, x, batch)) for x in node.inputs]
-      touched += [(x, batch.size_of(x)) for x in node.outputs if links.readers[x]]
+      touched = [(links.source_of(x), _entries_moved(node, x, batch)) for x in node.inputs]
+      touched += [(x, _entries_moved(node, x, batch)) for x in node.outputs if links.readers[x]]
       self._sources[node] = [source for source, _ in touched if source]
       for source, count in touched:
         if source:
@@ -100,9 +100,9 @@ class _Selection:
     return counts
 
 
-def _entries_read(node: Node, operand: Value, batch: Batch) -> int:
-  """What is picked from a table counts as the work of the node, and so may what a loop reads."""
-  is_table = batch.axes.rules[node].kind is Kind.INDEXES and operand is node.inputs[0]
-  if (is_table and not writes_in_place(node)) or (node.bodies and batch.is_shared(operand)):
+def _entries_moved(node: Node, value: Value, batch: Batch) -> int:
+  """Of an operand or a result. What is picked from a table or added to one counts as the node's work."""
+  is_indexed = batch.axes.rules[node].kind is Kind.INDEXES
+  if is_indexed and value is node.inputs[0] and not writes_in_place(node):
     return 0
-  return batch.size_of(operand)
+  return 0 if (is_indexed or node.bodies) and batch.is_shared(value) else batch.size_of(value)

@@ -66,6 +66,8 @@ _ON_VECTORS: list[Callable[[Array, Example], Array]] = [
   lambda x, e: x - x[jnp.argmax(x)],
   lambda x, e: x + e.table[_index(x, len(e.table))],
   lambda x, e: x.at[_index(x[0], len(x))].add(0.1),
+  lambda x, e: 0.5 * x + 0.2 * (jnp.pad(x, 1)[2:] + jnp.pad(x, 1)[:-2]),
+  lambda x, e: lax.linalg.tridiagonal_solve(*(x * x * k + (k == 2) for k in (-0.1, 2, -0.1)), x[:, None])[:, 0],
   _by_component,
   _draw(jax.random.uniform),
   _draw(jax.random.normal),
@@ -83,6 +85,13 @@ _ON_MATRICES: list[Callable[[Array, Example], Array]] = [
   lambda x, e: jnp.sort(x),
   _pairs,
 ]
+_ACROSS_THE_BATCH: list[Callable[[Array], Array]] = [
+  lambda x: x - x.mean(0),
+  lambda x: x - 0.1 * x.max(0),
+  lambda x: x.T.reshape(x.shape),
+  lambda x: x[_index(x[:, 0], len(x))],
+  lambda x: x + jnp.zeros(100, x.dtype).at[_index(x, 100)].add(x).mean() / len(x),
+]
 
 
 def program(seed: int) -> Program:
@@ -95,7 +104,8 @@ def program(seed: int) -> Program:
   entries = length * (side if any(step in _ON_MATRICES for step in steps) else 1)
   batch = min(batch, 10 * _WORK // entries)
   passes = int(np.clip(_WORK // (batch * entries + 100), 1, 2000))
-  stacks, centres, is_differentiated = rng.random(3) < (0.3, 0.2, 0.2)
+  stacks, is_differentiated = rng.random(2) < (0.3, 0.2)
+  across = _ACROSS_THE_BATCH[rng.integers(len(_ACROSS_THE_BATCH))] if rng.random() < 0.3 else jnp.asarray
 
   def one_pass(x: Array, *operands: Array) -> Array:
     for step in steps:
@@ -105,7 +115,7 @@ def program(seed: int) -> Program:
   def run(x: Array, *operands: Array) -> Array:
     def of_batch(x: Array, _: None) -> tuple[Array, Array | None]:
       x = jax.vmap(one_pass, (0, None, None, 0, 0))(x, *operands)
-      return x - centres * x.mean(0) if centres else x, x if stacks else None
+      return across(x), x if stacks else None
 
     last, stacked = lax.scan(of_batch, x, length=passes) if passes > 1 else of_batch(x, None)
     return last if stacked is None else stacked

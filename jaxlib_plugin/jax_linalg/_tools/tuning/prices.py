@@ -34,24 +34,24 @@ class Timed(NamedTuple):
 
 def timings_of(f: Callable[..., Any], operands: Sequence[Any]) -> dict[str, Timed]:
   """The program without regions, and with all that can form, both generated and interpreted."""
-  counts: dict[str, Counts] = {}
-  contenders = {}
+  counts: list[list[Counts]] = []
 
   def count(before: Graph, after: Graph, target: Target) -> None:
-    counts["without"], counts[way] = (counts_of_graph(graph, target) for graph in (before, after))
+    counts.append([counts_of_graph(graph, target) for graph in (before, after)])
 
   rewrite.observers.append(count)
   try:
     with jax_linalg.forced("region"):
-      contenders[way := "generated"] = timing.compiled(f, operands)
+      contenders = {"generated": timing.compiled(f, operands)}
       with jax_linalg.disabled("machine_code"):
-        contenders[way := "interpreted"] = timing.compiled(f, operands)
+        contenders["interpreted"] = timing.compiled(f, operands)
   finally:
     rewrite.observers.remove(count)
   with jax_linalg.disabled("region"):
     contenders["without"] = timing.compiled(f, operands)
+  (without, generated), (_, interpreted) = counts
   seconds = timing.race(contenders, _SECONDS_FOR_A_PROGRAM)
-  return {way: Timed(counts[way], 1e9 * seconds[way]) for way in counts}
+  return {way: Timed(x, 1e9 * seconds[way]) for way, x in zip(seconds, (generated, interpreted, without), strict=True)}
 
 
 def timings_of_corpus(seed: int) -> dict[str, Timed]:

@@ -93,9 +93,8 @@ class Buffers:
 
   def _row_of_sums(self, buffer: ir.Buffer) -> str:
     writer, examples = self._writer, self._examples
-    row_bytes = buffer.size * buffer.dtype.itemsize * (1 + (buffer.sums == "with errors"))
     group = examples.once("group", lambda: writer.emit(f"udiv i64 {examples.first}, {self._group_size}"))
-    return examples.once(("row", buffer), lambda: writer.offset(self._starts[buffer], group, row_bytes))
+    return examples.once(("row", buffer), lambda: writer.offset(self._starts[buffer], group, buffer.row_bytes))
 
   def _moved(self, start: str, buffer: ir.Buffer, positions: ir.Positions, index: int | None) -> str:
     """By an index that all lanes have."""

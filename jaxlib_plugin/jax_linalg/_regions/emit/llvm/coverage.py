@@ -109,14 +109,16 @@ class _Sizes:
     passage = _Passage(around, passes, size=self.of(around[-1]) if around else 0)
     for x in body:
       size = 0 if x.bodies else self.of(x)
-      if not x.bodies and size <= largest:
+      # The interpreter has no quick way with places that differ from lane to lane.
+      is_large = size > largest * (3 if isinstance(x, ir.Read | ir.Write) and not x.positions.is_uniform else 1)
+      if not x.bodies and not is_large:
         passage.instructions.append(x)
         passage.size += size
         passage.saving += 0 if x in self._idle else saving_of(x)
-      if x.bodies or size > largest or passage.size >= _LONGEST_PASSAGE:
-        passage.calls_saved -= size > largest
+      if x.bodies or is_large or passage.size >= _LONGEST_PASSAGE:
+        passage.calls_saved -= is_large
         yield from [passage] if passage.instructions else ()
-        passage = _Passage(around, passes, calls_saved=int(size <= largest))
+        passage = _Passage(around, passes, calls_saved=int(not is_large))
       for inner in x.bodies:
         steps = (x.length or STEPS_OF_A_WHILE) if isinstance(x, ir.Loop) else 1 / len(x.bodies)
         yield from self.passages(inner, largest, saving_of, [*around, x], passes * steps)
