@@ -21,7 +21,7 @@ from jax_linalg._regions.passes.allocate import Allocation
 from jax_linalg._regions.rules import Kind
 
 # How many vector operations the interpreter's functions take, if that is more than one.
-_OPERATIONS_OF_MAX = 3
+_OPERATIONS_OF_MAX = 6
 _OPERATIONS = {
   **dict.fromkeys(["max", "min", "floor", "round_to_even"], _OPERATIONS_OF_MAX),
   **dict.fromkeys(["exp", "exp2", "hypot"], 18),
@@ -30,7 +30,10 @@ _OPERATIONS = {
   **dict.fromkeys(["asinh", "acosh", "atanh", "erfc", "erf_inv"], 60),
   **dict.fromkeys(["pow", "lgamma", "digamma"], 100),
 }
-_DIVISIONS = ("divide", "sqrt")
+_NEAREST_CACHE_BYTES = 16 << 10  # Half of the smallest, since a step works on several arrays.
+_MOST_KEPT_SCRATCH = 4 << 20  # See kernels/cpu/scratch.cc.
+_DIVISIONS = ("divide", "sqrt", "remainder")
+_ENTRIES_AT_ONCE = 4  # Those of one example, in generated code.
 _OF_A_COMPLEX_PART = 80  # Such as "log_real".
 _OPERATIONS_IN_FLIGHT = 8  # A processor overlaps about so many, if they do not wait for each other.
 _LATENCY_OF_A_DIVISION = 4  # In other operations.
@@ -75,12 +78,11 @@ def counts_of_transfer(value: Value, entries: int, batch: Batch) -> Counts:
 
 def counts_of_program(program: Program, allocation: Allocation, lanes: int, generated: Collection[ir.Instruction]) -> Counts:
   """For the whole batch, but without clearing rows of sums. `generated` are the instructions that are machine code."""
-  counts = _Counter(program, lanes, generated, allocation.without_code).of_body(program.instructions, bool(generated))
-  scratch_bytes = allocation.size * lanes * (8 if program.is_wide() else 4)
-  spilled = {"region byte beyond cache": scratch_bytes * (scratch_bytes > CACHED_BYTES)}
+  counter = _Counter(program, lanes, generated, allocation.without_code)
+  counts, scratch_bytes = counter.of_body(program.instructions, bool(generated)), allocation.size * counter.cell_bytes
   whole = {"region": 1, "buffer": len(program.operands()) + len(program.results), "constant": len(allocation.constants)}
-  packs = math.ceil(program.batch / lanes)
-  return total_of([(counts, packs), (spilled, packs), (whole, 1)])
+  whole["byte of fresh scratch"] = scratch_bytes * (scratch_bytes > _MOST_KEPT_SCRATCH)
+  return total_of([(counts, math.ceil(program.batch / lanes)), (whole, 1)])
 
 
 def counts_of_instruction(x: ir.Instruction, examples: int, is_generated: bool) -> Counts:
@@ -92,10 +94,13 @@ def counts_of_instruction(x: ir.Instruction, examples: int, is_generated: bool) 
       counts[operation] = 2 + x.results.size / 2
     case ir.Map(operation="copy") | ir.Collect():
       counts[operation] = sum(cells.size for cells in x.cells_read()) * (not is_generated)
+    case ir.Map(operation="max" | "min") if is_generated and (x.operands < ir.FIRST_VARIABLE).any(0).all():
+      counts[operation] = x.results.size
     case ir.Map() if x.operation in _DIVISIONS:
-      counts["region division"] = x.results.size * (1 if x.dtype.kind == "f" else examples / 2)
+      counts["region division"] = x.results.size * (1 if x.dtype.kind == "f" or (is_generated and (x.operands[1] < ir.FIRST_VARIABLE).all()) else examples / 2)
     case ir.Map() if (steps := _operations_in(x)) > _OPERATIONS_OF_MAX:
-      counts["function operation"] = x.results.size * steps
+      entries = math.ceil(x.results.size / _ENTRIES_AT_ONCE) if is_generated and examples == 1 else x.results.size
+      counts["function operation"] = entries * steps
     case ir.Map():
       counts[operation] = x.results.size * _operations_in(x)
     case ir.Sum():
@@ -116,7 +121,7 @@ def counts_of_instruction(x: ir.Instruction, examples: int, is_generated: bool) 
 
 
 def _operations_in(x: ir.Map) -> int:
-  return _OF_A_COMPLEX_PART if x.operation.endswith(("_real", "_imag")) else _OPERATIONS.get(x.operation, 1)
+  return _OF_A_COMPLEX_PART if x.operation.endswith(("_real", "_imag")) else _OPERATIONS.get(x.operation, 1) if x.dtype.kind == "f" else 1
 
 
 def _counts_of_transfer(x: ir.Read | ir.Write, buffer: ir.Buffer, examples: int, is_generated: bool) -> Counts:
@@ -156,6 +161,7 @@ class _Counter:
     self, program: Program, lanes: int, generated: Collection[ir.Instruction], idle: Collection[ir.Instruction]
   ) -> None:
     self._examples, self._generated, self._idle = min(lanes, program.batch), generated, idle
+    self.cell_bytes = lanes * (8 if program.is_wide() else 4)
     self._depth = np.zeros(program.cells.count)  # How many operations each cell waits for.
     self._latest_start = 0.0
 
@@ -172,10 +178,22 @@ class _Counter:
       return self._of_loop(x, counts)
     if x.bodies:
       counts = total_of([(counts, 1), *((self.of_body(body, is_generated), 1 / len(x.bodies)) for body in x.bodies)])
+    counts = total_of([(counts, 1), (self._of_misses(x), 1)])
     if x.results.size:
       read = [self._depth[cells].max() for cells in x.cells_read() if cells.size]
       self._depth[x.results] = max(read, default=0) + _latency_of(x)
     return counts
+
+  def _of_misses(self, x: ir.Instruction) -> Counts:
+    """What it moves of arrays that are too large for a cache."""
+    moved = (x.results.size + sum(cells.size for cells in x.cells_read())) * self.cell_bytes
+    if isinstance(x, ir.Read | ir.Write) and isinstance(x.array, ir.Scratch):
+      moved, whole = len(x.positions.offsets) * self.cell_bytes, x.array.size * self.cell_bytes
+    else:
+      whole = moved
+    if whole <= _NEAREST_CACHE_BYTES:
+      return {}
+    return {"byte of far scratch" if whole > CACHED_BYTES else "byte of near scratch": moved}
 
   def _of_loop(self, loop: ir.Loop, own: Counts) -> Counts:
     # Only what is carried holds up the next pass, so it starts later than all else.

@@ -24,6 +24,7 @@ _ARITHMETIC = ("elementwise", "division", "polynomial", "trigonometric", "librar
 _FUSED = frozenset([*_CHEAP, *_ARITHMETIC, "gather"])
 _FUSES_OPERANDS = _FUSED | {"reduction", "index of extreme"}
 _SHORTEST_WIDE_AXIS = 16
+_LONGEST_COUNTED_AXIS = 32  # XLA's work for an entry of a sort, an `argmax` or a cumulative sum grows up to here.
 _MOST_BYTES_OF_A_SMALL_LOOP = 1024  # XLA compiles a loop that stores less into one function.
 _SMALLEST_FOR_THE_LIBRARY = 16  # The shortest side of a product that runs near the peak.
 _NOT_IN_ONE_FUNCTION = ("kernel", "sort", "scatter", "other")
@@ -126,7 +127,9 @@ class XlaWork:
     if kind in ("gather", "scatter"):
       return {f"{kind} index": node.inputs[1].size, "movement, narrow": _numbers(result)}
     if kind in ("index of extreme", "cumulative", "sort"):
-      return {kind: _numbers(node.inputs[0])}
+      (axis,) = node.params.get("axes") or [node.params.get("axis", node.params.get("dimension", -1))]
+      length = node.inputs[0].shape[axis] if node.inputs[0].shape else 1
+      return {kind: _numbers(node.inputs[0]) * math.log2(min(max(length, 2), _LONGEST_COUNTED_AXIS))}
     array = node.inputs[0] if kind == "reduction" else result
     last_axis = next((size for size in reversed(array.shape) if size > 1), 1)
     is_narrow = array.size < _SHORTEST_WIDE_AXIS or (is_mixed and last_axis < _SHORTEST_WIDE_AXIS)

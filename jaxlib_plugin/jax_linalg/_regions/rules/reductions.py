@@ -112,17 +112,15 @@ def _enter_cumulative(name: str, dtype_kinds: str, combine: Combine) -> None:
 
   @rule(name, labels, dtype_kinds=dtype_kinds, operations=3, in_xla="cumulative")
   def accumulate(use: Use, x: Symbols, *, axis: int, reverse: bool) -> Symbols:
-    # Sklansky's scan: the upper half of each block takes in the end of its lower half.
     entries = x.entries.copy()
     along = np.moveaxis(entries, axis, 0)[:: -1 if reverse else 1]
-    places, half = np.arange(len(along)), 1
     if combine is operator.add and len(along) > 1:  # Like a sum, it starts from +0.
       along[0] = (x.with_entries(along[0]) + 0).entries
-    while half < len(along):
-      upper = places[places & half != 0]
-      ends = upper // half * half - 1
-      along[upper] = combine(x.with_entries(along[ends]), x.with_entries(along[upper])).entries
-      half *= 2
+    # Brent and Kung's scan: totals of ever longer blocks, which are then handed back down.
+    halves = [2**level for level in range(len(along).bit_length())]
+    for first, half in [(2 * half - 1, half) for half in halves] + [(3 * half - 1, half) for half in halves[::-1]]:
+      if len(places := np.arange(first, len(along), 2 * half)):
+        along[places] = combine(x.with_entries(along[places - half]), x.with_entries(along[places])).entries
     return x.with_entries(entries)
 
 

@@ -23,13 +23,14 @@ from jax_linalg._tools.tuning.experiment import rounded
 _PROGRAMS = 100
 _SECONDS_FOR_A_PROGRAM = 0.1
 _DISPATCH = 6000  # The nanoseconds that JAX takes to call any program.
-_PULL_TO_OLD_PRICES = 0.3  # It holds a price that the timings say little about.
-_USUAL_ERROR = 0.3  # In the logarithm of a time. Larger errors count for less than their square.
+_PULL_TO_OLD_PRICES = 1  # It holds a price that the timings say little about.
+_WEIGHT_OF_A_RASH_ERROR = 2
 
 
 class Timed(NamedTuple):
   counts: Counts
   nanoseconds: float
+  has_regions: bool
 
 
 def timings_of(f: Callable[..., Any], operands: Sequence[Any]) -> dict[str, Timed]:
@@ -51,7 +52,7 @@ def timings_of(f: Callable[..., Any], operands: Sequence[Any]) -> dict[str, Time
     contenders["without"] = timing.compiled(f, operands)
   (without, generated), (_, interpreted) = counts
   seconds = timing.race(contenders, _SECONDS_FOR_A_PROGRAM)
-  return {way: Timed(x, 1e9 * seconds[way]) for way, x in zip(seconds, (generated, interpreted, without), strict=True)}
+  return {way: Timed(x, 1e9 * seconds[way], way != "without") for way, x in zip(seconds, (generated, interpreted, without), strict=True)}
 
 
 def timings_of_corpus(seed: int) -> dict[str, Timed]:
@@ -66,16 +67,20 @@ def predicted(timed: Timed, prices: Prices) -> float:
 
 
 def fit(timings: Iterable[Timed], old: Prices) -> dict[str, float]:
-  """The prices that make the ratios of predicted to measured times nearest to one."""
-  all_counts, times = zip(*timings, strict=True)
+  """The prices that make the ratios of predicted to measured times nearest to one.
+
+  An error that would favour a region counts for more, so what is hard to predict stays with XLA.
+  """
+  all_counts, times, has_regions = zip(*timings, strict=True)
   counts = np.array([[x.get(kind, 0) for kind in old] for x in all_counts])
   start = np.log(list(old.values()))
 
   def errors(log_prices: np.ndarray) -> np.ndarray:
     ratios = (_DISPATCH + counts @ np.exp(log_prices)) / times
-    return np.concatenate([np.log(ratios), _PULL_TO_OLD_PRICES * (log_prices - start)])
+    weights = np.where((ratios < 1) == has_regions, _WEIGHT_OF_A_RASH_ERROR, 1)
+    return np.concatenate([weights * np.log(ratios), _PULL_TO_OLD_PRICES * (log_prices - start)])
 
-  best = scipy.optimize.least_squares(errors, start, loss="soft_l1", f_scale=_USUAL_ERROR)
+  best = scipy.optimize.least_squares(errors, start)
   return {kind: rounded(price) for kind, price in zip(old, np.exp(best.x), strict=True)}
 
 

@@ -5,17 +5,22 @@ from collections.abc import Sequence
 import numpy as np
 
 from jax_linalg._regions.emit.llvm import tapes
-from jax_linalg._regions.emit.llvm.text import BITS, MASK, Lanes, Writer, kind_of
+from jax_linalg._regions.emit.llvm.text import BITS, MASK, Lanes, Writer, kind_of, suffix
 
 _COMPARISONS = {"equal": "eq", "less": "lt", "less_equal": "le"}
 _ON_INTEGERS = {"add": "add", "subtract": "sub", "multiply": "mul", "and": "and", "or": "or", "xor": "xor"}
 _ON_REALS = {"add": "fadd", "subtract": "fsub", "multiply": "fmul", "divide": "fdiv"}
 _LONGEST_INLINED_BRANCHES = 24
+_LONGEST_SHORT_TAPE = 16
 
 
 def is_on_tape(operation: str, dtype: np.dtype) -> bool:
   is_simple = operation in (*_COMPARISONS, *_ON_REALS, "copy", "select") or operation.startswith("to_")
   return dtype.kind == "f" and not is_simple
+
+
+def is_long(operation: str, dtype: np.dtype, is_fused: bool) -> bool:
+  return is_on_tape(operation, dtype) and tapes.tape_of_function(operation, dtype, is_fused).length > _LONGEST_SHORT_TAPE
 
 
 def usual_path_only(tape: tapes.Tape) -> bool:
@@ -29,7 +34,7 @@ class Arithmetic:
   """
 
   def __init__(self, writer: Writer, is_fused: bool) -> None:
-    self.shared: dict[str, tuple[tapes.Tape, int]] = {}  # Each with its number of operands.
+    self.shared: dict[str, tuple[tapes.Tape, int, int]] = {}  # Each with its operands and lanes.
     self._writer, self._is_fused = writer, is_fused
 
   def apply(self, operation: str, dtype: np.dtype, *operands: Lanes) -> Lanes:
@@ -49,7 +54,28 @@ class Arithmetic:
       return self._on_integers(operation, dtype, *operands)
     if operation in _ON_REALS:
       return writer.binary(_ON_REALS[operation], *operands)
+    if operation in ("max", "min") and (bounded := self._bounded(operation, dtype, *operands)):
+      return bounded
     return self._function(tapes.tape_of_function(operation, dtype, self._is_fused), operands)
+
+  def apply_to_entries(self, operation: str, dtype: np.dtype, width: int, operands: Sequence[Sequence[Lanes]]) -> list[Lanes]:
+    """A function of up to `width` entries of a lone example, which it puts in the lanes of one vector."""
+    writer, kind = self._writer, kind_of(dtype)
+    numbers = [[writer.cast(x, kind).text for x in entries] for entries in operands]
+    with writer.widened(width):
+      results = self.apply(operation, dtype, *(writer.vector_of(texts, kind) for texts in numbers))
+      return [Lanes(writer.emit(f"extractelement {writer.typed(results)}, i32 {i}"), kind) for i in range(len(numbers[0]))]
+
+  def _bounded(self, operation: str, dtype: np.dtype, x: Lanes, y: Lanes) -> Lanes | None:
+    """With a constant bound, one comparison settles NaN and the sign of zero."""
+    x, bound = (y, x) if y.bits is None else (x, y)
+    if bound.bits is None:
+      return None
+    number = np.array(bound.bits, np.uint64).astype(f"u{dtype.itemsize}").view(dtype)
+    if np.isnan(number) or (bound.bits and abs(number) < np.finfo(dtype).tiny):
+      return None
+    how = "ogt" if operation == "min" else "olt" if number else "ole"
+    return self._writer.select(self._writer.compare(f"fcmp {how}", x, bound), bound, x)
 
   def multiply_add(self, x: Lanes, y: Lanes, z: Lanes) -> Lanes:
     writer = self._writer
@@ -78,8 +104,8 @@ class Arithmetic:
     if not usual_path_only(tape):
       return tapes.replay(writer, tape, operands)[0]
     (usual,), is_rare = tapes.replay_usual_path(writer, tape, operands)
-    name = f"{tape.name}.{tape.kind}"
-    self.shared[name] = tape, len(operands)
+    name = f"{tape.name}.{suffix(tape.kind, writer.lanes)}"
+    self.shared[name] = tape, len(operands), writer.lanes
     taken, after = writer.new_label(), writer.new_label()
     writer.branch(writer.any(is_rare), taken, after, is_rare=True)
     before = writer.label

@@ -8,10 +8,12 @@ import dataclasses
 import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 
+import numpy as np
+
 from jax_linalg._regions.analysis.work import STEPS_OF_A_WHILE
 from jax_linalg._regions.emit.bytecode import is_store
 from jax_linalg._regions.emit.llvm import interleaving
-from jax_linalg._regions.emit.llvm.arithmetic import is_on_tape, usual_path_only
+from jax_linalg._regions.emit.llvm.arithmetic import is_long, is_on_tape, usual_path_only
 from jax_linalg._regions.emit.llvm.buffers import is_alike_for_all
 from jax_linalg._regions.emit.llvm.indexing import by_index
 from jax_linalg._regions.emit.llvm.processors import Processor, narrowest_for
@@ -39,6 +41,15 @@ class Coverage:
   generated: Collection[ir.Instruction]
   cuts: Collection[ir.Instruction]
   size: float
+
+  def takes_entries_together(self, x: ir.Map) -> bool:
+    return _takes_entries_together(x, self.processor, self.lanes)
+
+
+def _takes_entries_together(x: ir.Map, processor: Processor, lanes: int) -> bool:
+  """Whether a lone example's entries share the lanes of a vector for this function."""
+  has_vectors = lanes == 1 and processor.vector_bytes > 0
+  return has_vectors and is_long(x.operation, x.dtype, processor.is_fused) and not np.isin(x.operands, x.results).any()
 
 
 @dataclasses.dataclass
@@ -129,6 +140,9 @@ class _Sizes:
     if x in self._idle:
       return 0
     match x:
+      case ir.Map() if _takes_entries_together(x, self._processor, self._lanes):
+        vectors = math.ceil(len(x.results) * x.dtype.itemsize / self._processor.vector_bytes)
+        return vectors * self._of_operation(x) + 2 * len(x.results)
       case ir.Map():
         return len(x.results) * self._of_operation(x)
       case ir.Sum():
@@ -146,6 +160,8 @@ class _Sizes:
     return 1 + (2 * x.results.size if self._lanes == 1 else min(2 * x.results.size, _LARGEST_UNROLLED))
 
   def _of_operation(self, x: ir.Map) -> float:
+    if x.operation in ("max", "min") and (x.operands < FIRST_VARIABLE).any(0).all():
+      return 2
     if is_on_tape(x.operation, x.dtype):
       tape = self._processor.tape_of_function(x.operation, x.dtype)
       return tape.usual_steps.total() + 8 if usual_path_only(tape) else tape.length

@@ -45,8 +45,8 @@ def module_text(
   following = writer.emit(f"add i64 {first}, {writer.lanes}")
   packs.repeat([(first, following)], writer.emit(f"icmp slt i64 {following}, %end"))
   lines = [f"define void @{ENTRY}({_PARAMETERS}) #0 {{", "entry:", *itertools.chain(*blocks), *writer.lines, "ret void", "}"]
-  for name, (tape, count) in generator.arithmetic.shared.items():
-    lines += _whole_function(name, tape, count, Writer(coverage.lanes, declarations))
+  for name, (tape, count, lanes) in generator.arithmetic.shared.items():
+    lines += _whole_function(name, tape, count, Writer(lanes, declarations))
   return "\n".join([*lines, *declarations.values(), f"attributes #0 = {{ {processor.attributes} }}", METADATA])
 
 
@@ -137,6 +137,8 @@ class _Generator:
     if x in self._allocation.without_code and not isinstance(x, ir.Collect):
       return
     match x:
+      case ir.Map() if self._coverage.takes_entries_together(x):
+        self._map_of_entries(x)
       case ir.Map():
         apply = functools.partial(self.arithmetic.apply, x.operation, x.dtype)
         for cell, operands in zip(results, x.operands.T.tolist(), strict=True):
@@ -164,6 +166,15 @@ class _Generator:
         cells.define(results[0], self._examples.index_along(x.axis))
       case ir.BreakUnless():
         self._leaving[-1].leave_unless(self._writer.any(cells.get(int(x.condition), MASK)))
+
+  def _map_of_entries(self, x: ir.Map) -> None:
+    most = self._coverage.processor.vector_bytes // x.dtype.itemsize
+    for first in range(0, len(x.results), most):
+      results, operands = x.results[first : first + most].tolist(), x.operands[:, first : first + most].tolist()
+      width = max(1 << (len(results) - 1).bit_length(), 16 // x.dtype.itemsize)
+      values = [list(map(self._cells.get, cells)) for cells in operands]
+      for cell, value in zip(results, self.arithmetic.apply_to_entries(x.operation, x.dtype, width, values), strict=True):
+        self._cells.define(cell, value)
 
   def _product(self, x: ir.Product) -> None:
     """Row by row, so that the sums of a row overlap."""

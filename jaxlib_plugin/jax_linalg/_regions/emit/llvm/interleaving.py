@@ -31,10 +31,7 @@ def read(writer: Writer, starts: Sequence[str], offset: int, length: int, kind: 
   piece_type = vector_type(kind, length)
   loaded = [writer.load(piece_type, writer.offset(start, offset, size), size) for start in starts]
   if length == 1:
-    vector = "poison"
-    for lane, number in enumerate(loaded):
-      vector = writer.emit(f"insertelement {writer.types[kind]} {vector}, {kind} {number}, i32 {lane}")
-    return [Lanes(vector, kind)]
+    return [writer.vector_of(loaded, kind)]
   if length < side:
     loaded = [writer.shuffle(piece_type, x, "poison", [*range(length), *[None] * (side - length)]) for x in loaded]
   rows = [_joined(writer, loaded[row::side], kind, side) for row in range(side)]

@@ -74,7 +74,7 @@ class Writer:
     self.declarations = declarations
     self.types = {kind: vector_type(kind, lanes) for kind in BITS}
     self._count = self._start_of_block = 0
-    self._constants: dict[tuple[int, str], Lanes] = {}
+    self._constants: dict[tuple[int, str, int], Lanes] = {}
 
   def name(self) -> str:
     self._count += 1
@@ -93,15 +93,23 @@ class Writer:
     yield
     self.lines = present
 
+  @contextlib.contextmanager
+  def widened(self, lanes: int) -> Iterator[None]:
+    """Meanwhile, values have so many lanes."""
+    before = self.lanes, self.types
+    self.lanes, self.types = lanes, {kind: vector_type(kind, lanes) for kind in BITS}
+    yield
+    self.lanes, self.types = before
+
   def typed(self, x: Lanes) -> str:
     return f"{self.types[x.kind]} {x.text}"
 
   def constant(self, bits: int, kind: str) -> Lanes:
-    if (bits, kind) not in self._constants:
+    if (key := (bits, kind, self.lanes)) not in self._constants:
       literal = _literal(bits, kind)
       text = literal if self.lanes == 1 else f"splat ({kind} {literal})"
-      self._constants[bits, kind] = Lanes(text, kind, bits)
-    return self._constants[bits, kind]
+      self._constants[key] = Lanes(text, kind, bits)
+    return self._constants[key]
 
   def number(self, value: float, dtype: np.dtype) -> Lanes:
     bits = int(np.array(value).astype(dtype).view(f"u{dtype.itemsize}"))
@@ -157,6 +165,13 @@ class Writer:
       return Lanes(scalar, kind)
     first = self.emit(f"insertelement {self.types[kind]} poison, {kind} {scalar}, i32 0")
     return Lanes(self.emit(f"shufflevector {self.types[kind]} {first}, {self.types[kind]} poison, <{self.lanes} x i32> zeroinitializer"), kind)
+
+  def vector_of(self, numbers: Sequence[str], kind: str) -> Lanes:
+    """Lanes beyond the numbers repeat the first."""
+    vector = self.splat(numbers[0], kind).text
+    for lane, number in enumerate(numbers[1:], 1):
+      vector = self.emit(f"insertelement {self.types[kind]} {vector}, {kind} {number}, i32 {lane}")
+    return Lanes(vector, kind)
 
   def first_lane(self, x: Lanes) -> str:
     return x.text if self.lanes == 1 else self.emit(f"extractelement {self.typed(x)}, i32 0")
