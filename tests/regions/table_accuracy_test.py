@@ -420,9 +420,11 @@ def test_formulas_and_what_transformations_make(dtype):
     "gradient": jax.grad(lambda x: jax.checkpoint(squares)(x) + (x * x).sum()),
     "unwritten": lambda x: jnp.empty_like(x).at[:].set(x),
   }
-  for name, arity in ("fma", 3), ("fmuladd", 3), ("stage", 1):
+  for name in "fma", "fmuladd":
     if hasattr(lax, name):
-      functions[name] = lambda x, f=getattr(lax, name), arity=arity: f(*x[:arity])
+      functions[name] = lambda x, f=getattr(lax, name): f(*x[:3])
+  if hasattr(lax, "stage"):
+    functions["staged"] = lambda x: x + lax.stage(np.array(2, dtype))
   return Case(functions, [abs(drawn("int32", 5, 4)).astype(dtype) / 2 + 1], ulps=40)
 
 

@@ -104,7 +104,8 @@ def differences(x, y, nudged=()):
   if y.dtype.kind not in "fc":
     return differs(x) & ~np.any([differs(z) for z in nudged], 0)
   info, magnitudes = np.finfo(y.dtype), abs(y[np.isfinite(y)])
-  usual = np.quantile(magnitudes, 0.9) if magnitudes.size else 0
+  # A factorisation's errors follow the largest entry, but an outlier must not hide the others'.
+  usual = min(magnitudes.max(), 10 * np.quantile(magnitudes, 0.9)) if magnitudes.size else 0
   tolerance = _ROUNDINGS_ALLOWED * info.eps * (np.where(np.isfinite(y), abs(y), 0) + usual) + info.tiny
   for z in nudged:
     moved = np.where(differs(z), np.nan_to_num(abs(z - y), nan=np.inf), 0)

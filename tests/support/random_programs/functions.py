@@ -233,4 +233,4 @@ def endings_of(program):
   with program.settings(), forcing_regions():
     text = str(jax_linalg.explain(program.function, *program.args))
   found = set(re.findall(r"ends at (.*?)(?:, at .*)?$", text, re.MULTILINE))
-  return sorted(x for x in found if not re.search("another region|XLA is expected|mixes the examples", x))
+  return sorted(x for x in found if not re.search("another region|XLA is expected| the batch", x))
