@@ -428,6 +428,17 @@ def test_formulas_and_what_transformations_make(dtype):
   return Case(functions, [abs(drawn("int32", 5, 4)).astype(dtype) / 2 + 1], ulps=40)
 
 
+@compared_with_xla(*REALS)
+def test_primitives_that_jax_lowers_to_a_formula(dtype):
+  names = "bessel_i0e bessel_i1e sinpi cospi tanpi asinpi acospi atanpi exp2m1 log2p1"
+  functions = unary(" ".join(name for name in names.split() if hasattr(lax, name)))
+  if hasattr(lax, "atan2pi"):
+    functions["atan2pi"] = lambda x, y: lax.atan2pi(x, y[0])
+  x = np.concatenate([special_values(dtype), np.linspace(-3, 3, 25, dtype=dtype)])
+  x = np.where(abs(x) == np.finfo(dtype).tiny, 0, x).reshape(-1, 2)
+  return Case(functions, [x, x[::-1]], ulps=8)
+
+
 @compared_with_xla("uint32")
 def test_random_bits(dtype):
   def draws(data):

@@ -21,12 +21,9 @@ Function = Callable[..., Any]  # It takes an equation's operands and parameters.
 _CODE_OF_LOWER_FUN = getattr(lower_fun(abs), "__code__", None)
 
 # JAX's own primitives that it lowers to a formula of elementwise ones.
-_FORMULAS = frozenset(
-  """
-  bessel_i0e bessel_i1e logistic one_minus_square sinpi cospi tanpi asinpi acospi atanpi atan2pi
-  exp2m1 log2p1
-  """.split()
-)
+_FORMULAS = frozenset(["bessel_i0e", "bessel_i1e", "logistic", "one_minus_square"])
+# Likewise, but the rule is a `partial`, whose first argument is the formula for 32 and 64 bits.
+_FORMULAS_OF_PARTIALS = frozenset("sinpi cospi tanpi asinpi acospi atanpi atan2pi exp2m1 log2p1".split())
 _ON_KEYS = frozenset(["random_split", "random_fold_in", "random_bits", "raw_bits"])
 
 
@@ -54,6 +51,10 @@ def function_behind(equation: Equation, platform: str) -> Function | None:
     return PLAIN_FUNCTIONS[primitive]
   if name in _FORMULAS or primitive not in _jaxs_primitives():
     return _lowered_function(primitive, platform)
+  if name in _FORMULAS_OF_PARTIALS:
+    formula = next(iter(getattr(stock_lowering(primitive, platform), "args", ())), None)
+    is_wide = equation.outvars[0].aval.dtype.itemsize >= 4  # type: ignore[attr-defined]
+    return (lambda *x: formula(*jax.numpy.broadcast_arrays(*x))) if formula and is_wide else None
   if not name.startswith(("random_", "raw_")) or equation.params.get("out_sharding") is not None:
     return None
   if name == "random_seed":
