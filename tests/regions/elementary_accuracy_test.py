@@ -10,7 +10,7 @@ import pytest
 from jax import lax
 
 from regions import mapped_on_copies, run_in_one_region
-from serving import run_stock
+from serving import IS_EMULATED, run_stock
 
 UNARY = """exp exp2 expm1 log log1p sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh
   erf erfc erf_inv lgamma digamma"""
@@ -18,7 +18,8 @@ UNARY = """exp exp2 expm1 log log1p sin cos tan asin acos atan sinh cosh tanh as
 
 def special_values(dtype):
   limits = np.finfo(dtype)
-  tiny = [0, limits.tiny / 4, limits.tiny * 2, 1e-20]
+  # A GPU keeps subnormal numbers, unlike the XLA that it is compared with here.
+  tiny = [0, *[limits.tiny / 4] * (not IS_EMULATED), limits.tiny * 2, 1e-20]
   huge = [2**24 + 2, 1e30, limits.max, np.inf, np.nan]
   positive = np.array([*tiny, 0.5, 1, 1.5, 2, 2.5, 3, 100, *huge], dtype)
   return np.concatenate([positive, -positive])

@@ -1,7 +1,6 @@
 """A batch that is split among devices gets its regions, and no collective that stock JAX lacks."""
 
 import contextlib
-import dataclasses
 
 import jax
 import jax.numpy as jnp
@@ -155,5 +154,5 @@ def test_iterative_solvers_stop_early_on_each_device(name, kind):
 
 
 def test_random_programs():
-  sizes = dataclasses.replace(random_programs.FOR_VALUES, batches=(8, 16, 40))
-  assert sum(bool(check_sharded(random_programs.draw(seed, sizes))) for seed in range(100, 108)) >= 3
+  programs = (random_programs.draw(seed, random_programs.FOR_SHARDING) for seed in range(100, 106))
+  assert sum(bool(check_sharded(program)) for program in programs) >= 2

@@ -423,8 +423,6 @@ def test_formulas_and_what_transformations_make(dtype):
   for name in "fma", "fmuladd":
     if hasattr(lax, name):
       functions[name] = lambda x, f=getattr(lax, name): f(*x[:3])
-  if hasattr(lax, "stage"):
-    functions["staged"] = lambda x: x + lax.stage(np.array(2, dtype))
   return Case(functions, [abs(drawn("int32", 5, 4)).astype(dtype) / 2 + 1], ulps=40)
 
 
@@ -448,10 +446,11 @@ def test_random_bits(dtype):
   return Case({"draws": draws}, [np.random.default_rng(0).integers(2**32, size=(37, 2), dtype=dtype)])
 
 
-# The primitives that only the region pass makes, or that need more than one example's function.
-TESTED_ELSEWHERE = {
-  "empty2": "nothing: it gives no values, and has the rule of `empty`",
-  "pvary": "sharded_test.py",
+# Primitives that no plain function traces to. Each must have the very rule of the other.
+ALIASES = {
+  "empty2": "empty",
+  "pvary": "copy",
+  "stage": "copy",
 }
 
 
@@ -464,4 +463,5 @@ def test_the_cases_use_every_primitive_that_has_a_rule():
     jaxpr = jax.make_jaxpr(case.on_the_batch)(*case.operands)
     used.update(node.name for node in walk(read_graph(jaxpr, "cpu", is_split=False, screen=print).nodes))
   in_this_jax = {primitive.name for primitive in _jaxs_primitives()}
-  assert RULES.keys() & in_this_jax <= used | TESTED_ELSEWHERE.keys()
+  used.update(name for name, other in ALIASES.items() if other in used and RULES[name] is RULES[other])
+  assert RULES.keys() & in_this_jax <= used

@@ -2,6 +2,7 @@
 
   an op      checks that spectral kernel on millions of hard matrices
   regions    compares random programs with stock JAX, with regions forced and by default
+  sharded    does so with their batch split among devices, and compares their collectives too
   functions  does so for JAX's public functions, each beside and inside a batched solve
   speed      times random programs against stock JAX; it needs the machine to itself
 
@@ -11,6 +12,8 @@ Without a name, all but `speed` run.
 import argparse
 import sys
 
+import jax
+
 import spectral_stress
 from random_programs import runs
 
@@ -19,7 +22,7 @@ _SEEDS_IN_A_RUN = 10**6
 
 def main(args):
   """Returns the exit status."""
-  checks = [*spectral_stress.PROBLEMS, "regions", "functions"]
+  checks = [*spectral_stress.PROBLEMS, "regions", "sharded", "functions"]
   parser = argparse.ArgumentParser(
     "build/run stress", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
   )
@@ -41,6 +44,8 @@ def main(args):
     failures += spectral_stress.run(ops, for_ops)
   if "regions" in wanted:
     failures += runs.check_values(seeds, options.show)
+  if "sharded" in wanted:
+    failures += runs.check_values(seeds, options.show, is_sharded=True)
   if "functions" in wanted:
     failures += runs.check_functions(options.count, options.seed, options.show)
   if "speed" in wanted:
@@ -49,4 +54,5 @@ def main(args):
 
 
 if __name__ == "__main__":
+  jax.config.update("jax_num_cpu_devices", 4)
   sys.exit(main(sys.argv[1:]))

@@ -28,6 +28,7 @@ from jax_linalg._tools.tuning import regions as tuning
 from jax_linalg.gpu import launch
 from launches import limit_shared_memory
 from regions import (
+  compiled_programs,
   count_regions,
   forcing_regions,
   mapped_on_copies,
@@ -56,7 +57,8 @@ def test_a_filter_and_its_gradient_are_one_launch_in_float32(make):
   f, (*model, series) = make(5)
   args = (*model, series[:, :4])
   results, text = run_with_regions(f, *args)
-  assert text.count("custom_call") == 1 and "stablehlo.while" not in text
+  assert text.count("custom_call") == count_regions(text) and "stablehlo.while" not in text
+  assert sum(program.batch > 1 for program in compiled_programs(f, *args)) == 1
   assert_close(results, run_stock(f, *args), 1e-5)
 
 
@@ -111,14 +113,14 @@ def test_the_gradient_of_a_shared_parameter_sums_over_nested_batches():
   assert_close(results, run_stock(jax.value_and_grad(loss), *args), 1e-13)
 
 
-def test_a_region_with_more_buffers_than_a_launch_can_pass_ends_early():
+def test_a_region_with_more_buffers_than_a_launch_can_pass_is_split():
   def example(a):
     factor = jnp.linalg.cholesky(a)
     return [factor[1] * k for k in range(2, 202)]
 
   a = np.tile(np.eye(2, dtype=np.float32) + 1, (3, 1, 1))
   results, text = run_with_regions(jax.vmap(example), a)
-  assert 0 < text.count("stablehlo.multiply") < 200
+  assert count_regions(text) > 1
   assert_close(results, run_stock(jax.vmap(example), a), 1e-6)
 
 

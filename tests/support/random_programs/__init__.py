@@ -19,7 +19,7 @@ runs.py       the stress runs for values and for speed
 
 from random_programs.batches import draw
 from random_programs.comparing import check
-from random_programs.scopes import FOR_A_GPU, FOR_TIMING, FOR_VALUES, Sizes
+from random_programs.scopes import FOR_A_GPU, FOR_SHARDING, FOR_TIMING, FOR_VALUES, Sizes
 from random_programs.shrinking import shrink
 
-__all__ = ["FOR_A_GPU", "FOR_TIMING", "FOR_VALUES", "Sizes", "check", "draw", "shrink"]
+__all__ = ["FOR_A_GPU", "FOR_SHARDING", "FOR_TIMING", "FOR_VALUES", "Sizes", "check", "draw", "shrink"]

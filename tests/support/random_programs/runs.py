@@ -9,8 +9,8 @@ import jax
 
 from random_programs import functions
 from random_programs.batches import draw
-from random_programs.comparing import check
-from random_programs.scopes import FOR_TIMING
+from random_programs.comparing import check, check_sharded
+from random_programs.scopes import FOR_SHARDING, FOR_TIMING, FOR_VALUES
 from random_programs.shrinking import shrink
 from regions import count_regions, verifying, without_fallback
 
@@ -26,25 +26,25 @@ def _report_progress(done, count, text):
     jax.clear_caches()
 
 
-def _outcome(program):
+def _outcome(program, is_sharded=False):
   """How many regions the program has, or else what is wrong with it."""
   try:
     with verifying(), without_fallback():
-      return check(program, forced=(True, False))
+      return check_sharded(program) if is_sharded else check(program, forced=(True, False))
   except Exception as error:
     return error
 
 
-def check_values(seeds, show):
+def check_values(seeds, show, *, is_sharded=False):
   """Prints each program that fails, the first `show` of them shrunk, and returns how many do."""
   failures = with_regions = 0
   for done, seed in enumerate(seeds, 1):
-    program = draw(seed)
-    if isinstance(outcome := _outcome(program), Exception):
+    program = draw(seed, FOR_SHARDING if is_sharded else FOR_VALUES)
+    if isinstance(outcome := _outcome(program, is_sharded), Exception):
       failures += 1
       print(f"FAILED: seed {seed}: {type(outcome).__name__}: {outcome}", flush=True)
       if failures <= show:
-        print(shrink(program, lambda x, kind=type(outcome): type(_outcome(x)) is kind), flush=True)
+        print(shrink(program, lambda x, kind=type(outcome): type(_outcome(x, is_sharded)) is kind), flush=True)
     else:
       with_regions += bool(outcome)
     _report_progress(done, len(seeds), f"{with_regions} with regions, {failures} failed")

@@ -35,6 +35,7 @@ class Sizes:
 
 
 FOR_VALUES = Sizes((1, 2, 3, 4, 4, 9, 16, 17, 17, 35, 35, 70, 300), (1, 2, 3, 3, 4, 5, 7, 12, 40, 300))
+FOR_SHARDING = dataclasses.replace(FOR_VALUES, batches=(4, 8, 16, 40, 72))
 # A GPU keeps subnormal numbers, and its emulator is slow.
 FOR_A_GPU = dataclasses.replace(FOR_VALUES, most_entries=30_000, has_subnormals=False)
 FOR_TIMING = Sizes(
