@@ -7,7 +7,8 @@ import pytest
 from jax import lax
 
 from accuracy import assert_close
-from regions import forcing_regions
+from jax_linalg._regions.ir import instructions as ir
+from regions import compiled_programs, forcing_regions
 from serving import lower, run_stock
 
 # Whole packs need no pass at all, and others few.
@@ -87,3 +88,18 @@ def test_any_other_loop_stays_with_xla(fault):
 
 def test_loops_that_are_mapped_again_keep_their_own_counts():
   loops_left_to_xla(jax.vmap(lambda a: roots(a, "the steps are read")), A.reshape(5, 16, 3, 3))
+
+
+@pytest.mark.parametrize("comes_back", [False, True])
+def test_a_vote_within_the_body_is_left_behind_only_if_its_flag_stays_clear(comes_back):
+  def f(a):
+    def once(state):
+      step, is_new, a = state
+      a = jnp.where(jnp.any(is_new), a + jnp.eye(3), jnp.linalg.cholesky(a))
+      return step + 1, (is_new | (comes_back & (step == 3))) & (a[:, 0, 0] < 3), a
+
+    return lax.while_loop(lambda state: state[0] < 7, once, (0, wants(a) | (a[:, 0, 0] < 1), a))
+
+  held = compiled_programs(f, A)
+  assert any(isinstance(x, ir.Loop) and x.length is None for p in held for x in p.instructions) != comes_back
+  assert loops_left_to_xla(f, A) == 1

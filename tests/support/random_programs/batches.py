@@ -6,7 +6,7 @@ import jax_linalg
 from random_programs import control, steps
 from random_programs.control import Carry, latest
 from random_programs.scopes import FOR_VALUES, Drawing, Scope, Unsuitable
-from random_programs.source import Program
+from random_programs.source import Program, Statement
 from random_programs.steps import STEPS, options, step
 
 BATCH_STEPS = []
@@ -174,4 +174,8 @@ def draw(seed, sizes=FOR_VALUES):
         scope.take_steps(BATCH_STEPS, scope.pick([1, 1, 2, 2, 3]))
       else:
         scope.take_steps([control.loop_on_an_example] * 50 + STEPS, scope.between(1, 4))
-  return Program(scope.finish(latest(scope, 5)), drawing.arguments, drawing.has_x64).pruned()
+  results = latest(scope, 5)
+  if scope.chance(0.3):  # The program closes over some of its arrays.
+    for x in [x for x in drawing.arguments if scope.chance(0.3)]:
+      scope.statements.insert(0, Statement(x, f"jnp.asarray({drawing.arguments.pop(x)})"))
+  return Program(scope.finish(results), drawing.arguments, drawing.has_x64).pruned()

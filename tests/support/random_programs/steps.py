@@ -158,6 +158,20 @@ def precision(scope):
   scope.let(f"{scope.let(f'jnp.sin({converted})')}.astype('{x.dtype}')")
 
 
+AWKWARD = options("""
+  lax.optimization_barrier({x}); lax.optimization_barrier({x}); (9 * jnp.tanh({x})).astype('int8').astype({x}.dtype) / 9
+  jnp.tanh({x}).astype('float16').astype({x}.dtype); lax.reduce_precision({x}, 8, 10); jnp.concatenate([{x}[:0], {x}])
+  {x}[:0].sum(0) + {x}; {x}[:0].T @ {x}[:0] + {x}.sum(); lax.scan(lambda c, y: (c + y, c), {x}[0], {x}[:0])[0]
+  lax.scan(lambda c, y: ((c[0] + y, c[1]), (c[1], y)), ({x}[0], {x}[:0]), {x}[:4])[0][0]; jnp.pad({x}[:0], 1) + {x}.sum()
+""")
+
+
+@step(2)
+def awkward(scope):
+  """What no region holds, and empty arrays."""
+  scope.let(scope.pick(AWKWARD).format(x=scope.real(least_rank=1)))
+
+
 ON_COMPLEX_NUMBERS = options("""
   {z} * {z}.conj() + {z}; jnp.exp({z}); 1 / (3 + {z}); jnp.sqrt(2 + {z}); jnp.log(3 + {z}); {z} ** 3; jnp.tanh({z})
   {z}.sum(); jnp.fft.fft({z}); jnp.fft.ifft({z}); jnp.outer({z}, {z}) @ {z}.ravel(); jnp.cumprod({z}, -1); {z}[::-1] * 1j
