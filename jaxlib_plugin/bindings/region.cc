@@ -9,7 +9,7 @@
 #include "kernels/regions/gpu/handler.h"
 #else
 #include "kernels/cpu/subnormals.h"
-#include "kernels/regions/cpu/program.h"
+#include "kernels/regions/cpu/binding.h"
 #endif
 
 namespace jax_linalg::regions {
@@ -51,7 +51,6 @@ std::map<std::pair<std::string, std::string>, Word> Functions() {
 constexpr auto EvaluateOne = EvaluateAsOnDevice;
 
 void DescribePlatform(pybind11::module_& module) {
-  pybind11::register_local_exception<MalformedProgram>(module, "Refusal");
   module.attr("kernels") = KernelNames();
   module.def(
       "scratch_bytes", [](const std::vector<Word>& words) { return ScratchBytes(words); },
@@ -64,7 +63,14 @@ uint64_t EvaluateOne(Word function, const uint64_t* operands) {
   return baseline::kInterpreter.evaluate(function, operands);
 }
 
-void DescribePlatform(pybind11::module_&) {}
+void DescribePlatform(pybind11::module_& module) {
+  module.def(
+      "scratch_bytes",
+      [](const std::vector<Word>& words) {
+        return BoundProgram(words, {}, cpu::Isa::kBaseline).plan.scratch_bytes;
+      },
+      "What one pack of a program takes. Raises Refusal if the handler would not run it.");
+}
 #endif
 
 std::vector<uint64_t> Evaluate(Word function, const std::vector<std::vector<uint64_t>>& operands) {
@@ -105,6 +111,7 @@ PYBIND11_MODULE(_region, module, pybind11::mod_gil_not_used()) {
   module.attr("types") = Listed(kTypeNames);
   module.attr("dtypes") = Listed(kDtypeNames);
   module.attr("functions") = Functions();
+  pybind11::register_local_exception<MalformedProgram>(module, "Refusal");
   DescribePlatform(module);
   module.def("evaluate", Evaluate, "Applies a function to the bits of constants.");
 }

@@ -24,7 +24,7 @@ def test_more_carried_entries_than_one_instruction_can_name():
   def f(x, arrays):
     def step(carry, _):
       x, arrays = carry
-      return (jnp.sin(x), [*arrays[1:], arrays[0] + x[0]]), None
+      return (jnp.sin(x), [*arrays[1:], arrays[0][::-1] + x[0]]), None
 
     return lax.scan(step, (x, arrays), length=3)[0]
 

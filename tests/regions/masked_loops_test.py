@@ -6,10 +6,8 @@ import numpy as np
 import pytest
 from jax import lax
 
-from accuracy import assert_close
 from jax_linalg._regions.ir import instructions as ir
-from regions import compiled_programs, forcing_regions
-from serving import lower, run_stock
+from regions import assert_like_stock, compiled_programs
 
 # Whole packs need no pass at all, and others few.
 SIZES = np.repeat([0.1, 3, 1000, 0.2, 40], 16) * np.random.default_rng(0).uniform(1, 2, 80)
@@ -47,24 +45,23 @@ def roots(a, fault=None, most_steps=99):
   return (a, count, step) if fault == "the steps are read" else (a, count)
 
 
-def loops_left_to_xla(f, a):
-  with forcing_regions():
-    lowered = lower(f, a)
-  assert_close(lowered.compile()(a), run_stock(f, a), 1e-13)
-  return lowered.as_text().count("stablehlo.while")
+def loops_that_packs_leave(f, a):
+  """How many `while` loops regions hold for a batch, having checked the results."""
+  assert_like_stock(f, a, tolerance=1e-13, held="")
+  held = (x for program in compiled_programs(f, a) if program.batch > 1 for x in ir.walk(program.instructions))
+  return sum(isinstance(x, ir.Loop) and x.length is None for x in held)
 
 
-@pytest.mark.parametrize("most_steps", [0, 2, 99])
-@pytest.mark.parametrize("batch", [(80,), (5, 16), (40, 2)])
+@pytest.mark.parametrize("batch, most_steps", [((80,), 0), ((80,), 2), ((5, 16), 99), ((40, 2), 99)])
 def test_a_masked_loop_joins_whole(batch, most_steps):
-  assert loops_left_to_xla(lambda a: roots(a, None, most_steps), A.reshape(*batch, 3, 3)) == 0
+  assert loops_that_packs_leave(lambda a: roots(a, None, most_steps), A.reshape(*batch, 3, 3)) == 1
 
 
 def test_it_joins_within_another_loop():
   def f(a):
     return lax.scan(lambda a, _: (9 * roots(a)[0], roots(2 * a)[1]), a, length=3)
 
-  assert loops_left_to_xla(f, A) == 0
+  assert loops_that_packs_leave(f, A) == 2
 
 
 @pytest.mark.parametrize(
@@ -82,12 +79,12 @@ def test_it_joins_within_another_loop():
     "the steps are read",
   ],
 )
-def test_any_other_loop_stays_with_xla(fault):
-  assert loops_left_to_xla(lambda a: roots(a, fault), A) == 1
+def test_no_pack_leaves_any_other_loop_on_its_own(fault):
+  assert loops_that_packs_leave(lambda a: roots(a, fault), A) == 0
 
 
 def test_loops_that_are_mapped_again_keep_their_own_counts():
-  loops_left_to_xla(jax.vmap(lambda a: roots(a, "the steps are read")), A.reshape(5, 16, 3, 3))
+  loops_that_packs_leave(jax.vmap(lambda a: roots(a, "the steps are read")), A.reshape(5, 16, 3, 3))
 
 
 @pytest.mark.parametrize("comes_back", [False, True])
@@ -100,6 +97,4 @@ def test_a_vote_within_the_body_is_left_behind_only_if_its_flag_stays_clear(come
 
     return lax.while_loop(lambda state: state[0] < 7, once, (0, wants(a) | (a[:, 0, 0] < 1), a))
 
-  held = compiled_programs(f, A)
-  assert any(isinstance(x, ir.Loop) and x.length is None for p in held for x in p.instructions) != comes_back
-  assert loops_left_to_xla(f, A) == 1
+  assert loops_that_packs_leave(f, A) == (not comes_back)

@@ -99,8 +99,7 @@ def compile_stretch(stretch: Stretch, budget: float = 0) -> Compiled:
   schedule = Schedule(_group_size(program, allocation, target), pack_cycles)
   counts["byte of sums"] = program.row_bytes * schedule.group_count(program.batch)
   bytecode = encode_lone_kernel(program, lone, schedule) if lone else encode(program, allocation, schedule)
-  if target.has_teams:
-    target.scratch_bytes(bytecode.words)
+  target.scratch_bytes(bytecode.words)  # A refusal by the handler would come too late to fall back.
   operands = [values[buffer] for buffer in bytecode.buffers if not buffer.is_result]
   return Compiled(program, allocation, schedule, bytecode, operands, coverage, counts, lanes)
 

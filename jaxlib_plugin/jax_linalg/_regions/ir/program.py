@@ -28,7 +28,7 @@ _MOST_CELLS = 1 << 22  # It bounds the memory that compiling takes.
 
 
 class TooLarge(Exception):
-  """The region needs more scratch memory than it may have, or more than a launch can pass."""
+  """The region needs more scratch memory than it may have, or exceeds a limit of the format."""
 
 
 class CellTable:
