@@ -420,10 +420,21 @@ def test_formulas_and_what_transformations_make(dtype):
     "gradient": jax.grad(lambda x: jax.checkpoint(squares)(x) + (x * x).sum()),
     "unwritten": lambda x: jnp.empty_like(x).at[:].set(x),
   }
-  for name, arity in ("fma", 3), ("fmuladd", 3), ("stage", 1):
+  for name in "fma", "fmuladd":
     if hasattr(lax, name):
-      functions[name] = lambda x, f=getattr(lax, name), arity=arity: f(*x[:arity])
+      functions[name] = lambda x, f=getattr(lax, name): f(*x[:3])
   return Case(functions, [abs(drawn("int32", 5, 4)).astype(dtype) / 2 + 1], ulps=40)
+
+
+@compared_with_xla(*REALS)
+def test_primitives_that_jax_lowers_to_a_formula(dtype):
+  names = "bessel_i0e bessel_i1e sinpi cospi tanpi asinpi acospi atanpi exp2m1 log2p1"
+  functions = unary(" ".join(name for name in names.split() if hasattr(lax, name)))
+  if hasattr(lax, "atan2pi"):
+    functions["atan2pi"] = lambda x, y: lax.atan2pi(x, y[0])
+  x = np.concatenate([special_values(dtype), np.linspace(-3, 3, 25, dtype=dtype)])
+  x = np.where(abs(x) == np.finfo(dtype).tiny, 0, x).reshape(-1, 2)
+  return Case(functions, [x, x[::-1]], ulps=8)
 
 
 @compared_with_xla("uint32")
@@ -435,10 +446,11 @@ def test_random_bits(dtype):
   return Case({"draws": draws}, [np.random.default_rng(0).integers(2**32, size=(37, 2), dtype=dtype)])
 
 
-# The primitives that only the region pass makes, or that need more than one example's function.
-TESTED_ELSEWHERE = {
-  "empty2": "nothing: it gives no values, and has the rule of `empty`",
-  "pvary": "sharded_test.py",
+# Primitives that no plain function traces to. Each must have the very rule of the other.
+ALIASES = {
+  "empty2": "empty",
+  "pvary": "copy",
+  "stage": "copy",
 }
 
 
@@ -451,4 +463,5 @@ def test_the_cases_use_every_primitive_that_has_a_rule():
     jaxpr = jax.make_jaxpr(case.on_the_batch)(*case.operands)
     used.update(node.name for node in walk(read_graph(jaxpr, "cpu", is_split=False, screen=print).nodes))
   in_this_jax = {primitive.name for primitive in _jaxs_primitives()}
-  assert RULES.keys() & in_this_jax <= used | TESTED_ELSEWHERE.keys()
+  used.update(name for name, other in ALIASES.items() if other in used and RULES[name] is RULES[other])
+  assert RULES.keys() & in_this_jax <= used
