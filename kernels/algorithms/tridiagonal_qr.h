@@ -24,6 +24,18 @@ JL_INLINE Real WilkinsonOffset(Real a, Real b, Real c) {
   return b * (b / (half_gap + Givens<Real>(half_gap, b).r));
 }
 
+// The symmetric 2 × 2 block [upper off; off lower].
+template <class Real>
+struct SymmetricBlock {
+  Real upper, off, lower;
+
+  // The block once its rows and its columns are turned by `g`.
+  JL_INLINE SymmetricBlock TurnedBy(const Rotation<Real>& g) const {
+    const Real t = MulAdd(lower - upper, g.s, g.c * (off + off)), moved = g.s * t;
+    return {upper + moved, MulAdd(g.c, t, -off), lower - moved};
+  }
+};
+
 // Overwrites the diagonal `d` with the eigenvalues, unsorted, and destroys the off-diagonal `e`.
 // Calls rotate(k, G) for each rotation of columns k and k + 1. The matrix is in the working range.
 // Returns which matrices did not converge.
@@ -63,12 +75,12 @@ JL_INLINE MaskOf<Real> TridiagonalQr(Team team, Vector<Real> d, Vector<Real> e,
       const Real upper = d[k], lower = d[k + 1], off = previous.c * e[k];
       const Givens<Real> g(Select(starts, (upper - corner) + offset, beside),
                            Select(starts, Real(1), previous.s) * e[k]);
-      const Real t = MulAdd(lower - upper, g.s, g.c * (off + off)), moved = g.s * t;
-      beside = Select(starts & is_pair, Real(0), MulAdd(g.c, t, -off));
+      const auto turned = SymmetricBlock<Real>{upper, off, lower}.TurnedBy(g);
+      beside = Select(starts & is_pair, Real(0), turned.off);
       team.Once([&] {
         if (k > begin) e[k - 1] = Select(starts, Real(0), g.r);
-        d[k] = upper + moved;
-        d[k + 1] = lower - moved;
+        d[k] = turned.upper;
+        d[k + 1] = turned.lower;
         e[k] = beside;
       });
       rotate(k, g);

@@ -1,5 +1,5 @@
-// The iteration of algorithms/tridiagonal_qr.h, by sweeps.h. Each number is rounded as it is there:
-// another rounding could add a sweep, and so change the sign of a vector.
+// The iteration of algorithms/tridiagonal_qr.h, by sweeps.h. It uses the formulas that are there,
+// since another rounding could add a sweep, and so change the sign of a vector.
 #pragma once
 
 #include "kernels/algorithms/tridiagonal_qr.h"
@@ -17,14 +17,13 @@ JL_DEVICE void TridiagonalSweep(Vector<Real> d, Vector<Real> e, Span block, Rota
   Rotation<Real> previous = {1, 1};
   JL_NO_UNROLL for (int k = first; k < last; ++k) {
     const Real lower = d[k + 1], next_entry = e[Min(k + 1, last - 1)];  // Ahead of the chain.
-    const Real off = previous.c * entry;
     const Givens<Real> g(beside, previous.s * entry);
-    const Real t = MulAdd(lower - upper, g.s, g.c * (off + off)), moved = g.s * t;
+    const auto turned = SymmetricBlock<Real>{upper, previous.c * entry, lower}.TurnedBy(g);
     if (k > first) e[k - 1] = g.r;
-    d[k] = upper + moved;
+    d[k] = turned.upper;
     log.Record(k, g);
-    upper = lower - moved;
-    beside = MulAdd(g.c, t, -off);
+    upper = turned.lower;
+    beside = turned.off;
     entry = next_entry;
     previous = g;
   }
