@@ -12,6 +12,10 @@ from jax import lax
 from regions import after_a_factorisation, run_in_one_region
 from serving import run_stock
 
+pytestmark = pytest.mark.skipif(
+  jax.__version_info__ < (0, 12, 2), reason="Earlier XLA mistreats subnormal operands."
+)
+
 UNARY = """exp exp2 expm1 log log1p sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh
   erf erfc erf_inv lgamma digamma"""
 

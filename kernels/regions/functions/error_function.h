@@ -21,7 +21,7 @@ template <class Real, class T = ScalarOf<Real>>
 JL_INLINE Real Erfc(Real x) {
   const Real a = Min(Real(ByPrecision<T>(10.5, 27.5)), Abs(x));  // From there on it is zero.
   const Sum<Real> square = ExactProduct(a, a);
-  const Real gaussian = ExpInRange(-square.high, -square.low), t = a / (a + 3);
+  const Real gaussian = ExpOfSum(-square.high, -square.low), t = a / (a + 3);
   const Real tail = MulAdd(gaussian, t * ErfcSlope(t), gaussian) / (a + a + 1);
   return Select(x < 0, 2 - tail, tail);
 }

@@ -51,17 +51,23 @@ JL_INLINE Real Raised(Real x, const WideOctaves<Real>& octaves) {
 template <class T>
 inline constexpr T kLargestLogarithm = Limits<T>::max_exponent;
 
-// exp(x + correction), for |x| ≤ kLargestLogarithm and a correction far below one.
-template <class Real, class... Correction, class T = ScalarOf<Real>>
-JL_INLINE Real ExpInRange(Real x, Correction... correction) {
+template <class Real, class T = ScalarOf<Real>>
+JL_INLINE Real Exp(Real x) {
+  x = Clamp(x, -kLargestLogarithm<T>, kLargestLogarithm<T>);
   const auto octaves = WideOctaves<Real>::OfLogarithm(x);
-  const Real r = MulAdd(octaves.k, Real(-kLog2Low<T>), (octaves.Rest(x).high + ... + correction));
+  const Real r = MulAdd(octaves.k, Real(-kLog2Low<T>), octaves.Rest(x).high);
   return Raised(MulAdd(MulAdd(ExpTail(r), r, Real(1)), r, Real(1)), octaves);
 }
 
+// exp(high + low), for |high| ≤ kLargestLogarithm and a low part far below one. Only its last
+// rounding is large, so a result that is representable, such as 10², comes out exactly.
 template <class Real, class T = ScalarOf<Real>>
-JL_INLINE Real Exp(Real x) {
-  return ExpInRange(Clamp(x, -kLargestLogarithm<T>, kLargestLogarithm<T>));
+JL_INLINE Real ExpOfSum(Real high, Real low) {
+  const auto octaves = WideOctaves<Real>::OfLogarithm(high);
+  const Real rough = octaves.Rest(high).high, fine = MulAdd(octaves.k, Real(-kLog2Low<T>), low);
+  const Real r = rough + fine;
+  const Sum<Real> sum = OrderedSum(Real(1), rough);
+  return Raised(sum.high + MulAdd(r * r, ExpTail(r), sum.low + fine), octaves);
 }
 
 template <class Real, class T = ScalarOf<Real>>

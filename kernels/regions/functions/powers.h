@@ -50,7 +50,7 @@ JL_INLINE Real Pow(Real x, Real y) {
     const auto has_no_value = (x < 0) & (Abs(log.high) < kInfinity<T>)&!is_whole;
     sign = FlipSign(Select(has_no_value, Real(kNaN<T>), Real(1)), Select(is_odd, x, Real(0)));
   });
-  return ExpInRange(high, low) * sign;
+  return ExpOfSum(high, low) * sign;
 }
 
 // With |x| = 8ᵏ w, Newton's method refines 1 / ∛w, which takes no division, and then ∛w.

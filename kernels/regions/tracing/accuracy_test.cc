@@ -27,11 +27,13 @@ int samples_of_each_kind = 1000;
 bool has_failed = false;
 
 // In units in the last place.
+template <class T>
 double AllowedError(const std::string& name, Long x) {
   if (name == "remainder") return 0;
   if (name == "exp" || name == "exp2" || name == "log" || name == "cbrt") return 1.25;
   if (name == "sin" || name == "cos" || name == "pow" || name == "hypot") return 1.5;
-  if (name == "tanh" || name == "erfc") return 3.5;  // XLA's errors are over 4.
+  // For these three, XLA's errors are over 4.
+  if (name == "tanh" || name == "erfc" || (name == "erf" && sizeof(T) == 4)) return 3;
   if (name.ends_with("gamma") && x < 0) return 6;
   if (name.starts_with("sqrt_")) return 2.5;
   if (name.starts_with("sin_") || name.starts_with("cos_")) return 4;
@@ -139,7 +141,8 @@ double CheckTape(const regions::Operation& operation, const Examples<T>& example
                          (std::abs(exact[i]) < 2 * kTiny && std::abs(result) < 2 * kTiny);
     if (flushes && is_lost) continue;
     const double error = Error(result, exact[i], LeastScale(name, x));
-    if (error > AllowedError(name, x) && error > worst) Fail(name, examples[i], "is off by", error);
+    if (error > AllowedError<T>(name, x) && error > worst)
+      Fail(name, examples[i], "is off by", error);
     worst = std::max(worst, error);
   }
   return worst;
@@ -172,6 +175,23 @@ void TestFunction(const regions::Operation& operation, T (*on_scalars)(T, T, T))
               fused, unfused);
 }
 
+// Programs round such powers down, and compare them with integers.
+template <class T>
+void TestWholePowers(bool fused) {
+  Examples<T> examples;
+  for (int base = 2; base < 2000; ++base) {
+    for (int n = 1; std::pow(base, n) < 2 / std::numeric_limits<T>::epsilon(); ++n)
+      examples.push_back({T(base), T(n)});
+    examples.push_back({T(base * base), T(0.5)});
+  }
+  const Tape tape = TracerFor(fused).trace_function(regions::OperationNamed("pow"), sizeof(T) == 8);
+  const Examples<T> results = Evaluate(tape, examples);
+  for (size_t i = 0; i < examples.size(); ++i) {
+    const T error = results[i][0] - std::pow(examples[i][0], examples[i][1]);
+    if (error != 0) Fail("pow", examples[i], "is off by", error);
+  }
+}
+
 template <int kOperation>
 void TestOperation() {
   using regions::OperationNamed;
@@ -193,5 +213,9 @@ int main(int count, char** arguments) {
   []<int... kOperation>(std::integer_sequence<int, kOperation...>) {
     (TestOperation<kOperation>(), ...);
   }(std::make_integer_sequence<int, std::size(jax_linalg::regions::kOperations)>());
+  for (const bool fused : {false, true}) {
+    TestWholePowers<float>(fused);
+    TestWholePowers<double>(fused);
+  }
   return has_failed;
 }

@@ -11,8 +11,10 @@
 #include <string>
 #include <utility>
 
+#include "kernels/cpu/simd/lone.h"
 #include "kernels/cpu/subnormals.h"
 #include "kernels/cpu/tables.h"
+#include "kernels/ops/qr.h"
 #include "kernels/regions/cpu/program.h"
 #include "kernels/regions/tracing/evaluator.h"
 
@@ -203,11 +205,21 @@ void AppendMatrix(Kind kind, Shape shape, std::vector<T>& numbers) {
   }
 }
 
-template <class T>
-void TestKernel(const TracedKernel& kernel, Dtype dtype, Isa isa) {
+void RunOnPacks(const Signature& signature, const Call& call, Isa isa) {
+  const cpu::TypedKernel& compiled =
+      CompiledOpNamed(signature.name, isa).by_dtype[static_cast<int>(call.dtype)];
+  void* scratch = nullptr;
+  assert(posix_memalign(&scratch, 64, compiled.plan(call).scratch_bytes) == 0);
+  compiled.run(call, 0, call.batch, scratch);
+  std::free(scratch);
+}
+
+// Compares a random call's tape with what run(call) does.
+template <class T, class Run>
+void TestKernel(const TracedKernel& kernel, Dtype dtype, bool panels, const Run& run) {
   const Signature& signature = *kernel.signature;
   Call call = RandomCall(signature, dtype);
-  const Tape tape = kernel.trace(call, /*panels=*/true);
+  const Tape tape = kernel.trace(call, panels);
   CheckStructure(tape);
 
   call.batch = 3 * kKinds;
@@ -228,12 +240,7 @@ void TestKernel(const TracedKernel& kernel, Dtype dtype, Isa isa) {
       call.outputs[place] = results[place].data();
     }
   }
-  const cpu::TypedKernel& compiled =
-      CompiledOpNamed(signature.name, isa).by_dtype[static_cast<int>(dtype)];
-  void* scratch = nullptr;
-  assert(posix_memalign(&scratch, 64, compiled.plan(call).scratch_bytes) == 0);
-  compiled.run(call, 0, call.batch, scratch);
-  std::free(scratch);
+  run(call);
 
   const Examples<T> traced = Evaluate(tape, examples);
   for (int i = 0; i < call.batch; ++i) {
@@ -254,13 +261,30 @@ void TestKernel(const TracedKernel& kernel, Dtype dtype, Isa isa) {
 
 void TestKernels(Isa isa) {
   for (const TracedKernel& kernel : TracerFor(IsFused(isa)).kernels) {
+    const auto run = [&](const Call& call) { RunOnPacks(*kernel.signature, call, isa); };
     for (int trial = 0; trial < 40; ++trial) {
-      TestKernel<float>(kernel, Dtype::kF32, isa);
-      TestKernel<double>(kernel, Dtype::kF64, isa);
-      TestKernel<float>(kernel, Dtype::kC64, isa);
-      TestKernel<double>(kernel, Dtype::kC128, isa);
+      TestKernel<float>(kernel, Dtype::kF32, /*panels=*/true, run);
+      TestKernel<double>(kernel, Dtype::kF64, /*panels=*/true, run);
+      TestKernel<float>(kernel, Dtype::kC64, /*panels=*/true, run);
+      TestKernel<double>(kernel, Dtype::kC128, /*panels=*/true, run);
     }
   }
+}
+
+// On scalars, and with one reflector at a time, as in a GPU's regions.
+void TestQrWithoutPanels() {
+  using namespace JL_ISA;
+  const auto run = [](const Call& call) {
+    float scratch[256];
+    Arena arena(scratch, sizeof(scratch));
+    const QrOp<float> op(call, arena);
+    for (int i = 0; i < call.batch; ++i) op.Run(SoloTeam<2>(), LoneIo(call, i));
+  };
+  const TracedKernel& qr = *std::ranges::find_if(
+      TracerFor(JL_HAS_FMA).kernels,
+      [](const TracedKernel& kernel) { return !std::strcmp(kernel.signature->name, "qr"); });
+  for (int trial = 0; trial < 40; ++trial)
+    TestKernel<float>(qr, Dtype::kF32, /*panels=*/false, run);
 }
 
 }  // namespace
@@ -269,6 +293,7 @@ void TestKernels(Isa isa) {
 int main() {
   using namespace jax_linalg;
   const cpu::FlushSubnormals flush;
+  tracing::TestQrWithoutPanels();
   for (int isa = 0; isa <= static_cast<int>(cpu::SupportedIsa()); ++isa) {
     tracing::TestFunctions<float>(static_cast<cpu::Isa>(isa));
     tracing::TestFunctions<double>(static_cast<cpu::Isa>(isa));
