@@ -3,6 +3,8 @@
 kernels/regions/tracing/accuracy_test.cc measures their errors elsewhere.
 """
 
+import os
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -20,9 +22,13 @@ UNARY = """exp exp2 expm1 log log1p sin cos tan asin acos atan sinh cosh tanh as
   erf erfc erf_inv lgamma digamma"""
 
 
-def special_values(dtype):
+# A GPU keeps subnormal numbers, and the CPU that it is compared with does not.
+FLUSHES = "JL_EMULATE" not in os.environ
+
+
+def special_values(dtype, subnormal=FLUSHES):
   limits = np.finfo(dtype)
-  tiny = [0, limits.tiny / 4, limits.tiny * 2, 1e-20]
+  tiny = [0, limits.tiny / 4 if subnormal else 0, limits.tiny * 2, 1e-20]
   huge = [2**24 + 2, 1e30, limits.max, np.inf, np.nan]
   positive = np.array([*tiny, 0.5, 1, 1.5, 2, 2.5, 3, 100, *huge], dtype)
   return np.concatenate([positive, -positive])
@@ -58,8 +64,7 @@ def test_functions_of_one_number(dtype):
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_functions_that_xla_leaves_to_the_c_library(dtype):
-  x = special_values(dtype)
-  x = x[(x == 0) | (flushed(x) != 0)]  # It gets subnormal numbers wrong while they are flushed.
+  x = special_values(dtype, subnormal=False)  # It gets those wrong while they are flushed.
   assert_as_stock(lambda x: {"cbrt": lax.cbrt(x), "log2": jnp.log2(x)}, x)
 
 
