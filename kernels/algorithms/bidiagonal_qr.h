@@ -34,7 +34,7 @@ JL_INLINE MaskOf<Real> BidiagonalQr(Team team, Vector<Real> d, Vector<Real> e,
   Stalls<Real> stalls;
   int end = e.size;
   BoundedLoop<Real> sweeps(MostSweeps(d.size));
-  return sweeps.Run([&] {
+  return sweeps.Run([&]() JL_INLINE_LAMBDA {
     stalls.ForEachStuck(team, e.size, [&](int k, MaskOf<Real> stuck) {
       e[k] = Select(stuck & (Abs(e[k]) < kMayLoseBulge<Real>), Real(0), e[k]);
     });

@@ -19,6 +19,14 @@
 #define JL_ROUTINE [[gnu::noinline, gnu::flatten]]
 #endif
 
+// Device code has no `flatten`. A long lambda that was inlined late would leave its loops rolled,
+// and so keep a tiny matrix out of registers.
+#if defined(__CUDA__) || defined(__HIP__)
+#define JL_INLINE_LAMBDA __attribute__((always_inline))
+#else
+#define JL_INLINE_LAMBDA
+#endif
+
 #if defined(__clang__)
 #define JL_UNROLL _Pragma("unroll")
 #else
