@@ -3,6 +3,7 @@
 kernels/regions/tracing/accuracy_test.cc measures their errors elsewhere.
 """
 
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -12,14 +13,21 @@ from jax import lax
 from regions import mapped_on_copies, run_in_one_region
 from serving import IS_EMULATED, run_stock
 
+pytestmark = pytest.mark.skipif(
+  jax.__version_info__ < (0, 12, 2), reason="Earlier XLA mistreats subnormal operands."
+)
+
 UNARY = """exp exp2 expm1 log log1p sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh
   erf erfc erf_inv lgamma digamma"""
 
 
-def special_values(dtype):
+# A GPU keeps subnormal numbers, and the CPU that it is compared with does not.
+FLUSHES = not IS_EMULATED
+
+
+def special_values(dtype, subnormal=FLUSHES):
   limits = np.finfo(dtype)
-  # A GPU keeps subnormal numbers, unlike the XLA that it is compared with here.
-  tiny = [0, *[limits.tiny / 4] * (not IS_EMULATED), limits.tiny * 2, 1e-20]
+  tiny = [0, limits.tiny / 4 if subnormal else 0, limits.tiny * 2, 1e-20]
   huge = [2**24 + 2, 1e30, limits.max, np.inf, np.nan]
   positive = np.array([*tiny, 0.5, 1, 1.5, 2, 2.5, 3, 100, *huge], dtype)
   return np.concatenate([positive, -positive])
@@ -55,8 +63,7 @@ def test_functions_of_one_number(dtype):
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_functions_that_xla_leaves_to_the_c_library(dtype):
-  x = special_values(dtype)
-  x = x[(x == 0) | (flushed(x) != 0)]  # It gets subnormal numbers wrong while they are flushed.
+  x = special_values(dtype, subnormal=False)  # It gets those wrong while they are flushed.
   assert_as_stock(lambda x: {"cbrt": lax.cbrt(x), "log2": jnp.log2(x)}, x)
 
 
