@@ -3,11 +3,14 @@
 See Stewart, "On the adjugate matrix", Linear Algebra Appl. 283, 1998.
 """
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
 from jax_linalg._derivatives.algebra import adjoint, standard_arithmetic
+from jax_linalg._functions.linear_maps import self_transposed
 from jax_linalg._functions.powers_of_two import exponent_of, product, times_two_to_the, two_to_the
 
 # A smaller block of an equilibrated matrix has too few pivots for their product to underflow.
@@ -53,17 +56,38 @@ def _by_factoring(a: Array) -> Array:
 
 
 @_by_factoring.defjvp
-@standard_arithmetic()
 def _by_factoring_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+  (a,), (da,) = primals, tangents
+  return _by_factoring(a), self_transposed(lambda e: _derivative(a, e.mT), da.mT)
+
+
+@jax.custom_jvp
+@standard_arithmetic()
+def _derivative(a: Array, da: Array) -> Array:
   # At Σ along F, the derivative is diag(Σⱼ gᵢⱼ fⱼⱼ) - G ∘ F, where gᵢⱼ is the product of all
   # singular values but σᵢ and σⱼ, and gᵢᵢ = 0.
-  (a,), (da,) = primals, tangents
   v, values, uh, phase = _svd_with_phase(a)
   same = jnp.eye(a.shape[-1], dtype=bool)
   g = ~same * _product_where(~(same[:, None] | same), values[..., None, None, :])
   f = uh @ da @ v
   inner = same * (g * (same * f).sum(-2, keepdims=True)).sum(-1, keepdims=True) - g * f
-  return _by_factoring(a), phase * (v @ inner @ uh)
+  return phase * (v @ inner @ uh)
+
+
+@_derivative.defjvp
+@standard_arithmetic()
+def _derivative_jvp(primals: tuple[Array, Array], tangents: tuple[Array, Array]) -> Any:
+  """Singular vectors have no derivative where their values repeat, so this does without them."""
+  (a, e), (da, de) = primals, tangents
+  same = jnp.eye(a.shape[-1], dtype=bool)
+
+  def by_rows(a: Array) -> Array:
+    # Column j of the adjugate is linear in each row of A but the jth, on which it does not depend.
+    replaced = jnp.where(same[:, :, None], e[..., None, :, :], a[..., None, :, :])
+    return jnp.where(same[:, None, :], 0, _by_factoring(replaced)).sum(-3)
+
+  change = self_transposed(lambda de: _derivative(a, de.mT), de.mT)
+  return _derivative(a, e), jax.jvp(by_rows, (a,), (da,))[1] + change
 
 
 def _of_upper_triangle(u: Array) -> Array:

@@ -6,7 +6,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 
 def array(function: str, name: str, x: Any) -> Array:
@@ -41,13 +41,28 @@ def shaped(function: str, name: str, x: Any, core: Sequence[Any]) -> Array:
   return checked
 
 
+def at_least_matrix(function: str, name: str, x: Any, core: Sequence[Any]) -> Array:
+  """Like `shaped`, but as in SciPy a scalar stands for a 1×1 matrix, and a vector for one row."""
+  checked = array(function, name, x)
+  return shaped(function, name, lax.expand_dims(checked, range(2 - checked.ndim)), core)
+
+
 def matrix(function: str, a: Any, *, square: bool = True, name: str = "a") -> Array:
   return shaped(function, name, a, ("n" if square else "m", "n"))
+
+
+def matrix_or_scalar(function: str, a: Any, *, name: str = "a") -> Array:
+  """Square matrices. As in SciPy, a lone number stands for one of order 1."""
+  checked = array(function, name, a)
+  is_scalar = checked.shape in ((), (1,))
+  return matrix(function, checked.reshape(1, 1) if is_scalar else checked, name=name)
 
 
 def right_hand_sides(function: str, b: Any, vector: tuple[int, ...]) -> Array:
   """One array of the shape `vector`, or a batch of them with one more axis at the end."""
   checked, rank = array(function, "b", b), len(vector)
+  if checked.shape == () and vector == (1,):
+    return checked[None]
   if checked.shape != vector and checked.shape[-rank - 1 : -1] != vector:
     is_batch_of_vectors = checked.shape[-rank:] == vector
     hint = "; for a batch of vectors, pass b[..., None]" if is_batch_of_vectors else ""

@@ -10,7 +10,8 @@ from jax.typing import ArrayLike
 
 from jax_linalg._derivatives.algebra import adjoint, hermitian_part, standard_arithmetic
 from jax_linalg._functions import arguments
-from jax_linalg._functions.solver import Loop, solver, with_one_batch
+from jax_linalg._functions.batches import with_one_batch
+from jax_linalg._functions.solver import Loop, solver
 
 _left_solve = functools.partial(lax.linalg.triangular_solve, left_side=True)
 

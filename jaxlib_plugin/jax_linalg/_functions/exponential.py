@@ -36,7 +36,7 @@ def expm(a: ArrayLike) -> Array:
     >>> jax_linalg.expm(jnp.array([[0.0, 2.0], [0.0, 0.0]])).tolist()
     [[1.0, 2.0], [0.0, 1.0]]
   """
-  x: Array = _expm(arguments.matrix("expm", a))
+  x: Array = _expm(arguments.matrix_or_scalar("expm", a))
   return x
 
 

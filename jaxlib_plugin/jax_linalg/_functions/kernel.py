@@ -4,9 +4,11 @@ import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import jax.numpy as jnp
 from jax import Array
 
+from jax_linalg._functions import double_precision
+from jax_linalg._functions.batches import mapped_axis_first
+from jax_linalg._jax import versions
 from jax_linalg._plugin import failure
 from jax_linalg.ops import Op
 
@@ -44,8 +46,7 @@ class RoutedFunction:
     return (self._bind or self.plain)(*self.align(*operands), **params)
 
   def _batch(self, operands: Sequence[Array], axes: Sequence[int | None], **params: bool) -> Any:
-    pairs = zip(operands, axes, strict=True)
-    results = self(*(x[None] if i is None else jnp.moveaxis(x, i, 0) for x, i in pairs), **params)
+    results = self(*mapped_axis_first(operands, axes), **params)
     return results, [0] * len(results)
 
   def _define_primitive(self) -> None:
@@ -55,13 +56,32 @@ class RoutedFunction:
       f"jax_linalg_{self.name}",
       self.results,
       self._batch,
-      self.plain,
-      self.plain_if_split or self.plain,
+      _keeping_doubles(self.plain),
+      _keeping_doubles(self.plain_if_split or self.plain),
       has_kernel=isinstance(self.op, Op),
     ).bind
 
 
+def _keeping_doubles(plain: Callable[..., Sequence[Array]]) -> Callable[..., Sequence[Array]]:
+  """A call from within `double_precision` may be lowered after its context has ended."""
+
+  def traced(*operands: Array, **params: Any) -> Sequence[Array]:
+    if not double_precision.is_double(operands[-1]):
+      return plain(*operands, **params)
+    with versions.enable_x64(True):
+      return plain(*operands, **params)
+
+  return traced
+
+
+def _let_regions_into_double_precision() -> None:
+  from jax_linalg._jax import primitives
+
+  primitives.PLAIN_FUNCTIONS[double_precision.primitive()] = double_precision.evaluate
+
+
 def define_primitives() -> None:
+  failure.contain("regions in double precision", _let_regions_into_double_precision)
   for kernel in _FUNCTIONS:
     if kernel._bind is None:
       failure.contain(kernel.name, kernel._define_primitive)

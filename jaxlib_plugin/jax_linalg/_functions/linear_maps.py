@@ -10,17 +10,19 @@ from jax_linalg._derivatives.algebra import norm, standard_arithmetic
 
 
 @standard_arithmetic()
-def derivative_by_block(f: Callable[[Array], Array], a: Array, e: Array) -> Array:
+def derivative_by_block(
+  f: Callable[[Array], Array], a: Array, e: Array, unit: Array | float = 1
+) -> Array:
   """That of a matrix function in the direction E, which is the upper right block of
   f [[A, E], [0, A]] (Higham, Functions of Matrices, §3.2)."""
-  # A large E would add squarings or roots, and a tiny one might underflow.
+  # A large E would add squarings or roots, and a tiny one might underflow. So its norm is `unit`.
   tiny = jnp.finfo(a.dtype).tiny
   size = norm(lax.stop_gradient(e))[..., None, None]
   scale = jnp.where(size >= tiny, size, 1)
-  top = jnp.concatenate([a, e / scale], axis=-1)
+  top = jnp.concatenate([a, e / scale * unit], axis=-1)
   block = jnp.concatenate([top, jnp.concatenate([jnp.zeros_like(a), a], axis=-1)], axis=-2)
   n = a.shape[-1]
-  return f(block)[..., :n, n:] * scale
+  return f(block)[..., :n, n:] / unit * scale
 
 
 def self_transposed(linear: Callable[[Array], Array], x: Array) -> Array:

@@ -36,7 +36,7 @@ def solve(a: ArrayLike, b: ArrayLike, *, assume_a: Literal["gen", "pos"] = "gen"
     >>> jax_linalg.solve(jnp.array([[2.0, 0.0], [1.0, 4.0]]), jnp.array([2.0, 9.0])).tolist()
     [1.0, 2.0]
   """
-  a = arguments.matrix("solve", a)
+  a = arguments.matrix_or_scalar("solve", a)
   b = arguments.right_hand_sides("solve", b, a.shape[-1:])
   arguments.check_assumption("solve", assume_a)
   arguments.check_batches("solve", a=(a, 2), b=(b, min(b.ndim, 2)))

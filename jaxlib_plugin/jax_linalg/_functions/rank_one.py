@@ -10,7 +10,8 @@ from jax.typing import ArrayLike
 
 from jax_linalg._derivatives.algebra import adjoint, offsets, standard_arithmetic
 from jax_linalg._functions import arguments
-from jax_linalg._functions.solver import Loop, solver, with_one_batch
+from jax_linalg._functions.batches import with_one_batch
+from jax_linalg._functions.solver import Loop, solver
 from jax_linalg.ops import functions
 
 

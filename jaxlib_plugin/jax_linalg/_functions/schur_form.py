@@ -40,14 +40,18 @@ class SchurForm:
     y = self._rotated(y, -1)
     return lax.complex(q @ y.real @ q.T, q @ y.imag @ q.T)
 
+  def vectors(self) -> Array:
+    """Z"""
+    return self._rotated_columns(self._q, 1) if self._is_real else self._q
+
   def _rotated(self, x: Array, sign: int) -> Array:
     """Gᴴ X G, or with a negative sign G X Gᴴ."""
+    return self._rotated_columns(self._rotated_columns(x, sign).T, -sign).T
 
-    def rotate_columns(x: Array, sine: Array) -> Array:
-      partners = jnp.roll(x, -1, 1) * sine + jnp.roll(x * sine, 1, 1)
-      return x * self._cosine + partners * 1j
-
-    return rotate_columns(rotate_columns(x, sign * self._sine).T, -sign * self._sine).T
+  def _rotated_columns(self, x: Array, sign: int) -> Array:
+    sine = sign * self._sine
+    partners = jnp.roll(x, -1, 1) * sine + jnp.roll(x * sine, 1, 1)
+    return x * self._cosine + partners * 1j
 
 
 def _superdiagonal(a: Array) -> Array:

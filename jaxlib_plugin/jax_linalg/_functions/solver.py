@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jax_linalg._derivatives.algebra import standard_arithmetic
+from jax_linalg._functions.batches import with_one_batch
 from jax_linalg._functions.kernel import RoutedFunction
 from jax_linalg.ops import Op
 
@@ -17,47 +18,48 @@ State = TypeVar("State")
 Loop = Callable[[Callable[[State], Array], Callable[[State], State], State, int], State]
 
 
+def like(matrices: Any) -> tuple[Any, tuple[int, ...]]:
+  """The dtype and the shape of one of them."""
+  return matrices.dtype, matrices.shape[-2:]
+
+
 def solver(
-  op: Op | str, solve_one: Callable[..., Array], core_ranks: Sequence[int]
+  op: Op | str,
+  solve_one: Callable[..., Any],
+  core_ranks: Sequence[int] | None = None,
+  results: Callable[[Any], Sequence[tuple[Any, tuple[int, ...]]]] = lambda x: [like(x)],
 ) -> RoutedFunction:
-  """The function of a batch, whose one result is like its last operand, a matrix.
+  """The function of a batch, whose last operand is a matrix.
 
   Args:
     op: how its kernel is routed, or only a name if it has none.
-    solve_one: takes a `Loop`, and one problem's operands and parameters. If its result is not all
-      finite, the problem has failed and gives NaN.
-    core_ranks: how many axes of each operand belong to one problem.
+    solve_one: takes a `Loop`, and one problem's operands and parameters. If its first result is not
+      all finite, the problem has failed and gives NaN.
+    core_ranks: how many axes of each operand belong to one problem, unless all are matrices.
+    results: takes the last operand, and gives each result's dtype and shape for one problem.
   """
 
   @standard_arithmetic()
   def plain(loop: Loop[Any], *operands: Array, **params: Any) -> list[Array]:
-    def all_or_nothing(*problem: Array) -> Array:
-      x = solve_one(loop, *problem, **params)
-      return jnp.where(jnp.isfinite(x).all(), x, _not_a_number(x))
+    def all_or_nothing(*problem: Array) -> list[Array]:
+      x, *others = jax.tree.leaves(solve_one(loop, *problem, **params))
+      return [jnp.where(jnp.isfinite(x).all(), x, _not_a_number(x)), *others]
 
     if operands[-1].size == 0:
-      return [operands[-1]]
+      batch = operands[-1].shape[:-2]
+      return [jnp.zeros(batch + shape, dtype) for dtype, shape in results(operands[-1])]
     solve = all_or_nothing
     for _ in operands[-1].shape[:-2]:
       solve = jax.vmap(solve)
-    return [solve(*operands)]
+    return solve(*operands)
 
   return RoutedFunction(
     op,
-    lambda *operands, **params: [(operands[-1].dtype, operands[-1].shape[-2:])],
+    lambda *operands, **params: results(operands[-1]),
     functools.partial(plain, _until_done),
     functools.partial(plain, _to_the_limit),
-    lambda *operands: with_one_batch(operands, core_ranks),
+    lambda *operands: with_one_batch(operands, core_ranks or [2] * len(operands)),
   )
-
-
-def with_one_batch(arrays: Sequence[Array], core_ranks: Sequence[int]) -> list[Array]:
-  """Broadcasts the batch axes. Unlike `broadcast_to`, adding also passes on how they are split."""
-  pairs = list(zip(arrays, core_ranks, strict=True))
-  with standard_arithmetic():
-    zeros = [jnp.zeros_like(x, bool).any(range(x.ndim - rank, x.ndim)) for x, rank in pairs]
-    zero = functools.reduce(jnp.logical_or, zeros)
-    return [x + lax.expand_dims(zero, range(-rank, 0)).astype(x.dtype) for x, rank in pairs]
 
 
 def _not_a_number(like: Array) -> complex:

@@ -21,7 +21,7 @@ def sqrtm(a: ArrayLike) -> Array:
     >>> jax_linalg.sqrtm(jnp.array([[4.0, 4.0], [0.0, 4.0]])).real.tolist()
     [[2.0, 1.0], [0.0, 2.0]]
   """
-  x: Array = _sqrtm(arguments.matrix("sqrtm", a))
+  x: Array = _sqrtm(arguments.matrix_or_scalar("sqrtm", a))
   return x
 
 

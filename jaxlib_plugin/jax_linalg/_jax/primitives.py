@@ -1,7 +1,6 @@
 """JAX's linear algebra primitives, and defining our own."""
 
 import functools
-import importlib
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
@@ -14,7 +13,7 @@ from jax._src.lax import linalg
 from jax_linalg._jax.jaxprs import Primitive
 from jax_linalg._jax.lowering import Aval, Context, lower_fun, register_lowering
 from jax_linalg._jax.sharding import partition_count
-from jax_linalg._jax.versions import CAN_PARTITION
+from jax_linalg._jax.versions import CAN_PARTITION, keep_replicas_equal
 
 # What each of our own functions that has no kernel means on one device.
 PLAIN_FUNCTIONS: dict[Primitive, Callable[..., Sequence[Any]]] = {}
@@ -108,10 +107,7 @@ def define_function(
   primitive.def_abstract_eval(abstract_eval)
   define_batching(primitive, batch)
   register_lowering(primitive, lower, None)
-  if not CAN_PARTITION:  # That `shard_map` wants to be told that replicas stay equal.
-    shard_map = importlib.import_module("jax.experimental.shard_map")
-    shard_map.register_standard_check(primitive)
-    shard_map.register_standard_rewrite(primitive)
+  keep_replicas_equal(primitive)
   primitives_by_name()[name] = primitive
   if not has_kernel:
     PLAIN_FUNCTIONS[primitive] = plain

@@ -1,5 +1,7 @@
 """What differs between the versions of JAX. It uses no internals, so any JAX can import it."""
 
+import importlib
+from contextlib import AbstractContextManager
 from typing import Any
 
 import jax
@@ -20,3 +22,17 @@ LAPACK_SHARES_BATCHES = jax.__version_info__[:2] == (0, 10)
 def open_jaxpr(jaxpr: Any) -> Any:
   """The jaxpr itself, which before JAX 0.12 was wrapped together with its constants."""
   return jaxpr.jaxpr if type(jaxpr).__name__ == "ClosedJaxpr" else jaxpr
+
+
+def enable_x64(enabled: bool) -> AbstractContextManager[Any]:
+  home = jax if hasattr(jax, "enable_x64") else importlib.import_module("jax.experimental")
+  context: AbstractContextManager[Any] = home.enable_x64(enabled)
+  return context
+
+
+def keep_replicas_equal(primitive: Any) -> None:
+  """The `shard_map` of JAX 0.5 wants to be told that a primitive does so."""
+  if not CAN_PARTITION:
+    shard_map = importlib.import_module("jax.experimental.shard_map")
+    shard_map.register_standard_check(primitive)
+    shard_map.register_standard_rewrite(primitive)

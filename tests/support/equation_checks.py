@@ -1,0 +1,107 @@
+"""Judges a solution of a Riccati or Lyapunov equation, against SciPy's and the exact one."""
+
+import contextlib
+import enum
+import warnings
+
+import numpy as np
+import scipy.linalg
+
+import exact_equations
+
+
+class Verdict(enum.Enum):
+  RIGHT = "right"
+  RIGHTLY_NAN = "rightly NaN"  # There is no solution, or SciPy has no digit of it either.
+  NEEDLESSLY_NAN = "needlessly NaN"
+  WRONG = "wrong"
+
+
+def _doubled(x):
+  return x.astype(np.promote_types(x.dtype, float))
+
+
+def _norm(x):
+  return np.sqrt((abs(x.astype(np.clongdouble)) ** 2).sum())
+
+
+def _attempt(f, *args, **options):
+  """`f(*args)`, or None if it finds no solution."""
+  refusals = np.linalg.LinAlgError, ValueError, exact_equations.NoSolution
+  with warnings.catch_warnings(action="ignore"), contextlib.suppress(*refusals):
+    x = f(*args, **options)
+    return x if np.isfinite(x).all() else None
+  return None
+
+
+def _verdict(ours, scipys, error_by_newton, exact, may_be_zero=False):
+  """`scipys`, `error_by_newton` and `exact` are functions, since each is slower than the one before.
+
+  A finite solution must be within ten times SciPy's error and one rounding, and have three digits.
+  """
+  rounding, is_finite = np.finfo(ours.dtype).eps, np.isfinite(ours).all()
+  theirs = _attempt(scipys)
+  if is_finite:
+    if theirs is not None and _norm(ours - theirs) <= rounding * _norm(theirs) and rounding > 1e-9:
+      return Verdict.RIGHT
+    error = _attempt(error_by_newton)
+    if error is not None and _norm(error) <= rounding / 2 * _norm(ours):
+      return Verdict.RIGHT
+  x = _attempt(exact)
+  if x is None:
+    return Verdict.WRONG if is_finite else Verdict.RIGHTLY_NAN
+  size = 1 if may_be_zero and _norm(x) < 1e-5 else _norm(x)
+  their_error = np.inf if theirs is None else _norm(theirs - x) / size
+  if not is_finite:
+    return Verdict.NEEDLESSLY_NAN if their_error < 0.1 else Verdict.RIGHTLY_NAN
+  is_right = _norm(ours - x) / size <= min(10 * their_error, 1e-3) + rounding
+  return Verdict.RIGHT if is_right else Verdict.WRONG
+
+
+def riccati(kind, ours, a, b, q, r, e=None, s=None):
+  ours = np.asarray(ours)
+  given = {name: _doubled(x) for name, x in {"e": e, "s": s}.items() if x is not None}
+  a, b, q, r = map(_doubled, (a, b, q, r))
+  e, s = given.get("e", np.eye(len(a))), given.get("s", np.zeros_like(b))
+
+  def error_by_newton():
+    """Only for a solution that stabilises with a margin."""
+    x, inverse = _doubled(ours), np.linalg.inv(e)
+    if kind == "continuous":
+      gain = np.linalg.solve(r, b.T.conj() @ x @ e + s.T.conj())
+    else:
+      gain = np.linalg.solve(r + b.T.conj() @ x @ b, b.T.conj() @ x @ a + s.T.conj())
+    loop = (a - b @ gain) @ inverse
+    poles = np.linalg.eigvals(loop)
+    margins = -poles.real / abs(poles).max() if kind == "continuous" else 1 - abs(poles)
+    if not (margins > 1e-10).all():
+      raise exact_equations.NoSolution
+    residual = exact_equations.riccati_residual(kind, x, a, b, q, r, e, s).astype(loop.dtype)
+    solve = getattr(scipy.linalg, f"solve_{kind}_lyapunov")
+    return solve(loop.T.conj(), inverse.T.conj() @ residual @ inverse)
+
+  def exact():
+    x = _attempt(exact_equations.riccati, kind, a, b, q, r, e, s)
+    if x is None and np.isfinite(ours).all():  # NaN would do too, as nothing stabilises.
+      return exact_equations.riccati_undiscounted(kind, a, b, q, r, e, s)
+    return np.nan if x is None else x
+
+  return _verdict(
+    ours,
+    lambda: getattr(scipy.linalg, f"solve_{kind}_are")(a, b, q, r, **given),
+    error_by_newton,
+    exact,
+    may_be_zero=not q.any(),
+  )
+
+
+def lyapunov(kind, ours, a, q):
+  ours, a, q = np.asarray(ours), _doubled(a), _doubled(q)
+  solve = getattr(scipy.linalg, f"solve_{kind}_lyapunov")
+
+  def error_by_newton():
+    return solve(a, exact_equations.lyapunov_residual(kind, ours, a, q).astype(np.result_type(a, q)))
+
+  return _verdict(
+    ours, lambda: solve(a, q), error_by_newton, lambda: exact_equations.lyapunov(kind, a, q)
+  )
