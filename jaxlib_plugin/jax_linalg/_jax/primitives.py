@@ -15,7 +15,7 @@ from jax_linalg._jax.lowering import Aval, Context, lower_fun, register_lowering
 from jax_linalg._jax.sharding import partition_count
 from jax_linalg._jax.versions import CAN_PARTITION, keep_replicas_equal
 
-# What each of our own functions that has no kernel means on one device.
+# For each of our functions that has no kernel, the plain JAX that computes it on one device.
 PLAIN_FUNCTIONS: dict[Primitive, Callable[..., Sequence[Any]]] = {}
 
 
@@ -35,7 +35,7 @@ def define_batching(primitive: Primitive, rule: Callable[..., Any]) -> None:
   """`rule(operands, axes, **params)` gives results and their axes, if some operand is mapped."""
 
   def batch(axis: Any, operands: Sequence[Any], axes: Sequence[int | None], **params: Any) -> Any:
-    if any(own is not None for own in axes):
+    if any(mapped is not None for mapped in axes):
       return rule(operands, axes, **params)
     results = primitive.bind(*operands, **params)
     return results, [None] * len(results)
@@ -88,7 +88,7 @@ def define_function(
   *,
   has_kernel: bool,
 ) -> Primitive:
-  """Adds to `primitives_by_name` one of our own. See `_functions.kernel.RoutedFunction`."""
+  """Defines the primitive behind a public function. See `_functions.kernel.RoutedFunction`."""
 
   def abstract_eval(*operands: Any, **params: Any) -> list[Any]:
     return [_with_batch_of(operands[-1], *result) for result in results(*operands, **params)]
@@ -98,7 +98,7 @@ def define_function(
     typed: list[Sequence[Any]] = [ctx.avals_in, ctx.avals_out]
     avals_in, avals_out = ([Aval(aval.shape, aval.dtype) for aval in avals] for avals in typed)
     rule = lower_fun(plain_if_split if partition_count(ctx) > 1 else plain, multiple_results=True)
-    with _without_mesh():
+    with without_mesh():
       return rule(ctx.replace(avals_in=avals_in, avals_out=avals_out), *operands, **params)
 
   primitive = Primitive(name)
@@ -125,5 +125,5 @@ def _with_batch_of(matrices: Any, dtype: Any, core_shape: tuple[int, ...]) -> An
   return matrices.update(shape=shape, dtype=dtype, weak_type=False, sharding=sharding)
 
 
-def _without_mesh() -> AbstractContextManager[Any]:
+def without_mesh() -> AbstractContextManager[Any]:
   return mesh.use_abstract_mesh(mesh.empty_abstract_mesh) if CAN_PARTITION else nullcontext()

@@ -34,10 +34,11 @@ def machine_of(platform: Platform) -> Machine:
 
 
 def local_machine(platform: Platform) -> Machine:
+  """This processor, or the GPU that the program being lowered is for, or else the local one."""
   module = _module_of(platform)
   if platform.vendor != "cpu":
-    gpus = _jax.local_gpus(platform.vendor)
-    # ROCm may report none. The module gives what every GPU has.
+    gpus = _jax.target_gpus(platform.vendor)
+    # The GPU may be unknown, and ROCm may not tell. The module gives what every GPU has.
     shared = (getattr(gpu, "shared_memory_per_block_optin", 0) for gpu in gpus)
     return Machine(
       platform.vendor,
@@ -59,7 +60,7 @@ def local_machine(platform: Platform) -> Machine:
 
 
 def _module_of(platform: Platform) -> ModuleType:
-  return importlib.import_module(f"{platform.package}._fft")  # Each module describes the rest.
+  return importlib.import_module(f"{platform.package}._fft")  # Only this one has `largest_radix`.
 
 
 @functools.cache
@@ -81,6 +82,6 @@ def usable_cores() -> list[int]:
 
 @functools.cache
 def _pool_threads() -> int:
-  """As many as XLA starts."""
+  """How many threads XLA starts for its pool."""
   asked = os.environ.get("PJRT_NPROC") or os.environ.get("NPROC") or ""
   return max(int(asked), 1) if asked.isdecimal() else len(usable_cores())

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from jax_linalg.ops import workloads
-from jax_linalg.ops.calls import AxisGrouping, Call, Problem, Unsupported, Workload
+from jax_linalg.ops.problem import AxisGrouping, Problem, Unsupported, Workload
 from jax_linalg.ops.machine import Machine
 
 
@@ -20,11 +20,13 @@ class FreeChoice:
   afterwards. To move a limit changes results.
 
   Attributes:
-    what: that which is free, in words.
-    real_order, complex_order: on CPU, a matrix has at most the square of this many entries,
-    longest_side: and no side longer than this.
-    gpu_order: a GPU serves sides up to this,
-    gpu_deciding_form: and also any problem of which this form fits in shared memory.
+    what: what may differ, in words, such as "signs".
+    real_order, complex_order: the largest square matrix within the limits on CPU.
+    gpu_order: the same on a GPU.
+    longest_side: a rectangular matrix is within the limits if it has no more entries than that
+      square one, and no side longer than this.
+    gpu_deciding_form: on a GPU, a problem is also within them if this form of it fits in shared
+      memory.
     only_with: the flag without which the results are unique, so that speed may decide.
     settle: takes the results of either implementation, and gives the same ones for both. On CPU it
       is applied beyond the limits, as far as `_routing.free_choice` says, so that speed may decide.
@@ -34,8 +36,8 @@ class FreeChoice:
   what: str
   real_order: int
   complex_order: int
-  longest_side: int = 128
   gpu_order: float = 32
+  longest_side: int = 128
   gpu_deciding_form: Callable[[Problem], Problem] | None = None
   only_with: str | None = None
   settle: Callable[..., Sequence[Any]] | None = None
@@ -50,7 +52,22 @@ class SecondBody(NamedTuple):
 
   kernel: str
   always_beyond: float = math.inf
-  sizes_own_team: bool = False  # Whether it ignores `team_threads`.
+  ignores_team_threads: bool = False  # Whether it chooses the size of its teams itself.
+
+
+@dataclasses.dataclass(frozen=True)
+class OpCall:
+  """One call of an op in a program. Its kernel, if it gets one, is given a `Problem`."""
+
+  op: "Op"
+  operands: Sequence[Any]  # Their shapes and dtypes.
+  params: Mapping[str, Any]
+  marks: Mapping[str, Any]  # See `_plugin.switches`.
+  platform: str
+  partitions: int = 1
+  for_export: bool = False
+  results: Sequence[Any] = ()  # A parameter can make one larger than any operand.
+  cleared_flags: Sequence[str] = ()  # The flags that ask for outputs that nobody reads.
 
 
 class PassedAxis(NamedTuple):
@@ -73,7 +90,7 @@ class Op:
     primitive_name: JAX's name for the primitive, if it is not `name`.
     is_linear_algebra: takes the parameters, if only some uses of the primitive concern us.
     core_rank: how many axes of the first operand follow the batch axes.
-    layout: takes what `flags` does, where `core_rank` cannot tell the batch axes.
+    grouping: takes what `flags` does, where `core_rank` cannot tell the batch axes.
     dtypes: the dtypes served.
     optional_outputs: for the kernel's leading outputs, the flag that asks for each, or None. Such a
       flag is cleared if its outputs are unused, so it must change no other output.
@@ -111,7 +128,7 @@ class Op:
   primitive_name: str | None = None
   is_linear_algebra: Callable[[Mapping[str, Any]], bool] = lambda params: True
   core_rank: int = 2
-  layout: Callable[..., AxisGrouping] | None = None
+  grouping: Callable[..., AxisGrouping] | None = None
   dtypes: tuple[str, ...] = ("float32", "float64", "complex64", "complex128")
   optional_outputs: tuple[str | None, ...] = ()
   steps: Callable[[Problem, Machine], Sequence[Problem]] = lambda problem, machine: [problem]
@@ -132,9 +149,9 @@ class Op:
   stock_is_plain_hlo: bool = False
 
   is_everywhere: bool = False
-  stock_keeps_sharded: Callable[[Call, AxisGrouping], Collection[int]] = lambda call, layout: ()
-  stock_passes_sharding: Callable[[Call], Sequence[PassedAxis]] = lambda call: ()
-  stock_communicates: Callable[[Call], bool] = lambda call: False
+  stock_keeps_sharded: Callable[[OpCall, AxisGrouping], Collection[int]] = lambda call, grouping: ()
+  stock_passes_sharding: Callable[[OpCall], Sequence[PassedAxis]] = lambda call: ()
+  stock_communicates: Callable[[OpCall], bool] = lambda call: False
 
   @property
   def targets(self) -> set[str]:

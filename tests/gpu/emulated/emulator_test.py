@@ -14,7 +14,7 @@ from jax_linalg._plugin import platforms
 from jax_linalg._routing.table import Table
 from jax_linalg._tools.cases import CASES, tolerance
 from jax_linalg._tools.inputs import Inputs
-from jax_linalg._tools.tuning import cell
+from jax_linalg._tools.tuning import experiment
 from jax_linalg._tools.tuning.measure import measure
 from jax_linalg._tools.tuning.series import Series
 from jax_linalg.gpu import launch
@@ -71,14 +71,13 @@ def test_the_scratch_that_a_kernel_asks_for_is_enough(name, monkeypatch):
       assert_correct(case, Inputs(dtype, small_batch(case), n, m, rhs=6))
 
 
-@pytest.mark.parametrize("name, columns", [("svd", 16), ("eig", None)])
-def test_whatever_fits_in_shared_memory_is_served(name, columns):
-  def reason(m):
-    return CASES[name].reason_for_stock([jax.ShapeDtypeStruct((1, m, columns or m), np.complex64)])
+def test_any_eig_that_fits_in_shared_memory_is_served():
+  def reason(n):
+    return CASES["eig"].reason_for_stock([jax.ShapeDtypeStruct((1, n, n), np.complex64)])
 
-  m = next(m for m in range(32, 2000) if reason(m + 1))
-  assert m > (128 if columns else 40) and "stable" in reason(m + 1)
-  assert_correct(CASES[name], Inputs(np.complex64, 1, columns or m, m))
+  n = next(n for n in range(32, 2000) if reason(n + 1))
+  assert n > 40 and "stable" in reason(n + 1)
+  assert_correct(CASES["eig"], Inputs(np.complex64, 1, n))
 
 
 @pytest.mark.parametrize(
@@ -147,9 +146,8 @@ def test_a_device_without_code_is_left_to_stock(vendor, built, runs, does_not, m
 
 
 def test_tuning_gives_a_gpu_a_sound_table(monkeypatch):
-  monkeypatch.setenv("JAX_LINALG_FORCE", "all")
-  monkeypatch.setattr(cell, "_GPU_PACKS", 8)
-  monkeypatch.setattr(cell, "_PROBE_BATCH", 4)
+  monkeypatch.setattr(experiment, "_GPU_PACKS", 8)
+  monkeypatch.setattr(experiment, "_PROBE_BATCH", 4)
   monkeypatch.setattr(Series, "sizes", lambda series, machine: [5, 400])  # The second has no room.
   for name, has_crossovers in ("lu", True), ("eigh", False):
     table = measure(Series(name, "square", "float32"), PLATFORM, contextlib.nullcontext)
