@@ -72,7 +72,7 @@ def _bench(args: list[str]) -> None:
 
 
 def _stress(args: list[str]) -> None:
-  """stress [OP...] [--count N]: check the spectral ops and regions on random hard cases"""
+  """stress [OP...] [--count N]: check the spectral ops, regions and solvers on random hard cases"""
   _python([str(ROOT / "tests/support/stress.py"), *args])
 
 

@@ -12,7 +12,8 @@ JL_INLINE Matrix<Element> FromDiagonals(Matrix<Element> band, int main) {
   return {&band(main, 0), band.cols, band.cols, band.row_stride, band.col_stride - band.row_stride};
 }
 
-// B ← U⁻¹ B, where U has this many diagonals above its main one.
+// B ← U⁻¹ B, where U has this many diagonals above its main one. If U is wide, the rows of B beyond
+// its own hold unknowns that were found before.
 template <class Element>
 JL_INLINE void SubstituteBanded(Matrix<Element> u, int above, Matrix<Element> b) {
   for (int k = u.rows - 1; k >= 0; --k) {
@@ -20,7 +21,7 @@ JL_INLINE void SubstituteBanded(Matrix<Element> u, int above, Matrix<Element> b)
     for (int side = 0; side < b.cols; ++side) {
       Element rest = b(k, side);
       // The entry that was found last comes last.
-      for (int j = Min(k + above, u.rows - 1); j > k; --j) rest = MulSub(u(k, j), b(j, side), rest);
+      for (int j = Min(k + above, u.cols - 1); j > k; --j) rest = MulSub(u(k, j), b(j, side), rest);
       b(k, side) = rest / pivot;
     }
   }
@@ -36,11 +37,13 @@ JL_INLINE void SubtractRow(Matrix<Element> a, Matrix<Element> b, int i, Element 
 
 // Reduces A X = B to U X = B' with partial pivoting. U has below + above diagonals above its main
 // one, for which A must have zeros. A singular matrix leaves a zero or NaN on the main diagonal.
+// This takes only the first `steps` pivots, and reads no further than those reach.
 template <class Element>
-JL_INLINE void EliminateBanded(Matrix<Element> a, int below, int above, Matrix<Element> b) {
-  const int n = a.rows;
-  for (int k = 0; k + 1 < n; ++k) {
-    const int last_row = Min(k + below, n - 1), last_column = Min(k + below + above, n - 1);
+JL_INLINE void EliminateBanded(Matrix<Element> a, int below, int above, Matrix<Element> b,
+                               int steps) {
+  for (int k = 0; k < steps; ++k) {
+    const int last_row = Min(k + below, a.rows - 1),
+              last_column = Min(k + below + above, a.cols - 1);
     for (int i = k + 1; i <= last_row; ++i) {
       const auto is_larger = Abs1(a(i, k)) > Abs1(a(k, k));
       const auto exchange = [&](Element& x, Element& y) {
@@ -59,9 +62,9 @@ JL_INLINE void EliminateBanded(Matrix<Element> a, int below, int above, Matrix<E
 // The same for the upper triangle of a Hermitian matrix, by Cholesky's method without roots. One
 // that is not positive definite leaves NaN on the main diagonal.
 template <class Element>
-JL_INLINE void EliminatePositiveBanded(Matrix<Element> a, int above, Matrix<Element> b) {
+JL_INLINE void EliminatePositiveBanded(Matrix<Element> a, int above, Matrix<Element> b, int steps) {
   using Real = RealOf<Element>;
-  for (int k = 0; k < a.rows; ++k) {
+  for (int k = 0; k < steps; ++k) {
     const int last = Min(k + above, a.rows - 1);
     const Real pivot = Select(Re(a(k, k)) > 0, Re(a(k, k)), Real(kNaN<Real>));
     a(k, k) = Element(pivot);

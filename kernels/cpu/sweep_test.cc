@@ -153,6 +153,8 @@ class Trial {
   }
 
   bool IsOnDiagonal(const BufferSpec& spec, int64_t row, int64_t col) const {
+    if (signature_.name == std::string_view("block_tridiagonal"))  // Its blocks are stacked.
+      return &spec == &signature_.inputs[1] && row % call_.size('n') == col;
     if (!IsFirstInputOf("solveh_banded", spec)) return row == col;
     return row == (call_.flags[0] ? 0 : call_.size('p') - 1);  // The flag is `lower`.
   }

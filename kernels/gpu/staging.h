@@ -112,6 +112,17 @@ class StagedIo {
   }
 
   template <class Element>
+  JL_DEVICE void LoadEntries(int input, Vector<Element> x, int64_t offset, int64_t size) const {
+    const Element* source =
+        static_cast<const Element*>(call_.inputs[input]) + first_ * size + offset;
+    Cursor cursor(AsRow(x), group_, slot_bytes_);
+    group_.threads.ForEach(0, group_.teams * x.size, [&](int index) {
+      const int team = index / x.size;
+      cursor.Next() = team < count_ ? source[team * size + index % x.size] : Element(1);
+    });
+  }
+
+  template <class Element>
   JL_DEVICE void Store(int output, Matrix<Element> a) const {
     StoreAs<Element>(output, a);
   }

@@ -5,6 +5,34 @@
 
 namespace jax_linalg::JL_ISA {
 
+// Loads a band and its sides a piece at a time, and eliminates each piece while it is in cache.
+// A pivot's step reads `reach` columns beyond its own.
+//
+//   prepare(first, count)    is told which columns of the band were just loaded
+//   eliminate(first, steps)  takes these pivots
+template <class Io, class Element, class Prepare, class Eliminate>
+JL_INLINE void EliminateWhileLoading(const Io& io, Matrix<Element> band, int sides_input,
+                                     Matrix<Element> b, int reach, const Prepare& prepare,
+                                     const Eliminate& eliminate) {
+  constexpr int kPiece = 64;
+  const int n = band.cols;
+  io.Load(sides_input, b);
+  for (int first = 0, done = 0; first < n; first += kPiece) {
+    const int end = Min(first + kPiece, n);
+    const Matrix<Element> piece = band.Block(0, first, band.rows, end - first);
+    if (n <= kPiece) {
+      io.Load(0, band);
+    } else {
+      for (int i = 0; i < band.rows; ++i)
+        io.LoadEntries(0, piece.Row(i), int64_t{i} * n + first, int64_t{band.rows} * n);
+    }
+    prepare(first, piece.cols);
+    const int steps = end == n ? n - done : Max(end - reach - done, 0);
+    eliminate(done, steps);
+    done += steps;
+  }
+}
+
 // band, marker, b → x. The marker is not read: it has an entry for each diagonal from the main one
 // down. A singular matrix gives NaN.
 template <class Element>
@@ -31,15 +59,17 @@ class SolveBandedOp {
 
   template <class Team, class Io>
   JL_INLINE void Run(Team team, const Io& io) const {
+    const Matrix<Element> a = FromDiagonals(band_, below_ + above_);
     // The first rows are for what the exchanges fill in.
-    Assign(team, band_.Block(0, 0, below_, band_.cols), [](int, int) { return Element(0); });
-    io.Load(0, band_.From(below_, 0));
-    io.Load(2, b_);
-    team.Once([&] {
-      const Matrix<Element> a = FromDiagonals(band_, below_ + above_);
-      EliminateBanded(a, below_, above_, b_);
-      SubstituteBanded(a, below_ + above_, b_);
-    });
+    const auto clear = [&](int first, int count) {
+      Assign(team, band_.Block(0, first, below_, count), [](int, int) { return Element(0); });
+    };
+    const auto eliminate = [&](int first, int steps) {
+      team.Once(
+          [&] { EliminateBanded(a.From(first, first), below_, above_, b_.From(first, 0), steps); });
+    };
+    EliminateWhileLoading(io, band_.From(below_, 0), 2, b_, below_ + above_, clear, eliminate);
+    team.Once([&] { SubstituteBanded(a, below_ + above_, b_); });
     InvalidateUnlessFinite(team, b_);
     io.Store(0, b_);
   }
@@ -72,16 +102,19 @@ class SolvehBandedOp {
 
   template <class Team, class Io>
   JL_INLINE void Run(Team team, const Io& io) const {
-    io.Load(0, band_);
-    io.Load(1, b_);
-    if (lower_) ConjugateInPlace(team, band_);
-    team.Once([&] {
-      const int width = band_.rows - 1;
-      const Matrix<Element> upper =
-          lower_ ? FromDiagonals(band_, 0).Transposed() : FromDiagonals(band_, width);
-      EliminatePositiveBanded(upper, width, b_);
-      SubstituteBanded(upper, width, b_);
-    });
+    const int width = band_.rows - 1;
+    const Matrix<Element> upper =
+        lower_ ? FromDiagonals(band_, 0).Transposed() : FromDiagonals(band_, width);
+    const auto conjugate = [&](int first, int count) {
+      if (lower_) ConjugateInPlace(team, band_.Block(0, first, band_.rows, count));
+    };
+    const auto eliminate = [&](int first, int steps) {
+      team.Once([&] {
+        EliminatePositiveBanded(upper.From(first, first), width, b_.From(first, 0), steps);
+      });
+    };
+    EliminateWhileLoading(io, band_, 1, b_, width, conjugate, eliminate);
+    team.Once([&] { SubstituteBanded(upper, width, b_); });
     InvalidateUnlessFinite(team, b_);
     io.Store(0, b_);
   }

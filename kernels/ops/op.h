@@ -4,7 +4,9 @@
 //   kSignature       its operands, results and flags
 //   constructor      takes the scratch it needs from an `Arena`
 //   Run(team, io)    io.Load(i, view) reads input i, and io.Store(i, view) writes output i;
-//                    a `Part` given to Load says that the rest is not read
+//                    a `Part` given to Load says that the rest is not read;
+//                    io.LoadEntries(i, vector, offset, size) reads a run of input i's `size`
+//                    entries
 //   Work()           roughly how many multiply-adds a matrix takes
 //
 // It may also have:

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/ops/banded.h"
+#include "kernels/ops/block_tridiagonal.h"
 #include "kernels/ops/cholesky_update.h"
 #include "kernels/ops/permutation.h"
 #include "kernels/ops/triangular_solve.h"
@@ -11,6 +12,6 @@
 namespace jax_linalg::JL_ISA {
 
 using Substitutions = OpList<TriangularSolveOp, TridiagonalSolveOp, PivotsToPermutationOp,
-                             SolveBandedOp, SolvehBandedOp, CholeskyUpdateOp>;
+                             SolveBandedOp, SolvehBandedOp, CholeskyUpdateOp, BlockTridiagonalOp>;
 
 }  // namespace jax_linalg::JL_ISA

@@ -45,7 +45,7 @@ def assert_near_lapack(a, x, b):
 
 @each_way
 def test_general_bands(way, dtype):
-  shapes = [(1, 0, 0), (3, 4, 5), (9, 0, 2), (9, 2, 0), (16, 1, 1), (33, 3, 2)]
+  shapes = [(1, 0, 0), (3, 4, 5), (9, 0, 2), (9, 2, 0), (16, 1, 1), (33, 3, 2), (129, 2, 3)]
   for n, below, above in shapes:
     rng = generator(n, below)
     a = np.triu(np.tril(normal(rng, (BATCH, n, n), dtype), above), -below)
@@ -63,7 +63,7 @@ def test_general_bands(way, dtype):
 @each_way
 @pytest.mark.parametrize("lower", [False, True])
 def test_positive_definite_bands(lower, way, dtype):
-  for n, width in (1, 0), (3, 4), (16, 1), (33, 3):
+  for n, width in (1, 0), (3, 4), (16, 1), (33, 3), (130, 2):
     rng = generator(n, width)
     root = np.triu(np.tril(normal(rng, (BATCH, n, n), dtype)), -width)
     a = root @ adjoint(root) + 1000 * eps(dtype) * np.eye(n)

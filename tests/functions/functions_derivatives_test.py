@@ -56,6 +56,18 @@ def test_det_at_every_rank(n, dtype):
   check_derivatives(jax_linalg.det, np.concatenate([with_values(ranks, dtype, (n, n)), exact]))
 
 
+def test_the_third_derivative_of_det_at_repeated_and_zero_singular_values():
+  rotation = np.linalg.qr(random((4, 4), float))[0]
+  a, e = np.stack([np.eye(4), rotation, rotation * [1, 1, 0, 0]]), random((3, 4, 4), float)
+  steps = np.arange(-2, 3)
+  polynomial = np.polyfit(steps, [np.linalg.det(a + step * e) for step in steps], 4)
+
+  def along(f):
+    return lambda a: (jax.grad(lambda a: f(a).sum())(a) * e).sum((1, 2))
+
+  assert_close(jax.jit(along(along(along(jax_linalg.det))))(a), 6 * polynomial[1], 1e-12)
+
+
 def test_hessian_of_det_at_rank_two():
   hessian = jax.jit(jax.hessian(jax_linalg.det))(np.diag([2.0, 3, 0, 0]))
   assert_close(hessian[2, 2, 3, 3], 6.0, 8 * eps(float))

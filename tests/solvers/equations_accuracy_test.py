@@ -124,7 +124,8 @@ def test_riccati_equations_with_known_solutions_or_none(dtype):
   # Scalar (a, b, q, r, x). The third has no cost, and needs only to be stabilised.
   continuous = [(1, 1, 3, 1, 3), (-1, 1, 0, 1, 0), (1, 1, 0, 1, 2), (-1, 0, 2, 1, 1)]
   continuous += [(-2, 1, 3, -1, 1)]  # The input is an adversary.
-  continuous += [(*plant, np.nan) for plant in [(1, 0, 1, 1), (0, 1, 0, 1), (-1, 1, 3, -1)]]
+  continuous += [(*plant, np.nan) for plant in [(1, 0, 1, 1), (0, 0, 1, 1), (-1, 1, 3, -1)]]
+  continuous += [(0, 1, 0, 1, 0)  ]  # The pole stays on the boundary.
   continuous += [(1, 1, 1, 0, np.nan)]
   discrete = [
     (0, 1, 5, 1, 5),
@@ -133,7 +134,8 @@ def test_riccati_equations_with_known_solutions_or_none(dtype):
     (2, 1, 5, 0, 5),
     (0.5, 0, 3, 1, 4),
   ]
-  discrete += [(*plant, np.nan) for plant in [(2, 0, 1, 1), (1, 1, 0, 1), (1, 0, 1, 1)]]
+  discrete += [(*plant, np.nan) for plant in [(2, 0, 1, 1), (2, 0, 0, 1), (1, 0, 1, 1)]]
+  discrete += [(1, 1, 0, 1, 0)]
   for kind, table in ("continuous", continuous), ("discrete", discrete):
     *plant, x = np.array(table, dtype).T[..., None, None]
     for balanced in True, False:
@@ -210,3 +212,53 @@ def test_a_proper_polar_factor_is_the_nearest_rotation(side):
   values = np.linalg.svd(a.astype(float), compute_uv=False)
   best = values[:, :2].sum(1) + np.sign(np.linalg.det(a)) * values[:, 2]
   np.testing.assert_allclose((u * a).sum((1, 2)), best, rtol=tolerance)
+
+
+def test_powers_of_singular_matrices():
+  jordan, change = np.diag([0.0, 0, 4]) + np.diag([1, 0], 1), np.array([[1, 1, 0], [1, 2, 1], [2, 3, 2]])
+  projector, rank_two = np.outer([1, 2, -1], [2, 0, 1]), np.diag([2.0, 0, -1])
+
+  def dense(a):
+    return change @ a @ np.linalg.inv(change).round()
+
+  def of_jordan(t):
+    if t in (0, 1):
+      return np.linalg.matrix_power(jordan, int(t))
+    return np.diag([0, 0, 4**t]) if t > 1 else np.full((3, 3), np.nan)
+
+  for t in 0, 0.05, 0.5, 1, 1.5, 2, 2.75, -0.5, -1:
+    of_rank_two = np.diag([2**t, 0, (-1 + 0j) ** t])
+    pairs = [(0 * jordan, 0 * jordan), (projector, projector), (np.ones((3, 3)), 3 ** (t - 1))]
+    pairs += [(rank_two, of_rank_two), (dense(rank_two), dense(of_rank_two))]
+    pairs += [(jordan, of_jordan(t)), (dense(jordan), dense(of_jordan(t)))]
+    a, expected = (np.stack(np.broadcast_arrays(*x)) for x in zip(*pairs, strict=True))
+    if t <= 0:
+      expected = expected * 0 + np.eye(3) if t == 0 else expected * np.nan
+    x = jax_linalg.fractional_matrix_power(np.float32(a), np.full(len(a), t))
+    np.testing.assert_allclose(x, expected, rtol=4 * eps(np.float32), atol=1e-7, err_msg=str(t))
+
+
+def test_a_tiny_eigenvalue_that_is_exact_does_not_count_as_zero():
+  a = np.array([[1e-40, 1], [0, 1]])
+  expected = [[1e-4, 1 - 1e-4], [0, 1]]
+  np.testing.assert_allclose(jax_linalg.fractional_matrix_power(a, 0.1), expected, rtol=1e-13)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.complex64])
+def test_negative_eigenvalues_lie_above_the_cut_and_zero_ones_give_nan(dtype):
+  rng = generator(4)
+  lower, upper = (np.eye(4) + np.triu(rng.integers(-1, 2, (EACH, 4, 4)), 1) for _ in range(2))
+  change = lower.mT @ upper
+  if np.dtype(dtype).kind == "c":
+    change = change * [1, 1j, 1, -1j] @ upper.mT
+
+  def dense(a):
+    return change @ a @ np.linalg.inv(change).round()
+
+  nilpotent, values = np.diag([1.0, 0, 0], 1), np.array([-1, -1, -1, 2 + 0j])
+  for coupling in 0, 1:
+    x = jax_linalg.logm(dense(np.diag(values.real) + coupling * nilpotent).astype(dtype))
+    expected = dense(np.diag(np.log(values)) - coupling * nilpotent)
+    assert (norm(x - expected) <= max(1e-11, eps(dtype)) * norm(expected)).all()
+    singular = dense(np.diag([0, coupling - 1, 1, 2]) + nilpotent).astype(dtype)
+    assert np.isnan(jax_linalg.logm(singular)).all()

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import scipy.linalg
 from jax import lax
 from jax.sharding import AxisType
 from jax.sharding import PartitionSpec as P
@@ -16,20 +17,20 @@ from function_cases import run_sharded, with_gradient
 from matrices import eps, random
 from regions import count_regions
 from serving import lower, run_kernel, run_stock, served_ops
-from solver_cases import SOLVERS, operands
+from solver_cases import CALLS, operands
 
 ROUNDING = 1000 * eps(float)
-each_solver = pytest.mark.parametrize("name", SOLVERS)
+each_solver = pytest.mark.parametrize("name", CALLS)
 
 
 @functools.cache
 def by_stock(name):
-  return run_stock(with_gradient(SOLVERS[name][0]), *operands(name, [16]))
+  return run_stock(with_gradient(CALLS[name]), *operands(name, [16]))
 
 
 @each_solver
 def test_batches_broadcast_and_a_failure_spares_its_neighbours(name):
-  f, (first, *others) = SOLVERS[name][0], operands(name, [16])
+  f, (first, *others) = CALLS[name], operands(name, [16])
   first = np.stack([first, first])
   first[1, 5] = np.nan
   lowered = lower(f, first, *others)
@@ -42,7 +43,7 @@ def test_batches_broadcast_and_a_failure_spares_its_neighbours(name):
 
 @each_solver
 def test_vmap_strict_promotion_and_dtypes(name):
-  f, (first, *others) = SOLVERS[name][0], operands(name, [2], dtype=np.float32)
+  f, (first, *others) = CALLS[name], operands(name, [2], dtype=np.float32)
   whole = jax.eval_shape(f, first, *others)
   is_complex = name in ("logm", "fractional_matrix_power")
   assert whole.dtype == (np.complex64 if is_complex else np.float32)
@@ -56,7 +57,7 @@ def test_vmap_strict_promotion_and_dtypes(name):
 @pytest.mark.parametrize("mode", ["auto", "explicit", "shard_map"])
 @each_solver
 def test_a_sharded_batch_needs_no_collective(name, mode):
-  f, expected = with_gradient(SOLVERS[name][0]), by_stock(name)
+  f, expected = with_gradient(CALLS[name]), by_stock(name)
   if mode == "shard_map":
     f = jax.shard_map(f, out_specs=P("x"))
   axis_type = AxisType.Auto if mode == "auto" else AxisType.Explicit
@@ -72,7 +73,7 @@ def _used(results):
 
 
 def test_one_plant_with_sharded_costs_needs_no_collective():
-  a, b, q, r, *_ = operands("solve_discrete_are", [16])
+  a, b, q, r, *_ = operands("solve_discrete_are, general", [16])
   specs = (a[0], P()), (b[0], P()), (q, P("x")), (r[0], P())
   x, _ = run_sharded(jax_linalg.solve_discrete_are, AxisType.Auto, *specs)
   assert_close(x, jax_linalg.solve_discrete_are(a[0], b[0], q, r[0]), ROUNDING)
@@ -80,21 +81,22 @@ def test_one_plant_with_sharded_costs_needs_no_collective():
 
 @each_solver
 def test_an_empty_batch(name):
-  assert SOLVERS[name][0](*operands(name, [0])).shape == (0, *by_stock(name)[0].shape[1:])
+  assert CALLS[name](*operands(name, [0])).shape == (0, *by_stock(name)[0].shape[1:])
 
 
-@pytest.mark.parametrize("name", ["logm", "solve_discrete_lyapunov", "solve_continuous_are"])
+@pytest.mark.parametrize("name", ["logm", "solve_discrete_lyapunov", "solve_continuous_are, general"])
 def test_a_solver_without_a_kernel_is_one_region(name):
-  text = lower(SOLVERS[name][0], *operands(name, [256])).as_text()
+  with jax.enable_x64(False):
+    text = lower(CALLS[name], *operands(name, [256], dtype=np.float32)).as_text()
   assert count_regions(text) == 1 and "stablehlo.while" not in text
 
 
 def test_export_with_a_symbolic_batch():
-  for name in "solve_banded", "solve_discrete_are":
+  for name in "solve_banded, general", "solve_discrete_are, general":
     args = operands(name, [16])
     (batch,) = jax.export.symbolic_shape("b")
     shapes = (jax.ShapeDtypeStruct((batch, *x.shape[1:]), x.dtype) for x in args)
-    exported = jax.export.export(jax.jit(SOLVERS[name][0]))(*shapes)
+    exported = jax.export.export(jax.jit(CALLS[name]))(*shapes)
     assert not served_ops(exported.mlir_module())
     assert_close(exported.call(*args), by_stock(name)[0], ROUNDING)
 
@@ -119,6 +121,29 @@ def test_a_power_may_be_whole_or_an_array():
   expected = np.stack([np.linalg.inv(a), a @ a])
   assert_close(power(a, -1), expected[0], ROUNDING)
   assert_close(power(a, np.array([-1, 2])), expected, ROUNDING)
+
+
+@pytest.mark.parametrize(
+  "name, scalars",
+  [
+    ("solve_continuous_are", (2.0, 1, 3.0, 0.5, 2.0, 0.25)),
+    ("solve_discrete_are", (2.0, np.array([1.0, 2]), np.array([3.0]), np.eye(2))),
+    ("solve_continuous_lyapunov", (-2.0, 3)),
+    ("solve_discrete_lyapunov", (np.array([[0.5]]), 3.0)),
+    ("expm", (2.0,)),
+    ("solve", (2.0, 3.0)),
+  ],
+)
+def test_a_scalar_is_a_matrix_where_it_is_for_scipy(name, scalars):
+  ours, theirs = (getattr(module, name)(*scalars) for module in (jax_linalg, scipy.linalg))
+  assert ours.shape == ((1,) if name == "solve" else (1, 1))
+  np.testing.assert_allclose(ours, theirs, rtol=ROUNDING)
+
+
+def test_a_scalar_keeps_single_precision_and_broadcasts():
+  a, b, q, _ = operands("solve_continuous_are", [5], dtype=np.float32)
+  assert jax.eval_shape(jax_linalg.solve_continuous_are, a, b, q, 1.0) == jax.eval_shape(jnp.array, q)
+  assert jax.eval_shape(jax_linalg.sqrtm, 4.0).shape == jax.eval_shape(jax_linalg.logm, 4).shape
 
 
 BLOCKS = np.ones((4, 3, 3))

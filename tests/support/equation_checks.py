@@ -17,6 +17,9 @@ class Verdict(enum.Enum):
   WRONG = "wrong"
 
 
+FINE = {Verdict.RIGHT, Verdict.RIGHTLY_NAN}
+
+
 def _doubled(x):
   return x.astype(np.promote_types(x.dtype, float))
 

@@ -11,6 +11,7 @@ import numpy as np
 import equation_checks
 import jax_linalg
 import plants
+import riccati_benchmarks
 from equation_checks import Verdict
 from matrices import generator
 
@@ -48,8 +49,18 @@ def _count(equation, kind, name, dtype, count, seed, show):
     operands = drawn(equation, kind, draw, rng, each, shape, dtype)
     for problem, verdict in judged(equation, kind, operands):
       verdicts[verdict] += 1
-      if verdict in (Verdict.WRONG, Verdict.NEEDLESSLY_NAN) and verdicts[verdict] <= show:
+      if verdict not in equation_checks.FINE and verdicts[verdict] <= show:
         print(f"{verdict.value}: {kind} {equation}, {dtype}: {[x.tolist() for x in problem]}")
+  return verdicts
+
+
+def _count_benchmarks(kind, dtype):
+  verdicts = collections.Counter()
+  for name, plant in riccati_benchmarks.plants(kind).items():
+    ((_, verdict),) = judged("riccati", kind, [x[None].astype(dtype) for x in plant])
+    verdicts[verdict] += 1
+    if verdict not in equation_checks.FINE:
+      print(f"{verdict.value}: {kind} benchmark {name}, {dtype}")
   return verdicts
 
 
@@ -58,8 +69,12 @@ def run(equation, count, seed, show, dtypes=("float32", "float64")):
   print(f"\n| {equation} | plants | dtype | {' | '.join(verdict.value for verdict in Verdict)} |")
   print("|---|---|---|" + "--:|" * len(Verdict))
   failures = 0
-  for dtype, kind, name in itertools.product(dtypes, ("continuous", "discrete"), plants.KINDS):
-    verdicts = _count(equation, kind, name, dtype, count, seed, show)
+  names = [*plants.KINDS, "benchmarks"] if equation == "riccati" else plants.KINDS
+  for dtype, kind, name in itertools.product(dtypes, ("continuous", "discrete"), names):
+    if name == "benchmarks":
+      verdicts = _count_benchmarks(kind, dtype)
+    else:
+      verdicts = _count(equation, kind, name, dtype, count, seed, show)
     counts = " | ".join(str(verdicts[verdict]) for verdict in Verdict)
     print(f"| {kind} | {name} | {dtype} | {counts} |", flush=True)
     has_many_nans = verdicts[Verdict.NEEDLESSLY_NAN] > MOST_NEEDLESS_NANS * verdicts.total()

@@ -4,7 +4,8 @@ A matrix that fails is printed and given to LAPACK. The run fails unless LAPACK 
 On the kinds where balancing is known to spoil the vectors of `eig`, those are only counted,
 provided that the values are accurate.
 
-`regions` draws whole programs instead, and compares each with stock JAX.
+`regions` draws whole programs instead, and compares each with stock JAX. `riccati` and
+`lyapunov` draw plants, and count the wrong answers and needless NaNs of those solvers.
 """
 
 import argparse
@@ -23,6 +24,7 @@ import random_programs
 import spectral_checks
 import spectral_matrices
 from matrices import generator
+import equation_stress
 import jax_linalg
 from serving import DTYPES, lower, run_stock, served_ops
 from spectral_matrices import HARMED_BY_BALANCING, HERMITIAN, RECTANGULAR, SQUARE
@@ -32,6 +34,7 @@ _ORDERS = {2: 2200, 3: 3600, 4: 2600, 5: 900, 6: 450, 8: 200, 13: 45, 32: 5}
 _SQUARES = {(n, n): share for n, share in _ORDERS.items()}
 _OBLONGS = {(3, 2): 500, (3, 4): 500, (4, 7): 100, (60, 3): 20, (32, 16): 5}
 
+_OTHERS = ("regions", *equation_stress.EQUATIONS)
 _ENTRIES_PER_BATCH = 2**16  # The checks' temporaries then stay in cache.
 
 
@@ -148,15 +151,15 @@ def main(args):
   """Returns the exit status."""
   parser = argparse.ArgumentParser(prog="build/run stress", description=__doc__)
   parser.add_argument(
-    "ops", nargs="*", metavar="OP", help=f"of {', '.join(PROBLEMS)}, regions (all)"
+    "ops", nargs="*", metavar="OP", help=f"of {', '.join((*PROBLEMS, *_OTHERS))} (all)"
   )
-  parser.add_argument("--count", type=int, help="matrices per op (10⁷), or programs (10⁵)")
+  parser.add_argument("--count", type=int, help="matrices per op (10⁷), or programs or plants of a kind (10⁵)")
   parser.add_argument("--seed", type=int, default=0, help="another seed draws other matrices")
   parser.add_argument(
     "--show", type=int, default=20, help="failures to print per op and dtype (%(default)s)"
   )
   options = parser.parse_args(args)
-  if unknown := set(options.ops) - {*PROBLEMS, "regions"}:
+  if unknown := set(options.ops) - {*PROBLEMS, *_OTHERS}:
     parser.error(f"there is no stress run for {', '.join(sorted(unknown))}")
   if options.count is not None and options.count < 1:
     parser.error("--count must be positive")
@@ -164,16 +167,20 @@ def main(args):
   programs = options.count or 10**5
   options.count = options.count or 10**7
   tallies = {}
-  for op in (op for op in options.ops or PROBLEMS if op != "regions"):
+  for op in (op for op in options.ops or PROBLEMS if op in PROBLEMS):
     start = time.monotonic()
     with jax.enable_x64(True), np.errstate(invalid="ignore", over="ignore"):
       tallies |= {(op, dtype): _run(op, dtype, options) for dtype in DTYPES}
     print(f"{op} took {time.monotonic() - start:.0f} s", flush=True)
-  _print_table(tallies)
+  if tallies:
+    _print_table(tallies)
   failures = sum(tally.failures for tally in tallies.values())
   if "regions" in options.ops or not options.ops:
     with jax.enable_x64(True):
       failures += random_programs.run(options.seed * 10**6, programs)
+  for equation in equation_stress.EQUATIONS:
+    if equation in options.ops or not options.ops:
+      failures += equation_stress.run(equation, programs, options.seed, options.show)
   return int(failures > 0)
 
 

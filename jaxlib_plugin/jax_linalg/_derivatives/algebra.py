@@ -50,7 +50,7 @@ def diagonal(a: Array) -> Array:
 
 
 def column(a: Array, j: Array | int) -> Array:
-  return jax.lax.dynamic_slice_in_dim(a, j, 1, axis=a.ndim - 1)
+  return jax.lax.dynamic_slice_in_dim(a, jnp.int32(j), 1, axis=a.ndim - 1)
 
 
 def differences(x: Array) -> Array:

@@ -73,11 +73,11 @@ def _by_columns(system: Callable[..., tuple[Array, Array]], t: Array, c: Array) 
     earlier = slice(j if isinstance(j, int) else None)  # From j on, Y is still zero.
     matrix, rhs = system(j, column(shifts, j), y[..., earlier] @ column(t, j)[..., earlier, :])
     solution = lax.linalg.triangular_solve(matrix, rhs, left_side=True)
-    return lax.dynamic_update_slice_in_dim(y, solution, j, axis=y.ndim - 1)
+    return lax.dynamic_update_slice_in_dim(y, solution, jnp.int32(j), axis=y.ndim - 1)
 
   y = jnp.zeros_like(c)
   if c.shape[-1] > _LARGEST_UNROLLED:
-    return lax.fori_loop(0, c.shape[-1], solve_column, y)
+    return lax.fori_loop(jnp.int32(0), jnp.int32(c.shape[-1]), solve_column, y)
   for j in range(c.shape[-1]):
     y = solve_column(j, y)
   return y

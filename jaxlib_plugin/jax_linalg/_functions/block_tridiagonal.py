@@ -12,6 +12,7 @@ from jax_linalg._derivatives.algebra import adjoint, hermitian_part, standard_ar
 from jax_linalg._functions import arguments
 from jax_linalg._functions.batches import with_one_batch
 from jax_linalg._functions.solver import Loop, solver
+from jax_linalg.ops import functions
 
 _left_solve = functools.partial(lax.linalg.triangular_solve, left_side=True)
 
@@ -61,27 +62,36 @@ def solve_block_tridiagonal(
 @functools.partial(jax.jit, static_argnames="positive_definite")
 @standard_arithmetic()
 def _solve(dl: Array, d: Array, du: Array | None, b: Array, *, positive_definite: bool) -> Array:
-  arrays = dl, d, adjoint(dl) if du is None else du, b[..., None] if b.ndim == 2 else b
+  # Without `du`, the kernel mirrors `dl` as it reads. That spares a long system a copy.
+  form = {"positive_definite": positive_definite, "mirrored": du is None}
+  arrays = dl, d, dl if du is None else du, b[..., None] if b.ndim == 2 else b
   dtype = arguments.result_dtype(*arrays)
   *blocks, sides = with_one_batch([arguments.widen(x, dtype) for x in arrays], (3, 3, 3, 3))
-  if positive_definite:  # As `cholesky` does, so that the derivative is that of the value.
-    lower = blocks[0] if du is None else (blocks[0] + adjoint(blocks[2])) / 2
-    blocks = [lower, hermitian_part(blocks[1]), adjoint(lower)]
-  dl, d, du = lax.stop_gradient(blocks)
+  lower, main, upper = lax.stop_gradient(blocks)
 
-  def solve(dl: Array, d: Array, du: Array, sides: Array) -> Array:
-    *batch, count, n, k = sides.shape
-    rows = sides.reshape(*batch, count * n, k)
-    return _SOLVER(dl, d, du, rows, positive_definite=positive_definite)[0].reshape(sides.shape)
+  def solve(*operands: Array) -> Array:
+    stacked = (x.reshape(*x.shape[:-3], x.shape[-3] * x.shape[-2], x.shape[-1]) for x in operands)
+    return _SOLVER(*stacked, **form)[0].reshape(sides.shape)
 
-  transposed = [x.conj() for x in (dl, d, du)] if positive_definite else [du.mT, d.mT, dl.mT]
+  transposed = (lower.conj(), main.mT, upper.conj()) if du is None else (upper.mT, main.mT, lower.mT)
   x: Array = lax.custom_linear_solve(
-    functools.partial(_product, *blocks),
+    functools.partial(_product, *_diagonals(*blocks, **form)),
     sides,
-    lambda _, sides: solve(dl, d, du, sides),
-    lambda _, sides: solve(*transposed, sides),  # type: ignore[call-arg]
+    lambda _, sides: solve(lower, main, upper, sides),
+    lambda _, sides: solve(*transposed, sides),
   )
   return (x[..., 0] if b.ndim == 2 else x).astype(dtype)
+
+
+def _diagonals(
+  dl: Array, d: Array, du: Array, *, positive_definite: bool, mirrored: bool
+) -> tuple[Array, Array, Array]:
+  """The blocks of the matrix that is solved."""
+  du = adjoint(du) if mirrored else du
+  if not positive_definite:
+    return dl, d, du
+  lower = dl / 2 + adjoint(du) / 2
+  return lower, hermitian_part(d), adjoint(lower)
 
 
 def _product(dl: Array, d: Array, du: Array, x: Array) -> Array:
@@ -90,12 +100,13 @@ def _product(dl: Array, d: Array, du: Array, x: Array) -> Array:
   return jnp.concatenate([zero, from_before], -3) + d @ x + jnp.concatenate([from_after, zero], -3)
 
 
-def _solve_one(
-  loop: Loop[Any], dl: Array, d: Array, du: Array, rows: Array, *, positive_definite: bool
-) -> Array:
-  b = rows.reshape(*d.shape[:2], rows.shape[-1])
+def _solve_one(loop: Loop[Any], *stacked: Array, positive_definite: bool, mirrored: bool) -> Array:
+  """Each operand has its blocks one above another."""
+  n = stacked[1].shape[1]
+  *blocks, b = (x.reshape(x.shape[0] // n, n, x.shape[1]) for x in stacked)
+  dl, d, du = _diagonals(*blocks, positive_definite=positive_definite, mirrored=mirrored)
   x = _by_cholesky(dl, d, b) if positive_definite else _by_lu(dl, d, du, b)
-  return x.reshape(rows.shape)
+  return x.reshape(stacked[-1].shape)
 
 
 def _by_cholesky(dl: Array, d: Array, b: Array) -> Array:
@@ -150,4 +161,4 @@ def _by_lu(dl: Array, d: Array, du: Array, b: Array) -> Array:
   return jnp.concatenate([x, last[None]])
 
 
-_SOLVER = solver("block_tridiagonal", _solve_one, (3, 3, 3, 2))
+_SOLVER = solver(functions.BLOCK_TRIDIAGONAL, _solve_one)

@@ -12,6 +12,7 @@ from jax.lax import linalg
 import jax_linalg
 from jax_linalg._tools import program, residuals
 from jax_linalg._tools.inputs import Inputs
+from jax_linalg._tools.solvers import SOLVERS
 from jax_linalg.ops import OPS
 
 
@@ -81,6 +82,11 @@ def tolerance(inputs: Inputs) -> float:
 def _geqrf(a: jax.Array) -> tuple[jax.Array, jax.Array]:
   transposed, taus = jnp.linalg.qr(a, mode="raw")
   return transposed.mT, taus  # XLA cancels the two transpositions.
+
+
+def _of_solver(name: str, op: str, sizes: Sizes) -> Case:
+  call, operands, _ = SOLVERS[name]
+  return Case(op, op, call, operands, getattr(residuals, name), sizes=sizes)
 
 
 _ANY_ASPECT = ("square", "tall", "wide")
@@ -379,29 +385,10 @@ _TABLE = (
     residual=residuals.polar,
     aspects=("square", "tall"),
   ),
-  Case(
-    "solve_banded",
-    op="solve_banded",
-    call=lambda ab, b: jax_linalg.solve_banded((2, 2), ab, b),
-    operands=lambda x: [x.band(), x.right_hand_sides()],
-    residual=residuals.solve_banded,
-    sizes=_LENGTHS,
-  ),
-  Case(
-    "solveh_banded",
-    op="solveh_banded",
-    call=jax_linalg.solveh_banded,
-    operands=lambda x: [x.band()[:, :3], x.right_hand_sides()],
-    residual=residuals.solveh_banded,
-    sizes=_LENGTHS,
-  ),
-  Case(
-    "cholesky_update",
-    op="cholesky_update",
-    call=jax_linalg.cholesky_update,
-    operands=lambda x: [np.triu(x.positive_definite()), x.signals()],
-    residual=residuals.cholesky_update,
-  ),
+  _of_solver("solve_banded", "solve_banded", _LENGTHS),
+  _of_solver("solveh_banded", "solveh_banded", _LENGTHS),
+  _of_solver("solve_block_tridiagonal", "block_tridiagonal", Sizes((2, 4, 8, 16, 32), (2, 4, 8))),
+  _of_solver("cholesky_update", "cholesky_update", Sizes()),
   Case(
     "hermitian_function",
     op="eigh",

@@ -59,6 +59,12 @@ class Inputs:
     band[:, 2] = band[:, 2].real + 5
     return band
 
+  def blocks(self, count: int) -> list[np.ndarray]:
+    """The block diagonals of a positive definite matrix, lowest first, and right-hand sides."""
+    dl, d = self._uniform(count - 1, self.n, self.n) / 4, self._uniform(count, self.n, self.n) / 4
+    d = d + adjoint(d) + (self.n + 1) * np.eye(self.n, dtype=self.dtype)
+    return [dl, d, adjoint(dl), self._uniform(count, self.n, self.rhs)]
+
   def reflectors(self) -> tuple[np.ndarray, np.ndarray]:
     """The vectors and `taus` of a QR factorisation."""
     transposed, taus = np.linalg.qr(self.rectangular(), mode="raw")

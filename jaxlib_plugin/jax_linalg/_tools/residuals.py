@@ -87,6 +87,13 @@ def solveh_banded(ab: Array, b: Array, x: Array) -> float:
   return solve_banded(np.concatenate([ab, np.stack(lower, axis=1)], axis=1), b, x)
 
 
+def solve_block_tridiagonal(dl: Array, d: Array, du: Array, b: Array, x: Array) -> float:
+  product = d @ x
+  product[:, 1:] += dl @ x[:, :-1]
+  product[:, :-1] += du @ x[:, 1:]
+  return distance(*(y.reshape(len(y), -1, y.shape[-1]) for y in (product, b)))
+
+
 def _band_times(ab: Array, x: Array) -> Array:
   batch, count, n = ab.shape
   product = np.zeros((batch, n + count - 1, x.shape[2]), x.dtype)

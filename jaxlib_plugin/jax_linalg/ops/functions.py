@@ -16,6 +16,12 @@ def _solve_flags(a: Shape, b: Shape | None = None, *, positive_definite: bool) -
   return {"positive_definite": positive_definite, "has_b": b is not None, "b_is_matrix": True}
 
 
+def _block_tridiagonal_flags(
+  dl: Shape, d: Shape, du: Shape, b: Shape, *, positive_definite: bool, mirrored: bool
+) -> dict[str, bool]:
+  return {"positive_definite": positive_definite, "mirrored": mirrored}
+
+
 def _devices_must_agree_on_squarings(call: OpCall) -> bool:
   return call.operands[0].shape[-1] <= LARGEST_EXPM_KEPT_LOCAL
 
@@ -61,10 +67,13 @@ SOLVE_BANDED = _function("solve_banded", lambda ab, below_and_main, b: {}, workl
 SOLVEH_BANDED = _function(
   "solveh_banded", lambda ab, b, *, lower: {"lower": lower}, workload=workloads.of_band
 )
+BLOCK_TRIDIAGONAL = _function(
+  "block_tridiagonal", _block_tridiagonal_flags, workload=workloads.of_stacked_blocks
+)
 CHOLESKY_UPDATE = _function(
   "cholesky_update",
   lambda row, r, *, downdate: {"downdate": downdate},
   workload=workloads.of_last_matrix,
 )
 
-FUNCTIONS = (SOLVE, DET, EXPM, SQRTM, POLAR, SOLVE_BANDED, SOLVEH_BANDED, CHOLESKY_UPDATE)
+FUNCTIONS = (SOLVE, DET, EXPM, SQRTM, POLAR, SOLVE_BANDED, SOLVEH_BANDED, BLOCK_TRIDIAGONAL, CHOLESKY_UPDATE)

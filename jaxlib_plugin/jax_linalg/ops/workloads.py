@@ -54,6 +54,11 @@ def of_band(problem: Problem, machine: Machine) -> Workload:
   return Workload({problem.op: size}, problem.batch, widest_team=1)
 
 
+def of_stacked_blocks(problem: Problem, machine: Machine) -> Workload:
+  """For a system of square blocks that lie one above another. Its size is their order."""
+  return Workload({problem.op: problem.shapes[0][1]}, problem.batch, widest_team=1)
+
+
 def of_last_matrix(problem: Problem, machine: Machine) -> Workload:
   return of_matrix(dataclasses.replace(problem, shapes=problem.shapes[-1:]), machine)
 

@@ -54,6 +54,14 @@ class Interleaver {
     });
   }
 
+  // Asks for every array's entry `offset`. It may lie beyond them, since a prefetch never faults.
+  JL_INLINE void Prefetch(int64_t offset) const {
+    JL_UNROLL for (int lane = 0; lane < kLanes; ++lane) {
+      const uintptr_t address = reinterpret_cast<uintptr_t>(arrays_[lane]) + offset * sizeof(T);
+      __builtin_prefetch(reinterpret_cast<const void*>(address), 0, /*locality=*/2);
+    }
+  }
+
  private:
   // Shuffles within 16 bytes are the cheap ones, and pieces of that size can be loaded and stored
   // straight to and from their place in a register.

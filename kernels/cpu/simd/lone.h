@@ -47,6 +47,13 @@ class LoneIo {
   }
 
   template <class Element>
+  JL_INLINE void LoadEntries(int input, Vector<Element> x, int64_t offset, int64_t size) const {
+    const Element* entries =
+        static_cast<const Element*>(call_.inputs[input]) + index_ * size + offset;
+    for (int i = 0; i < x.size; ++i) x[i] = entries[i];
+  }
+
+  template <class Element>
   JL_INLINE void Store(int output, Matrix<Element> a) const {
     Element* entry = Output(output, a);
     for (int i = 0; i < a.rows; ++i) {

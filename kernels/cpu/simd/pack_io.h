@@ -22,6 +22,14 @@ class PackIo {
     Invoke<&PackIo::LoadRows>(buffer, AsRows(a), kTiny ? Part::kAll : part, kParts<Element>);
   }
 
+  // `x` is contiguous.
+  template <class Element>
+  JL_INLINE void LoadEntries(int input, Vector<Element> x, int64_t offset, int64_t size) const {
+    constexpr int kNumbers = kParts<Element>;
+    Invoke<&PackIo::LoadRun>(static_cast<const T*>(call_.inputs[input]), AsRows(AsRow(x)),
+                             offset * kNumbers, size * kNumbers);
+  }
+
   template <class Element>
   JL_INLINE void Store(int output, Matrix<Element> a) const {
     Invoke<&PackIo::StoreRows>(static_cast<T*>(call_.outputs[output]), AsRows(a));
@@ -80,6 +88,16 @@ class PackIo {
       Pack<T>* row = rows.data + i * rows.stride + begin;
       lanes.Read(i * rows.length + begin, end - begin, [&](int64_t j, Pack<T> x) { row[j] = x; });
     }
+  }
+
+  JL_INLINE void LoadRun(const T* buffer, Rows run, int64_t offset, int64_t size) const {
+    if (call_.is_on_cells) return LoadCells(reinterpret_cast<const int32_t*>(buffer) + offset, run);
+    const Interleaver<const T, kLanes> lanes(buffer + first_ * size, size, count_);
+    // Every lane of every operand is a stream of its own, and the processor follows only a few.
+    constexpr int kLine = 64 / sizeof(T), kAhead = 4 * kLine;
+    for (int64_t i = (offset + kLine - 1) & -kLine; i < offset + run.length; i += kLine)
+      lanes.Prefetch(i + Max<int64_t>(run.length, kAhead));
+    lanes.Read(offset, run.length, [&](int64_t j, Pack<T> x) { run.data[j] = x; });
   }
 
   JL_INLINE void StoreRows(T* buffer, Rows rows) const {
