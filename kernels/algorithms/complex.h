@@ -88,6 +88,13 @@ JL_INLINE Complex<Real> Select(Mask mask, Complex<Real> if_true, Complex<Real> i
   return {Select(mask, if_true.re, if_false.re), Select(mask, if_true.im, if_false.im)};
 }
 
+template <class Element>
+JL_INLINE void SwapWhere(MaskOf<Element> mask, Element& x, Element& y) {
+  const Element old_x = x;
+  x = Select(mask, y, x);
+  y = Select(mask, old_x, y);
+}
+
 // z - x y.
 template <class Factor, class Element>
 JL_INLINE Element MulSub(Factor x, Element y, Element z) {
@@ -121,9 +128,13 @@ JL_INLINE RealOf<Element> AddSquare(Element x, RealOf<Element> sum) {
     return MulAdd(x, x, sum);
 }
 
+// Clang would make a test of bits from Abs(x) == 0, and so miss a subnormal x that counts as zero.
 template <class Element>
 JL_INLINE MaskOf<Element> IsZero(Element x) {
-  return Abs1(x) == 0;
+  if constexpr (kIsComplex<Element>)
+    return Abs1(x) == 0;
+  else
+    return x == 0;
 }
 
 // x, negated if `sign` is negative. Unlike `CopySign`, it takes both zeros as positive.

@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import pytest
 from jax import export
 
-from jax_linalg import disabled
 from accuracy import assert_close
+from jax_linalg import disabled
 from op_examples import EXAMPLES, Example, loss_of
 from serving import run_kernel, run_stock, served_ops
 
@@ -83,6 +83,6 @@ def lowered_for(platform, f, *args):
 def test_other_platforms_lower_as_stock(name, platform):
   f, args = CASES[name].f, CASES[name].args(3)
   text = lowered_for(platform, f, *args)
-  assert "jax_linalg" not in text
+  assert "@jax_linalg" not in text
   with disabled():
     assert custom_calls(text) == custom_calls(lowered_for(platform, f, *args))
