@@ -1,6 +1,7 @@
 """Riccati and Lyapunov equations that rounding makes hard, against their exact solutions."""
 
 import collections
+import itertools
 
 import jax
 import numpy as np
@@ -109,6 +110,15 @@ def test_random_plants(dtype, shape, each, equation, kind):
   ]
   found = collections.Counter(verdicts(equation, kind, list(map(np.vstack, zip(*drawn, strict=True)))))
   assert set(found) <= equation_checks.FINE and found[Verdict.RIGHT] > found.total() / 2
+
+
+@each_kind
+def test_random_plants_with_free_modes(kind):
+  """Near a boundary, SciPy has all digits or half of them by luck, so its error is no measure."""
+  operands = equation_stress.drawn("riccati", kind, plants.partly_free, generator(0), 400, (4, 1), float)
+  judged = equation_stress.judged("riccati", kind, operands, allowance=1e-5)
+  found = collections.Counter(verdict for _, verdict in itertools.islice(judged, 40))
+  assert set(found) <= equation_checks.FINE and found[Verdict.RIGHT] >= 20
 
 
 def test_the_checks_tell_wrong_answers_and_needless_nans():

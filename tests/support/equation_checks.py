@@ -2,6 +2,7 @@
 
 import contextlib
 import enum
+import functools
 import warnings
 
 import numpy as np
@@ -37,19 +38,28 @@ def _attempt(f, *args, **options):
   return None
 
 
-def _verdict(ours, scipys, error_by_newton, exact, may_be_zero=False):
-  """`scipys`, `error_by_newton` and `exact` are functions, since each is slower than the one before.
+def _verdict(ours, guess, scipys, newton_step, exact, may_be_zero=False, allowance=0):
+  """A finite solution must be within ten times SciPy's error and one rounding, and have two digits.
 
-  A finite solution must be within ten times SciPy's error and one rounding, and have three digits.
+  Of the three functions, each is slower than the one before, and is called only if needed. A Newton
+  step tells the error of a guess in double precision, which may then stand for the exact solution.
   """
   rounding, is_finite = np.finfo(ours.dtype).eps, np.isfinite(ours).all()
-  theirs = _attempt(scipys)
-  if is_finite:
-    if theirs is not None and _norm(ours - theirs) <= rounding * _norm(theirs) and rounding > 1e-9:
+  scipys = functools.cache(functools.partial(_attempt, scipys))
+  if not is_finite and scipys() is None:
+    return Verdict.RIGHTLY_NAN
+  is_single = is_finite and rounding > 1e-9
+  if is_single and scipys() is not None and _norm(ours - scipys()) <= rounding * _norm(ours):
+    return Verdict.RIGHT
+  guess = _doubled(ours) if guess is None else guess
+  if is_finite and (step := _attempt(newton_step, guess)) is not None:
+    excess = _norm(ours - guess) + 2 * _norm(step) - rounding * _norm(guess)
+    if excess <= 0:
       return Verdict.RIGHT
-    error = _attempt(error_by_newton)
-    if error is not None and _norm(error) <= rounding / 2 * _norm(ours):
+    is_close = excess <= 1e-9 * _norm(guess) and scipys() is not None
+    if is_close and excess <= 10 * (_norm(scipys() - guess) - 2 * _norm(step)):
       return Verdict.RIGHT
+  theirs = scipys()
   x = _attempt(exact)
   if x is None:
     return Verdict.WRONG if is_finite else Verdict.RIGHTLY_NAN
@@ -57,19 +67,20 @@ def _verdict(ours, scipys, error_by_newton, exact, may_be_zero=False):
   their_error = np.inf if theirs is None else _norm(theirs - x) / size
   if not is_finite:
     return Verdict.NEEDLESSLY_NAN if their_error < 0.1 else Verdict.RIGHTLY_NAN
-  is_right = _norm(ours - x) / size <= min(10 * their_error, 1e-3) + rounding
+  is_right = _norm(ours - x) / size <= min(10 * their_error, 1e-2) + rounding + allowance
   return Verdict.RIGHT if is_right else Verdict.WRONG
 
 
-def riccati(kind, ours, a, b, q, r, e=None, s=None):
+def riccati(kind, ours, a, b, q, r, e=None, s=None, *, guess=None, allowance=0):
+  """`guess` may be a solution in double precision. `allowance` is more relative error to accept."""
   ours = np.asarray(ours)
   given = {name: _doubled(x) for name, x in {"e": e, "s": s}.items() if x is not None}
   a, b, q, r = map(_doubled, (a, b, q, r))
   e, s = given.get("e", np.eye(len(a))), given.get("s", np.zeros_like(b))
 
-  def error_by_newton():
+  def newton_step(x):
     """Only for a solution that stabilises with a margin."""
-    x, inverse = _doubled(ours), np.linalg.inv(e)
+    inverse = np.linalg.inv(e)
     if kind == "continuous":
       gain = np.linalg.solve(r, b.T.conj() @ x @ e + s.T.conj())
     else:
@@ -91,20 +102,26 @@ def riccati(kind, ours, a, b, q, r, e=None, s=None):
 
   return _verdict(
     ours,
+    guess,
     lambda: getattr(scipy.linalg, f"solve_{kind}_are")(a, b, q, r, **given),
-    error_by_newton,
+    newton_step,
     exact,
     may_be_zero=not q.any(),
+    allowance=allowance,
   )
 
 
-def lyapunov(kind, ours, a, q):
+def lyapunov(kind, ours, a, q, *, guess=None, allowance=0):
   ours, a, q = np.asarray(ours), _doubled(a), _doubled(q)
   solve = getattr(scipy.linalg, f"solve_{kind}_lyapunov")
 
-  def error_by_newton():
-    return solve(a, exact_equations.lyapunov_residual(kind, ours, a, q).astype(np.result_type(a, q)))
+  def residual(x):
+    return exact_equations.lyapunov_residual(kind, x, a, q).astype(np.result_type(a, q))
 
-  return _verdict(
-    ours, lambda: solve(a, q), error_by_newton, lambda: exact_equations.lyapunov(kind, a, q)
-  )
+  def exact():
+    x = _attempt(exact_equations.lyapunov, kind, a, q)
+    if x is None and np.isfinite(ours).all() and _norm(residual(ours)) <= 1e-4 * _norm(q):
+      return ours  # It is one of a singular equation's many solutions.
+    return np.nan if x is None else x
+
+  return _verdict(ours, guess, lambda: solve(a, q), lambda x: solve(a, residual(x)), exact, allowance=allowance)

@@ -27,11 +27,14 @@ def solve(equation, kind, *operands):
     return np.asarray(getattr(jax_linalg, name)(*operands))
 
 
-def judged(equation, kind, operands):
-  """Yields each problem of a batch with its verdict."""
-  judge = functools.partial(getattr(equation_checks, equation), kind)
-  for x, *problem in zip(solve(equation, kind, *operands), *operands, strict=True):
-    yield problem, judge(x, *problem)
+def judged(equation, kind, operands, allowance=0, with_guesses=False):
+  """Yields each problem of a batch with its verdict. Guesses make a large batch quicker to judge."""
+  judge = functools.partial(getattr(equation_checks, equation), kind, allowance=allowance)
+  guesses = [None] * len(operands[0])
+  if with_guesses and operands[0].dtype == np.float32:
+    guesses = solve(equation, kind, *(x.astype(float) for x in operands))
+  for x, guess, *problem in zip(solve(equation, kind, *operands), guesses, *operands, strict=True):
+    yield problem, judge(x, *problem, guess=guess)
 
 
 def drawn(equation, kind, draw, rng, count, shape, dtype):
@@ -47,7 +50,7 @@ def _count(equation, kind, name, dtype, count, seed, show):
   for shape, batch in itertools.product(shapes, range(batches)):
     rng = generator(name, shape, batch, seed)
     operands = drawn(equation, kind, draw, rng, each, shape, dtype)
-    for problem, verdict in judged(equation, kind, operands):
+    for problem, verdict in judged(equation, kind, operands, with_guesses=True):
       verdicts[verdict] += 1
       if verdict not in equation_checks.FINE and verdicts[verdict] <= show:
         print(f"{verdict.value}: {kind} {equation}, {dtype}: {[x.tolist() for x in problem]}")

@@ -3,6 +3,7 @@
   an op      checks that spectral kernel on millions of hard matrices
   regions    compares random programs with stock JAX, with regions forced and by default
   functions  does so for JAX's public functions, each beside and inside a batched solve
+  riccati    counts wrong answers and needless NaNs on plants of each kind; so does lyapunov
   speed      times random programs against stock JAX; it needs the machine to itself
 
 Without a name, all but `speed` run.
@@ -11,6 +12,7 @@ Without a name, all but `speed` run.
 import argparse
 import sys
 
+import equation_stress
 import spectral_stress
 from random_programs import runs
 
@@ -19,12 +21,12 @@ _SEEDS_IN_A_RUN = 10**6
 
 def main(args):
   """Returns the exit status."""
-  checks = [*spectral_stress.PROBLEMS, "regions", "functions"]
+  checks = [*spectral_stress.PROBLEMS, "regions", "functions", *equation_stress.EQUATIONS]
   parser = argparse.ArgumentParser(
     "build/run stress", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
   )
   parser.add_argument("checks", nargs="*", metavar="CHECK", help=f"of {', '.join(checks)}, speed")
-  parser.add_argument("--count", type=int, help="matrices per op (10⁷), programs (2,000), or functions (all)")
+  parser.add_argument("--count", type=int, help="matrices per op (10⁷), programs (2,000), plants (10⁵), or functions (all)")
   parser.add_argument("--seed", type=int, default=0, help="another seed draws other cases")
   parser.add_argument("--show", type=int, default=5, help="failures to print in full (%(default)s)")
   options = parser.parse_args(args)
@@ -41,6 +43,8 @@ def main(args):
     failures += spectral_stress.run(ops, for_ops)
   if "regions" in wanted:
     failures += runs.check_values(seeds, options.show)
+  for equation in (name for name in wanted if name in equation_stress.EQUATIONS):
+    failures += equation_stress.run(equation, options.count or 10**5, options.seed, options.show)
   if "speed" in wanted:
     failures += runs.check_speed(seeds, options.show)
   return int(failures > 0)

@@ -12,12 +12,12 @@ def relative_size(step: Array, magnitudes: Array, to_callers_units: Array | int)
   return jnp.maximum(*(jnp.where(error == 0, 0, error / whole) for error, whole in sizes))
 
 
-def is_right(correction: Array, earlier: Array, rounding: float) -> Array:
+def is_right(correction: Array, earlier: Array, is_last_chance: Array, rounding: float) -> Array:
   """Given the last two relative corrections, and the ε of the caller's dtype.
 
   A small one leaves an error that is far smaller still. Where rounding keeps them from vanishing,
-  they show how many digits are right, and three are enough.
+  they show how many digits are right, and at the last chance three are enough.
   """
   eps = float(jnp.finfo(correction.dtype).eps)
-  has_stalled = (4 * correction > earlier) & (earlier <= eps**0.22)
-  return correction <= jnp.where(has_stalled, eps**0.22, max(eps ** (2 / 3), rounding / 16))
+  has_few_digits = is_last_chance & (jnp.maximum(correction, earlier) <= eps**0.22)
+  return has_few_digits | (correction <= max(eps ** (2 / 3), rounding / 16))

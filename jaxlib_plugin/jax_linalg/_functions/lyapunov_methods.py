@@ -112,6 +112,7 @@ class _Progress(NamedTuple):
   x: Array
   correction: Array  # The last one, relative to X.
   is_right: Array
+  passes: Array
 
 
 def _refined(
@@ -130,9 +131,12 @@ def _refined(
     step = solve(-(left_side(a, Extended(old.x), discrete=discrete) - q).rounded())
     x = old.x + step
     correction = convergence.relative_size(step, abs(x), to_callers_units)
-    return _Progress(x, correction, convergence.is_right(correction, old.correction, rounding))
+    is_last = old.passes + 1 == _MOST_PASSES
+    is_right = convergence.is_right(correction, old.correction, is_last, rounding)
+    return _Progress(x, correction, is_right, old.passes + 1)
 
   unknown = jnp.full_like(norm(q), jnp.inf)
-  start = _Progress(jnp.zeros_like(q), unknown, jnp.zeros_like(unknown, bool))
+  no, zero = jnp.zeros_like(unknown, bool), jnp.zeros_like(unknown, jnp.int32)
+  start = _Progress(jnp.zeros_like(q), unknown, no, zero)
   last = loop(lambda old: ~old.is_right & ~jnp.isnan(old.correction), correct, start, most_passes)
   return jnp.where(last.is_right, last.x, jnp.nan)

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import jax.numpy as jnp
 from jax import Array
 
 from jax_linalg._derivatives.algebra import adjoint, hermitian_part
-from jax_linalg._functions.linear_systems import inverse
+from jax_linalg._functions.linear_systems import inverse, solve
 
 
 class Plant(NamedTuple):
@@ -29,12 +30,18 @@ class Plant(NamedTuple):
     X is an array or an `Extended`, and so are the terms that depend on it.
     """
     a, b, r, s, e, q = self
-    xe = x if e is None else x @ e
-    if discrete:
-      xa, exe = x @ a, xe if e is None else adjoint(e) @ xe
-      return adjoint(a) @ xa - exe + q, adjoint(b) @ xa + adjoint(s), adjoint(b) @ (x @ b) + r
-    axe = adjoint(a) @ xe
-    return axe + adjoint(axe) + q, adjoint(b) @ xe + adjoint(s), r
+    n, ab, xe = a.shape[-1], jnp.concatenate([a, b], -1), x if e is None else x @ e
+    products = adjoint(ab) @ (x @ ab if discrete else xe)
+    corner, coupling = products[..., :n, :n], products[..., n:, :n] + adjoint(s)
+    if not discrete:
+      return corner + adjoint(corner) + q, coupling, r
+    exe = xe if e is None else adjoint(e) @ xe
+    return corner - exe + q, coupling, products[..., n:, n:] + r
+
+  def residual_and_gain(self, x: Array, discrete: bool) -> tuple[Array, Array]:
+    free, coupling, weight = self.terms(x, discrete)
+    gain = solve(weight, coupling)
+    return hermitian_part(free - adjoint(coupling) @ gain), gain
 
   def over_e(self, x: Array) -> Array:
     """X E⁻¹"""

@@ -17,7 +17,6 @@ from jax_linalg._derivatives.algebra import (
 )
 from jax_linalg._functions import arguments, implicit, riccati_refinement
 from jax_linalg._functions.batches import with_one_batch
-from jax_linalg._functions.linear_systems import solve
 from jax_linalg._functions.lyapunov import solve_lyapunov
 from jax_linalg._functions.plant import Plant
 from jax_linalg._functions.solver import like, solver
@@ -120,14 +119,11 @@ def _derivative(
   x, damping = found
 
   def residual(*operands: Array) -> tuple[Array, Array]:
-    plant = Plant.of(operands)
-    free, coupling, weight = plant.terms(x, discrete)
-    gain = solve(weight, coupling)
-    return hermitian_part(free - adjoint(coupling) @ gain), plant.a - plant.b @ gain
+    return Plant.of(operands).residual_and_gain(x, discrete)
 
-  _, change, loop = jax.jvp(residual, tuple(operands), tuple(tangents), has_aux=True)
+  _, change, gain = jax.jvp(residual, tuple(operands), tuple(tangents), has_aux=True)
   plant = Plant.of(operands)
-  loop, change = plant.over_e(loop), plant.between_inverses_of_e(change)
+  loop, change = plant.over_e(plant.a - plant.b @ gain), plant.between_inverses_of_e(change)
   # With a pole on the boundary the map is singular, and the derivative is a limit too.
   loop -= damping * (loop if discrete else identity_like(loop))
   dx = solve_lyapunov(adjoint(loop), change if discrete else -change, discrete, rounding)

@@ -92,7 +92,7 @@ def _refined(
   least = eps**0.5 * abs(cost) / rate
 
   def correct(old: _Progress) -> _Progress:
-    raised = jnp.where(old.attempt == 2, 2 * eps, max(2 * rounding, 64 * eps))
+    raised = jnp.where(old.attempt == 2, 2 * eps, max(2 * rounding, eps ** (2 / 3)))
     extra_cost = jnp.where(old.attempt < 2, 0, sign * raised) * abs(plant.q) * identity_like(cost)
     equation, basis = _in_basis_of(loop, old.x, sign, plant, at_zero, extra_cost, discrete)
     if shift is not None:
@@ -111,10 +111,13 @@ def _refined(
     succeeded = (outcome.has_vanished | outcome.is_halving | has_settled) & is_plausible
     # On the way to a boundary, rounding ends the passes. The last has left a fraction of its step.
     was_right = ~succeeded & old.is_near_boundary & (old.correction <= eps**0.2)
-    is_right = succeeded & convergence.is_right(correction, old.correction, rounding) | was_right
-    restarts = ~is_right & (~succeeded | (old.passes + 1 == _MOST_PASSES_OF_AN_ATTEMPT))
+    is_last = old.passes + 1 == _MOST_PASSES_OF_AN_ATTEMPT
+    has_converged = convergence.is_right(correction, old.correction, is_last, rounding)
+    is_right = (succeeded & has_converged) | was_right
+    restarts = ~is_right & (~succeeded | is_last)
+    guess = definite + jnp.where((old.attempt == 1) & is_plausible, x, 0)
     return _Progress(
-      jnp.where(restarts, definite, jnp.where(was_right, old.x, x)),
+      jnp.where(restarts, guess, jnp.where(was_right, old.x, x)),
       jnp.where(restarts, jnp.inf, correction),
       is_right,
       was_right | ~outcome.has_vanished,
@@ -132,7 +135,10 @@ def _refined(
   last = loop(goes_on, correct, _Progress(x, unknown, no, no, zero, zero, no, x), _MOST_PASSES)
   # Near a boundary, X moves by a root of any change to Q. The plateau has not moved, and is the
   # limit unless it leaves a mode unstable. It would then be far from X.
-  takes_plateau = last.is_inexact & (norm(last.plateau - last.x) <= norm(last.x) / 50)
+  doubt = jnp.where(last.is_inexact, 1 / 50, last.is_near_boundary * last.correction)
+  residual, _ = plant.residual_and_gain(last.plateau, discrete)
+  is_solution = norm(residual) <= 100 * max(rounding, eps ** (2 / 3)) * norm(plant.q)
+  takes_plateau = is_solution & (norm(last.plateau - last.x) < doubt * norm(last.x))
   x = jnp.where(last.is_right, jnp.where(takes_plateau, last.plateau, last.x), jnp.nan)
   return x, (last.is_near_boundary | takes_plateau) * eps**0.6 * rate
 
