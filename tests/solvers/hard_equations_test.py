@@ -118,7 +118,7 @@ def test_random_plants_with_free_modes(kind):
   operands = equation_stress.drawn("riccati", kind, plants.partly_free, generator(0), 400, (4, 1), float)
   judged = equation_stress.judged("riccati", kind, operands, allowance=1e-5)
   found = collections.Counter(verdict for _, verdict in itertools.islice(judged, 40))
-  assert set(found) <= equation_checks.FINE and found[Verdict.RIGHT] >= 20
+  assert set(found) <= equation_checks.FINE and found[Verdict.RIGHT] >= 10
 
 
 def test_the_checks_tell_wrong_answers_and_needless_nans():

@@ -9,7 +9,7 @@ from numpy import ndarray as Array
 
 
 def adjoint(a: Array) -> Array:
-  return a.conj().swapaxes(1, 2)
+  return a.conj().swapaxes(-1, -2)
 
 
 def distance(actual: Array, expected: Array) -> float:
