@@ -2,14 +2,15 @@
 
 import contextlib
 import re
+from unittest import mock
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 import jax_linalg
+from accuracy import assert_close
 from jax_linalg._plugin import failure, platforms
-from serving import lower
+from serving import lower, run_stock
 
 
 def forcing_regions():
@@ -51,13 +52,6 @@ def count_regions(text):
   return len(re.findall(r"custom_call @jax_linalg_region\b", text))
 
 
-def words_of_region(text):
-  """Those of the first one's program, as a list in print."""
-  (words,) = re.findall(r"program = dense<(.*?)>", text)[:1]
-  is_hex = words.startswith('"0x')
-  return str(np.frombuffer(bytes.fromhex(words[3:-1]), np.int32).tolist()) if is_hex else words
-
-
 def operations_outside(text):
   """What a StableHLO text does besides calling regions."""
   names = re.findall(r"= \"?(?:stablehlo|chlo)\.(custom_call @\w+|\w+)", text)
@@ -65,20 +59,64 @@ def operations_outside(text):
 
 
 def mapped_on_copies(f):
-  """`vmap(f)` on computed copies of the operands, since XLA keeps what only rearranges one."""
+  """`vmap(f)` between computed copies, since XLA keeps what only rearranges a region's arrays."""
 
   def example(*operands):
     either = jax.tree.leaves(operands)[0].ravel()[0] == 0
-    return f(*jax.tree.map(lambda x: jnp.where(either, x, x), operands))
+
+    def copied(tree):
+      return jax.tree.map(lambda x: jax.lax.select(either, x, x), tree)
+
+    return copied(f(*copied(operands)))
 
   return jax.vmap(example)
 
 
-def run_in_one_region(f, *args):
-  """`f(*args)` as NumPy arrays, having checked that one region does all of it."""
+def compiled_programs(f, *args, forced=True):
+  """The IR of each region that the program has."""
+  from jax_linalg._regions.call import Region
+
+  programs, as_node = {}, Region.as_node
+
+  def noting(region):
+    programs[region.compiled.program.cells] = region.compiled.program
+    return as_node(region)
+
+  with mock.patch.object(Region, "as_node", noting), forcing_regions() if forced else contextlib.nullcontext():
+    assert count_regions(lower(f, *args).as_text()) == len(programs)
+  return list(programs.values())
+
+
+def run_with_regions(f, *args):
+  """`f(*args)` as NumPy arrays, and the text of its program, in which regions are forced."""
   with forcing_regions():
     lowered = lower(f, *args)
   text = lowered.as_text()
+  assert count_regions(text)
+  return jax.tree.map(np.asarray, lowered.compile()(*args)), text
+
+
+def assert_like_stock(f, *args, tolerance=None, held="while"):
+  """Compares the results of forced regions with stock's, NaN and infinities included.
+
+  Args:
+    held: the names of operations that regions must not leave to XLA, with spaces between.
+  """
+  results, text = run_with_regions(f, *args)
+  assert_close(results, run_stock(f, *args), tolerance, allow_non_finite=True)
+  left = operations_outside(text).intersection(held.split())
+  assert not left, f"{left} are left to XLA"
+
+
+def run_in_regions(f, *args):
+  """`f(*args)` as NumPy arrays, having checked that regions do all of it."""
+  results, text = run_with_regions(f, *args)
+  assert not operations_outside(text), operations_outside(text)
+  return results
+
+
+def run_in_one_region(f, *args):
+  results, text = run_with_regions(f, *args)
   found = count_regions(text), operations_outside(text)
   assert found == (1, set()), found
-  return jax.tree.map(np.asarray, lowered.compile()(*args))
+  return results

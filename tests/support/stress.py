@@ -45,6 +45,8 @@ def main(args):
     failures += runs.check_values(seeds, options.show)
   for equation in (name for name in wanted if name in equation_stress.EQUATIONS):
     failures += equation_stress.run(equation, options.count or 10**5, options.seed, options.show)
+  if "functions" in wanted:
+    failures += runs.check_functions(options.count, options.seed, options.show)
   if "speed" in wanted:
     failures += runs.check_speed(seeds, options.show)
   return int(failures > 0)

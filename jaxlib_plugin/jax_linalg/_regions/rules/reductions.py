@@ -53,6 +53,8 @@ def sum_last_axis(x: Symbols) -> Symbols:
   if is_constant.any():
     totals[is_constant] = (sum_last_axis(x.with_entries(rows[is_constant])) + 0).entries
   terms = rows[~is_constant]
+  if terms.shape[1] == 3:  # The instruction adds every other term first, so this is XLA's order.
+    terms = terms[:, [0, 2, 1]]
 
   def add() -> Cells:
     return x.builder.emit(Sum(x.builder.cells.new(x.dtype, len(terms)), x.dtype, terms))
@@ -114,6 +116,8 @@ def _enter_cumulative(name: str, dtype_kinds: str, combine: Combine) -> None:
     entries = x.entries.copy()
     along = np.moveaxis(entries, axis, 0)[:: -1 if reverse else 1]
     places, half = np.arange(len(along)), 1
+    if combine is operator.add and len(along) > 1:  # Like a sum, it starts from +0.
+      along[0] = (x.with_entries(along[0]) + 0).entries
     while half < len(along):
       upper = places[places & half != 0]
       ends = upper // half * half - 1
