@@ -71,12 +71,16 @@ def primitive() -> Any:
   ad.primitive_jvps[new] = _jvp
   ad.primitive_transposes[new] = _transpose
   batching.fancy_primitive_batchers[new] = _batch
-  mlir.register_lowering(new, mlir.lower_fun(evaluate, multiple_results=True))
+  mlir.register_lowering(new, _lower)
   # XLA cannot factor a matrix of doubles on a TPU.
-  in_single = functools.partial(evaluate, widens=False)
-  mlir.register_lowering(new, mlir.lower_fun(in_single, multiple_results=True), platform="tpu")
+  mlir.register_lowering(new, functools.partial(_lower, widens=False), platform="tpu")
   versions.keep_replicas_equal(new)
   return new
+
+
+def _lower(ctx: Any, *operands: Any, **params: Any) -> Any:
+  with versions.enable_x64(True):  # Many of JAX's own rules trace functions too.
+    return mlir.lower_fun(evaluate, multiple_results=True)(ctx, *operands, **params)
 
 
 def _result_types(*operands: Any, f: Function, results: Results) -> list[Any]:

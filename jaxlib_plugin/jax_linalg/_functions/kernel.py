@@ -8,7 +8,6 @@ from jax import Array
 
 from jax_linalg._functions import double_precision
 from jax_linalg._functions.batches import mapped_axis_first
-from jax_linalg._jax import versions
 from jax_linalg._plugin import failure
 from jax_linalg.ops import Op
 
@@ -56,22 +55,10 @@ class RoutedFunction:
       f"jax_linalg_{self.name}",
       self.results,
       self._batch,
-      _keeping_doubles(self.plain),
-      _keeping_doubles(self.plain_if_split or self.plain),
+      self.plain,
+      self.plain_if_split or self.plain,
       has_kernel=isinstance(self.op, Op),
     ).bind
-
-
-def _keeping_doubles(plain: Callable[..., Sequence[Array]]) -> Callable[..., Sequence[Array]]:
-  """A call from within `double_precision` may be lowered after its context has ended."""
-
-  def traced(*operands: Array, **params: Any) -> Sequence[Array]:
-    if not double_precision.is_double(operands[-1]):
-      return plain(*operands, **params)
-    with versions.enable_x64(True):
-      return plain(*operands, **params)
-
-  return traced
 
 
 def _let_regions_into_double_precision() -> None:

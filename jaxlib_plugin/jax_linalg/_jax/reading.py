@@ -28,6 +28,10 @@ from jax_linalg._jax.versions import open_jaxpr
 # It is called with an exception from another's code, and raises that again if it must not be lost.
 Screen = Callable[[Exception], None]
 
+# Its body holds doubles even if x64 is off, and JAX would truncate those outside of that context.
+_IN_DOUBLE = "jax_linalg_double_precision"
+_WIDE_DTYPES = tuple(map(np.dtype, ["int64", "uint64", "float64", "complex128"]))
+
 _MOST_TRACES = 512
 _traces: dict[Hashable, Any] = {}
 
@@ -49,9 +53,10 @@ def nodes_of(
   The function must be a plain one of `jax.lax`'s primitives, without a closure. Its traces are kept.
   """
   types = tuple(expansions.plain_type(value.aval) for value in operands)
-  key = getattr(function, "__code__", function), types, settings, result.shape, jax.config.jax_enable_x64
+  x64 = jax.config.jax_enable_x64 or any(x.dtype in _WIDE_DTYPES for x in (*operands, result))
+  key = getattr(function, "__code__", function), types, settings, result.shape, x64
   if (jaxpr := _traces.get(key)) is None:
-    with jax.numpy_rank_promotion("allow"), jax.numpy_dtype_promotion("standard"):
+    with jax.enable_x64(x64), jax.numpy_rank_promotion("allow"), jax.numpy_dtype_promotion("standard"):
       jaxpr = expansions.traced(lambda *x: jnp.broadcast_to(function(*x, *settings), result.shape), *types)
     if len(_traces) >= _MOST_TRACES:
       _traces.clear()
@@ -160,13 +165,15 @@ class _Reader:
     if node.name in BODIES:
       held = (node.params[parameter] for parameter in BODIES[node.name])
       node.bodies = [read(jaxpr) for one in held for jaxpr in (one if type(one) is tuple else [one])]
-    elif self._stays_whole(node.equation) and (jaxpr := self._expansion_of(node.equation)):
-      node.name, node.bodies = EXPANDED, [read(jaxpr)]
+    elif self._stays_whole(node.equation):
+      with jax.enable_x64(jax.config.jax_enable_x64 or node.primitive.name == _IN_DOUBLE):
+        if jaxpr := self._expansion_of(node.equation):
+          node.name, node.bodies = EXPANDED, [read(jaxpr)]
 
   def _stays_whole(self, equation: Equation) -> bool:
     """Whether XLA is to get the primitive, since its expansion is only right within a region."""
     is_ours = equation.primitive in PLAIN_FUNCTIONS
-    return (is_ours and self._is_split) or equation.primitive.name == "random_gamma"
+    return (is_ours and self._is_split) or equation.primitive.name in ("random_gamma", _IN_DOUBLE)
 
   def _as_plain_call(
     self, name: str, equation: Equation, inputs: Sequence[Value]
