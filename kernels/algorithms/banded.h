@@ -46,6 +46,7 @@ JL_INLINE void EliminateBanded(Matrix<Element> a, int below, int above, Matrix<E
               last_column = Min(k + below + above, a.cols - 1);
     for (int i = k + 1; i <= last_row; ++i) {
       const auto is_larger = Abs1(a(i, k)) > Abs1(a(k, k));
+      if (!AnyLane(is_larger)) continue;
       const auto exchange = [&](Element& x, Element& y) {
         const Element first = x, second = y;
         x = Select(is_larger, second, first);

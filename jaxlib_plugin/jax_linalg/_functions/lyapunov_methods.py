@@ -17,7 +17,7 @@ from jax_linalg._functions.balancing import balancing_scales, similar
 from jax_linalg._functions.extended import Extended
 from jax_linalg._functions.linear_systems import inverse
 from jax_linalg._functions.schur_form import SchurForm
-from jax_linalg._functions.solver import Loop
+from jax_linalg._functions.solver import Loop, only_if
 
 _MOST_SQUARINGS = 20
 _MOST_PASSES = 12
@@ -31,10 +31,8 @@ def left_side(a: Array, x: Any, *, discrete: bool) -> Any:
 def solve_one(loop: Loop[Any], a: Array, q: Array, *, discrete: bool, rounding: float) -> Array:
   """`rounding` is the ε of the caller's dtype."""
   x = _by_series(loop, a, q, discrete, rounding)
-  solution: Array = loop(
-    lambda x: ~jnp.isfinite(x).all(), lambda _: _by_schur_form(loop, a, q, discrete, rounding), x, 1
-  )
-  return solution
+  has_failed = ~jnp.isfinite(x).all()
+  return only_if(loop, has_failed, lambda: _by_schur_form(loop, a, q, discrete, rounding), x)
 
 
 def _by_series(loop: Loop[Any], a: Array, q: Array, discrete: bool, rounding: float) -> Array:
@@ -116,7 +114,7 @@ class _Progress(NamedTuple):
 
 
 def _refined(
-  loop: Loop[_Progress],
+  loop: Loop[Any],
   solve: Callable[[Array], Array],
   a: Array,
   q: Array,
@@ -128,7 +126,10 @@ def _refined(
   """Corrects X by solving for its residual, which has extended precision. NaN if that fails."""
 
   def correct(old: _Progress) -> _Progress:
-    step = solve(-(left_side(a, Extended(old.x), discrete=discrete) - q).rounded())
+    def residual() -> Any:
+      return -(left_side(a, Extended(old.x), discrete=discrete) - q).rounded()
+
+    step = solve(only_if(loop, old.passes > 0, residual, q))
     x = old.x + step
     correction = convergence.relative_size(step, abs(x), to_callers_units)
     is_last = old.passes + 1 == _MOST_PASSES

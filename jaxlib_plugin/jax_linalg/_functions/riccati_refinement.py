@@ -17,7 +17,7 @@ from jax_linalg._functions.balancing import balancing_scales, similar
 from jax_linalg._functions.extended import Extended
 from jax_linalg._functions.linear_systems import solve
 from jax_linalg._functions.plant import Plant
-from jax_linalg._functions.solver import Loop
+from jax_linalg._functions.solver import Loop, only_if
 
 _MOST_PASSES = 24
 _MOST_PASSES_OF_AN_ATTEMPT = 8
@@ -56,6 +56,33 @@ def _authority(plant: Plant, discrete: bool) -> Array:
   return b / jnp.where(costs > 0, costs, 1) @ b.T
 
 
+class _Estimates(NamedTuple):
+  """What the plant's magnitudes say of its solution X."""
+
+  sign: Array  # It is -1 if the costs are rewards, and X is thus negative.
+  shift: Array | None  # For the bilinear transform of a continuous equation.
+  definite: Array  # A multiple of I, as large as X would be for one state.
+  least: Array  # Errors are measured against X and this.
+  largest: Array  # For each row of X, the most that its magnitudes may plausibly sum to.
+
+
+def _estimates(plant: Plant, at_zero: doubling.Equation, discrete: bool) -> _Estimates:
+  eps = float(jnp.finfo(plant.a.dtype).eps)
+  sign = jnp.where(diagonal(plant.r).real.sum() < 0, -1.0, 1.0).astype(plant.a.real.dtype)
+  shift = None if discrete else doubling.shift_for(at_zero)
+  cost, drift = plant.between_inverses_of_e(plant.q), norm(plant.over_e(plant.a))
+  authority = _authority(plant._replace(q=cost), discrete)
+  scale = (1 + drift**2 if discrete else drift) + jnp.sqrt(norm(cost) * norm(authority))
+  definite = sign * scale / norm(authority) * identity_like(cost)
+  # X is mere rounding if Q = S R⁻¹ Sᴴ, as for a filter in innovations form.
+  least = eps**0.5 * abs(cost) / (1 if shift is None else shift)
+  # Rounding lets an input reach any mode a little. The X that stabilises it that way is so large
+  # that its own rounding decides the feedback.
+  reach = authority.sum(0)
+  largest = jnp.where(reach > 0, 4 * scale / eps / reach, jnp.inf)
+  return _Estimates(sign, shift, definite, least, largest)
+
+
 class _Progress(NamedTuple):
   x: Array
   correction: Array  # The last one, relative to X.
@@ -75,25 +102,17 @@ def _refined(
   0. It starts from zero. That fails if Q leaves an unstable mode free, or if R is singular.
   1. It starts from a definite guess, from which the recurrence reaches any stabilising solution.
   2. It also raises the diagonal of Q by a few roundings. If a mode on the stability boundary was to
-     cost nothing, rounding may have made its cost negative, and so left no solution.
+     cost nothing, rounding may have made its cost negative, and so left no solution. The guess
+     includes where attempt 1 ended, which helps if the equation is merely ill-conditioned.
   3. It raises that diagonal by more, or by roundings of the caller's precision.
   """
   eps = float(jnp.finfo(plant.a.dtype).eps)
-  sign = jnp.where(diagonal(plant.r).real.sum() < 0, -1.0, 1.0).astype(plant.a.real.dtype)
   at_zero = _equation_at_zero(plant)
-  shift = None if discrete else doubling.shift_for(at_zero)
-  rate = 1 if shift is None else shift
-  cost = plant.between_inverses_of_e(plant.q)
-  authority = _authority(plant._replace(q=cost), discrete)
-  drift = norm(plant.over_e(plant.a))
-  scale = (1 + drift**2 if discrete else drift) + jnp.sqrt(norm(cost) * norm(authority))
-  definite = sign * scale / norm(authority) * identity_like(cost)
-  # The solution is mere rounding if Q = S R⁻¹ Sᴴ, as for a filter in innovations form.
-  least = eps**0.5 * abs(cost) / rate
+  sign, shift, definite, least, largest = _estimates(plant, at_zero, discrete)
 
   def correct(old: _Progress) -> _Progress:
     raised = jnp.where(old.attempt == 2, 2 * eps, max(2 * rounding, eps ** (2 / 3)))
-    extra_cost = jnp.where(old.attempt < 2, 0, sign * raised) * abs(plant.q) * identity_like(cost)
+    extra_cost = jnp.where(old.attempt < 2, 0, sign * raised) * abs(plant.q) * identity_like(old.x)
     equation, basis = _in_basis_of(loop, old.x, sign, plant, at_zero, extra_cost, discrete)
     if shift is not None:
       # It must not be an eigenvalue of A, so each attempt takes another, and no round number.
@@ -103,9 +122,7 @@ def _refined(
     x = old.x + step
     correction = convergence.relative_size(step, abs(x) + least, to_callers_units)
 
-    # Rounding lets an input reach any mode a little. The X that stabilises it that way is so large
-    # that its own rounding decides the feedback.
-    is_plausible = eps * (authority.sum(0) * abs(x).sum(1)).max() <= 4 * scale
+    is_plausible = (abs(x).sum(1) <= largest).all() & jnp.isfinite(x).all()
     # From a definite guess, a mode that nothing reaches or sees would settle at an arbitrary cost.
     has_settled = outcome.has_settled & (old.attempt == 0)
     succeeded = (outcome.has_vanished | outcome.is_halving | has_settled) & is_plausible
@@ -140,7 +157,8 @@ def _refined(
   is_solution = norm(residual) <= 100 * max(rounding, eps ** (2 / 3)) * norm(plant.q)
   takes_plateau = is_solution & (norm(last.plateau - last.x) < doubt * norm(last.x))
   x = jnp.where(last.is_right, jnp.where(takes_plateau, last.plateau, last.x), jnp.nan)
-  return x, (last.is_near_boundary | takes_plateau) * eps**0.6 * rate
+  damping = eps**0.6 * (1 if shift is None else shift)
+  return x, (last.is_near_boundary | takes_plateau) * damping
 
 
 def _equation_at_zero(plant: Plant) -> doubling.Equation:
@@ -161,16 +179,14 @@ def _in_basis_of(
 ) -> tuple[doubling.Equation, Array]:
   """The equation of the error for the state U x, and that U. A guess of zero needs no work."""
 
-  def compute(_: object) -> tuple[doubling.Equation, Array]:
+  def compute() -> tuple[doubling.Equation, Array]:
     a, b, q, r = _equation_of_error(plant, x, extra_cost, discrete)
     basis = _basis_for(loop, sign * x)
     inverse = lax.linalg.triangular_solve(basis, identity_like(x), left_side=True)
     q = hermitian_part(adjoint(inverse) @ q @ inverse)
     return doubling.Equation(basis @ a @ inverse, basis @ b, q, r), basis
 
-  start = at_zero, jnp.zeros_like(x) + identity_like(x)
-  result: tuple[doubling.Equation, Array] = loop(lambda _: (x != 0).any(), compute, start, 1)
-  return result
+  return only_if(loop, (x != 0).any(), compute, (at_zero, identity_like(x)))
 
 
 def _equation_of_error(

@@ -62,6 +62,14 @@ def solver(
   )
 
 
+def only_if(
+  loop: Loop[Any], is_needed: Array, compute: Callable[[], State], otherwise: State
+) -> State:
+  """Like `lax.cond`. But `vmap` makes that always compute, and this only if some problem needs it."""
+  result: State = loop(lambda _: is_needed, lambda _: compute(), otherwise, 1)
+  return result
+
+
 def _not_a_number(like: Array) -> complex:
   return complex(jnp.nan, jnp.nan) if jnp.iscomplexobj(like) else jnp.nan
 
