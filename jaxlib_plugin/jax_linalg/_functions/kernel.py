@@ -4,9 +4,10 @@ import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import jax.numpy as jnp
 from jax import Array
 
+from jax_linalg._functions import double_precision
+from jax_linalg._functions.batches import mapped_axis_first
 from jax_linalg._plugin import failure
 from jax_linalg.ops import Op
 
@@ -44,8 +45,7 @@ class RoutedFunction:
     return (self._bind or self.plain)(*self.align(*operands), **params)
 
   def _batch(self, operands: Sequence[Array], axes: Sequence[int | None], **params: bool) -> Any:
-    pairs = zip(operands, axes, strict=True)
-    results = self(*(x[None] if i is None else jnp.moveaxis(x, i, 0) for x, i in pairs), **params)
+    results = self(*mapped_axis_first(operands, axes), **params)
     return results, [0] * len(results)
 
   def _define_primitive(self) -> None:
@@ -61,7 +61,14 @@ class RoutedFunction:
     ).bind
 
 
+def _let_regions_into_double_precision() -> None:
+  from jax_linalg._jax import primitives
+
+  primitives.PLAIN_FUNCTIONS[double_precision.primitive()] = double_precision.evaluate
+
+
 def define_primitives() -> None:
+  failure.contain("regions in double precision", _let_regions_into_double_precision)
   for kernel in _FUNCTIONS:
     if kernel._bind is None:
       failure.contain(kernel.name, kernel._define_primitive)

@@ -9,7 +9,7 @@ from numpy import ndarray as Array
 
 
 def adjoint(a: Array) -> Array:
-  return a.conj().swapaxes(1, 2)
+  return a.conj().swapaxes(-1, -2)
 
 
 def distance(actual: Array, expected: Array) -> float:
@@ -85,6 +85,13 @@ def solveh_banded(ab: Array, b: Array, x: Array) -> float:
   width = ab.shape[1] - 1
   lower = [np.roll(ab[:, width - k], -k, axis=1).conj() for k in range(1, width + 1)]
   return solve_banded(np.concatenate([ab, np.stack(lower, axis=1)], axis=1), b, x)
+
+
+def solve_block_tridiagonal(dl: Array, d: Array, du: Array, b: Array, x: Array) -> float:
+  product = d @ x
+  product[:, 1:] += dl @ x[:, :-1]
+  product[:, :-1] += du @ x[:, 1:]
+  return distance(*(y.reshape(len(y), -1, y.shape[-1]) for y in (product, b)))
 
 
 def _band_times(ab: Array, x: Array) -> Array:
