@@ -106,7 +106,9 @@ def _time_long_systems(names: Sequence[str], dtype: str, seconds: float) -> None
     solver, times = SOLVERS[name], []
     for length in _LONG_SIZES:
       if "block" in name:
-        operands: Sequence[np.ndarray] = Inputs(dtype, _LONG_BATCH, _LONG_BLOCK_ORDER).blocks(length)
+        operands: Sequence[np.ndarray] = Inputs(dtype, _LONG_BATCH, _LONG_BLOCK_ORDER).blocks(
+          length
+        )
       else:
         operands = solver.operands(Inputs(dtype, _LONG_BATCH, length))
       time = timing.race({name: timing.compiled(solver.call, operands)}, seconds)[name]

@@ -3,7 +3,6 @@
 kernels/regions/tracing/accuracy_test.cc measures their errors elsewhere.
 """
 
-
 import jax
 import jax.numpy as jnp
 import numpy as np

@@ -33,7 +33,11 @@ def test_more_carried_entries_than_one_instruction_can_name():
 
 def test_loops_nested_more_deeply_than_the_interpreter_allows():
   def nest(depth, a, x):
-    return lax.scan(lambda x, _: (nest(depth - 1, a, x), None), x, length=1)[0] if depth else advance(a, x)
+    return (
+      lax.scan(lambda x, _: (nest(depth - 1, a, x), None), x, length=1)[0]
+      if depth
+      else advance(a, x)
+    )
 
   assert_runs(lambda a, x: nest(66, a, x), A, X)
 
@@ -46,21 +50,33 @@ def test_an_empty_batch_and_empty_examples():
 
 
 def test_more_batch_axes_than_a_region_has():
-  f = lambda a, x: lax.fori_loop(0, 2, lambda _, x: jnp.linalg.solve(a, advance(a, x)[..., None])[..., 0], x)  # noqa: E731
+  f = lambda a, x: lax.fori_loop(
+    0, 2, lambda _, x: jnp.linalg.solve(a, advance(a, x)[..., None])[..., 0], x
+  )  # noqa: E731
   assert_like_stock(f, definite(96, 2).reshape(2, 3, 2, 2, 2, 2, 2, 2), normal(2, 3, 2, 2, 2, 2, 2))
 
 
 def test_indices_at_the_ends_of_their_dtypes_into_long_arrays():
   def f(table, i):
     wide = table * 2
-    return table[i], wide.at[i].get(mode="fill", fill_value=1), wide.at[i].add(1), wide.at[i].set(1, mode="clip")
+    return (
+      table[i],
+      wide.at[i].get(mode="fill", fill_value=1),
+      wide.at[i].add(1),
+      wide.at[i].set(1, mode="clip"),
+    )
 
   def indices(dtype):
     info = np.iinfo(dtype)
     return np.array([info.min, info.max, info.max // 2 + 1, info.max // 4 + 2, 7], dtype)
 
   each = [indices(dtype) for dtype in ("int32", "uint32", "int64", "uint64")]
-  assert_like_stock(lambda table, each: [vmap(f)(table, i) for i in each], normal(5, 1500, 4), each, held="gather scatter")
+  assert_like_stock(
+    lambda table, each: [vmap(f)(table, i) for i in each],
+    normal(5, 1500, 4),
+    each,
+    held="gather scatter",
+  )
 
 
 def test_an_example_that_has_left_a_loop_cannot_hold_up_an_inner_one():
@@ -68,7 +84,9 @@ def test_an_example_that_has_left_a_loop_cannot_hold_up_an_inner_one():
     def shrink(i, carry):
       x, log = carry
       # It would never end for an example that went on past its own count.
-      inner = lax.while_loop(lambda y: y[0] < 1, lambda y: y.at[place_of(y[1], 1)].add(1), log.at[0].set(-2))
+      inner = lax.while_loop(
+        lambda y: y[0] < 1, lambda y: y.at[place_of(y[1], 1)].add(1), log.at[0].set(-2)
+      )
       return x / 2, inner.at[i + 2].set(x[0])
 
     return lax.fori_loop(0, place_of(x[0], 4), shrink, (x, jnp.zeros(50, x.dtype)))

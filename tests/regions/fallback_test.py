@@ -51,7 +51,9 @@ def break_stage(stage, error, monkeypatch):
 
 
 @pytest.mark.parametrize("stage", ["a pass", "the lowering"])
-def test_the_original_is_lowered_with_one_warning_and_the_next_program_gets_regions(stage, warned, monkeypatch):
+def test_the_original_is_lowered_with_one_warning_and_the_next_program_gets_regions(
+  stage, warned, monkeypatch
+):
   with monkeypatch.context() as patches:
     break_stage(stage, KeyError("it has moved"), patches)
     lowered = [lower(whiten, a) for a in (A, A[1:])]
@@ -70,7 +72,9 @@ def test_an_interruption_is_not_taken_for_a_fault(stage, warned, monkeypatch):
   assert not warned()
 
 
-@pytest.mark.parametrize("rule", [raising(ZeroDivisionError("theirs")), mlir.lower_fun(raising(KeyError("theirs"))), None])
+@pytest.mark.parametrize(
+  "rule", [raising(ZeroDivisionError("theirs")), mlir.lower_fun(raising(KeyError("theirs"))), None]
+)
 def test_a_users_error_arrives_as_with_stock(rule, warned):
   primitive = Primitive("someone's")
   primitive.def_abstract_eval(lambda x: x)

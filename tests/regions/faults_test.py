@@ -73,7 +73,12 @@ def test_a_sum_over_the_batch_is_finished_before_an_infinity_meets_it():
 def test_sums_start_from_positive_zero_which_decides_the_side_of_a_cut():
   def f(a, y):
     z = -jnp.outer(solve(a, y), solve(a, y)).astype("complex64")
-    return jnp.angle(jnp.trace(z)), 1 / z.imag.sum(), 1 / (z.imag @ abs(y)), 1 / jnp.tile(z.imag, 30).sum(1)
+    return (
+      jnp.angle(jnp.trace(z)),
+      1 / z.imag.sum(),
+      1 / (z.imag @ abs(y)),
+      1 / jnp.tile(z.imag, 30).sum(1),
+    )
 
   assert_like_stock(vmap(f), A, Y, held="reduce dot_general")
 
@@ -124,11 +129,19 @@ def long_history_that_only_a_sum_reads(a, x):
 
 
 @pytest.mark.parametrize(
-  "f, batch, n", [(stacked_gram_matrices, 1024, 8), (many_wide_steps, 20_000, 3), (long_history_that_only_a_sum_reads, 64, 3)]
+  "f, batch, n",
+  [
+    (stacked_gram_matrices, 1024, 8),
+    (many_wide_steps, 20_000, 3),
+    (long_history_that_only_a_sum_reads, 64, 3),
+  ],
 )
 def test_temporaries_stay_near_those_of_stock(f, batch, n):
   def megabytes():
-    return lower(f, definite(batch, n), normal(batch, n)).compile().memory_analysis().temp_size_in_bytes >> 20
+    return (
+      lower(f, definite(batch, n), normal(batch, n)).compile().memory_analysis().temp_size_in_bytes
+      >> 20
+    )
 
   with jax_linalg.disabled():
     stock = megabytes()

@@ -54,7 +54,9 @@ def kernels_of(f, *args):
   return [x.call.name for x in ir.walk(program.instructions) if isinstance(x, ir.Kernel)]
 
 
-@pytest.mark.parametrize("n, dtype", [(3, "float32"), (3, "complex128"), (16, "float64"), (16, "complex64")])
+@pytest.mark.parametrize(
+  "n, dtype", [(3, "float32"), (3, "complex128"), (16, "float64"), (16, "complex64")]
+)
 def test_everyday_functions_are_one_kernel_each(n, dtype):
   a = definite(300, n, dtype=dtype) / 4
   calls = [
@@ -105,7 +107,9 @@ def test_each_op_gives_the_bits_of_its_kernel(dtype):
   assert_same_bits(run_in_one_region(ops, a), jax.tree.map(np.asarray, alone.compile()(a)))
 
 
-@pytest.mark.parametrize("n, dtype", [(2, "float32"), (2, "complex128"), (4, "complex64"), (9, "float64")])
+@pytest.mark.parametrize(
+  "n, dtype", [(2, "float32"), (2, "complex128"), (4, "complex64"), (9, "float64")]
+)
 def test_a_symmetrised_cholesky_is_one_kernel_with_the_same_bits(n, dtype):
   a = definite(19, n, dtype=dtype) + np.tri(n, k=-1, dtype=dtype) / 9
   a[5, -1, -1] = -1

@@ -2,7 +2,6 @@
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 import pytest
 from jax import lax, vmap
 
@@ -32,7 +31,9 @@ def test_steps_along_a_long_axis(length):
 
   keys = jax.random.split(jax.random.key(0), len(X))
   args = X, normal(len(X), length, 3), normal(length), keys
-  assert_like_stock(vmap(f, (0, 0, None, 0)), *args, tolerance=3e-5, held="while reduce gather scatter dot_general")
+  assert_like_stock(
+    vmap(f, (0, 0, None, 0)), *args, tolerance=3e-5, held="while reduce gather scatter dot_general"
+  )
 
 
 def write(buffer, i, x):
@@ -41,16 +42,30 @@ def write(buffer, i, x):
 
 # Each takes the step, a vector and two buffers, and gives the next two.
 STEPS = {
-  "read after the update": lambda i, x, p, q: (write(p, i, x), write(q, i, write(p, i, x)[i - 1] + p[i])),
+  "read after the update": lambda i, x, p, q: (
+    write(p, i, x),
+    write(q, i, write(p, i, x)[i - 1] + p[i]),
+  ),
   "exchanged": lambda i, x, p, q: (q, write(p, i, x + q[i])),
   "one in both": lambda i, x, p, q: (write(p, i, x + q[0]),) * 2,
   "old one kept": lambda i, x, p, q: (write(p, i, x + q[i - 1]), p),
   "two updates of one": lambda i, x, p, q: (write(p, i, x), write(p, i + 1, q[i] - x)),
   "reversed": lambda i, x, p, q: (write(p, i, x)[::-1], write(q[::-1], i, p[0])),
-  "updated from itself": lambda i, x, p, q: (lax.dynamic_update_slice_in_dim(p, p[:20], i, 0), q.at[i].add(q[i + 1])),
-  "out of range": lambda i, x, p, q: (write(p, place_of(x[0], 2 * len(p)), x), q.at[place_of(x, 3)].add(x)),
-  "in a branch": lambda i, x, p, q: lax.cond(i % 2, lambda: (write(p, i, x), q), lambda: (q, write(p, i, -x))),
-  "read after a branch": lambda i, x, p, q: (lax.cond(i % 2, lambda: write(p, i, x), lambda: p), q + p),
+  "updated from itself": lambda i, x, p, q: (
+    lax.dynamic_update_slice_in_dim(p, p[:20], i, 0),
+    q.at[i].add(q[i + 1]),
+  ),
+  "out of range": lambda i, x, p, q: (
+    write(p, place_of(x[0], 2 * len(p)), x),
+    q.at[place_of(x, 3)].add(x),
+  ),
+  "in a branch": lambda i, x, p, q: lax.cond(
+    i % 2, lambda: (write(p, i, x), q), lambda: (q, write(p, i, -x))
+  ),
+  "read after a branch": lambda i, x, p, q: (
+    lax.cond(i % 2, lambda: write(p, i, x), lambda: p),
+    q + p,
+  ),
   "in an inner loop": lambda i, x, p, q: (
     lax.fori_loop(0, place_of(x[2], 3), lambda k, b: b.at[i + k].add(x + p[i + k - 1]), p),
     lax.fori_loop(0, place_of(x[1], 3), lambda k, b: b.at[k].add(x), q),
@@ -67,7 +82,9 @@ def test_an_update_in_place_spares_whatever_still_needs_the_old_entries(rows, is
 
       return lax.fori_loop(0, 5 if is_counted else place_of(x[0], 6), step, (x, p, 2 * p))
 
-    steps = {name: step for name, step in STEPS.items() if is_counted or "branch" not in name or rows < 100}
+    steps = {
+      name: step for name, step in STEPS.items() if is_counted or "branch" not in name or rows < 100
+    }
     return {name: run(step) for name, step in steps.items()}, p + 1
 
   assert_like_stock(vmap(f), A, X, normal(len(X), rows, 3))

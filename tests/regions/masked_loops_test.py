@@ -48,11 +48,18 @@ def roots(a, fault=None, most_steps=99):
 def loops_that_packs_leave(f, a):
   """How many `while` loops regions hold for a batch, having checked the results."""
   assert_like_stock(f, a, tolerance=1e-13, held="")
-  held = (x for program in compiled_programs(f, a) if program.batch > 1 for x in ir.walk(program.instructions))
+  held = (
+    x
+    for program in compiled_programs(f, a)
+    if program.batch > 1
+    for x in ir.walk(program.instructions)
+  )
   return sum(isinstance(x, ir.Loop) and x.length is None for x in held)
 
 
-@pytest.mark.parametrize("batch, most_steps", [((80,), 0), ((80,), 2), ((5, 16), 99), ((40, 2), 99)])
+@pytest.mark.parametrize(
+  "batch, most_steps", [((80,), 0), ((80,), 2), ((5, 16), 99), ((40, 2), 99)]
+)
 def test_a_masked_loop_joins_whole(batch, most_steps):
   assert loops_that_packs_leave(lambda a: roots(a, None, most_steps), A.reshape(*batch, 3, 3)) == 1
 

@@ -45,7 +45,9 @@ def test_a_filter_and_its_gradient_on_one_series(steps):
 def test_a_series_of_any_length_gives_the_same_program():
   f = jax.grad(log_likelihood)
   with forcing_regions():
-    short, long = (lower(f, F, jax.ShapeDtypeStruct((n, 2), float)).as_text() for n in (10**5, 10**7))
+    short, long = (
+      lower(f, F, jax.ShapeDtypeStruct((n, 2), float)).as_text() for n in (10**5, 10**7)
+    )
   assert count_regions(long) == count_regions(short) > 0 and len(long) < 1.1 * len(short)
 
 

@@ -5,10 +5,18 @@ import pytest
 from random_programs import check, functions
 
 # Samplers of every kind of method, and what once crashed or ended a region.
-HELD = """
-  random.normal random.uniform random.randint random.gamma random.categorical random.key
-  random.multivariate_normal jsp.sparse.linalg.cg jsp.stats.norm.cdf jnp.interp
-""".split()
+HELD = [
+  "random.normal",
+  "random.uniform",
+  "random.randint",
+  "random.gamma",
+  "random.categorical",
+  "random.key",
+  "random.multivariate_normal",
+  "jsp.sparse.linalg.cg",
+  "jsp.stats.norm.cdf",
+  "jnp.interp",
+]
 
 
 @pytest.mark.parametrize("name", HELD)

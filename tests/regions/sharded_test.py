@@ -64,7 +64,9 @@ def test_loops_run_whole_on_each_device(kind, spec):
 @pytest.mark.parametrize("kind", KINDS)
 def test_by_default_too(kind):
   args = W, definite(4096, 4), normal(4096, 4)
-  assert count_regions(sharded_text(kind, vmap(iterated, (None, 0, 0)), args, [P(), BATCH, BATCH], forced=False))
+  assert count_regions(
+    sharded_text(kind, vmap(iterated, (None, 0, 0)), args, [P(), BATCH, BATCH], forced=False)
+  )
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -105,15 +107,35 @@ AWKWARD = {
   "the summed axis": (advance, P("y", None, "x"), P("y", "x")),
   "two operands at odds": (advance, P("x"), P("y")),
   "a constraint at odds": (resharded, P("x"), P("x")),
-  "a reshaped batch": (lambda a, x: advance(a.reshape(2, 32, 4, 4), x.reshape(2, 32, 4)), BATCH, BATCH),
+  "a reshaped batch": (
+    lambda a, x: advance(a.reshape(2, 32, 4, 4), x.reshape(2, 32, 4)),
+    BATCH,
+    BATCH,
+  ),
   "a shifted batch": (lambda a, x: advance(a, jnp.roll(advance(a, x), 1, 0)), BATCH, BATCH),
   "a part of the batch": (lambda a, x: advance(a[:30], x[:30]), BATCH, BATCH),
-  "a counted batch": (lambda a, x: advance(a, x + jnp.arange(64, dtype=x.dtype)[:, None]), BATCH, BATCH),
-  "draws for the whole batch": (lambda a, x: advance(a, jax.random.uniform(jax.random.key(0), x.shape, x.dtype)), BATCH, BATCH),
+  "a counted batch": (
+    lambda a, x: advance(a, x + jnp.arange(64, dtype=x.dtype)[:, None]),
+    BATCH,
+    BATCH,
+  ),
+  "draws for the whole batch": (
+    lambda a, x: advance(a, jax.random.uniform(jax.random.key(0), x.shape, x.dtype)),
+    BATCH,
+    BATCH,
+  ),
   "a split table": (lambda a, x: advance(a, x[place_of(a[:, 0, 0], 64)]), BATCH, P("x")),
-  "a scatter into a shared array": (lambda a, x: jax.ops.segment_sum(advance(a, x), place_of(x[:, 0], 9), 9), BATCH, BATCH),
+  "a scatter into a shared array": (
+    lambda a, x: jax.ops.segment_sum(advance(a, x), place_of(x[:, 0], 9), 9),
+    BATCH,
+    BATCH,
+  ),
   "a whole operand": (advance, BATCH, P()),
-  "a loop along the split axis": (lambda a, x: lax.scan(lambda c, y: (advance(y, c), c), x[0], a), BATCH, P()),
+  "a loop along the split axis": (
+    lambda a, x: lax.scan(lambda c, y: (advance(y, c), c), x[0], a),
+    BATCH,
+    P(),
+  ),
 }
 
 
@@ -145,7 +167,13 @@ def test_shard_map(kind):
 
 
 @pytest.mark.parametrize(
-  "name, kind", [("solve_discrete_are", "Auto"), ("solve_continuous_are", "Explicit"), ("logm", "Auto"), ("logm", "Explicit")]
+  "name, kind",
+  [
+    ("solve_discrete_are", "Auto"),
+    ("solve_continuous_are", "Explicit"),
+    ("logm", "Auto"),
+    ("logm", "Explicit"),
+  ],
 )
 def test_iterative_solvers_stop_early_on_each_device(name, kind):
   args = operands(name, (64,), n=2)

@@ -24,11 +24,16 @@ CASES = STORED["gpu" if IS_EMULATED else "cpu"]
 
 # All that version 1 has. Its GPUs lacked an opcode, the C library's functions and most kernels.
 OPCODES, OPERATIONS, TYPES = 18, 67, 6
-GPU_KERNELS = "cholesky cholesky_update det lu qr solve symmetrised_cholesky triangular_solve tridiagonal_solve"
+GPU_KERNELS = (
+  "cholesky cholesky_update det lu qr solve symmetrised_cholesky triangular_solve tridiagonal_solve"
+)
 CPU_KERNELS = f"""{GPU_KERNELS} eig eigh expm fft geqrf hessenberg householder_product irfft ormqr polar rfft
   schur solve_banded solveh_banded sqrtm svd tridiagonal"""
 OF_THE_C_LIBRARY = {6 * TYPES, 6 * TYPES + 1, *range(38 * TYPES, 64 * TYPES)}
-TERNARY, BINARY = {1, 64, 65, 66}, {*range(2, 7), *range(9, 17), 18, 19, 20, 30, 38, 39, *range(54, 64)}
+TERNARY, BINARY = (
+  {1, 64, 65, 66},
+  {*range(2, 7), *range(9, 17), 18, 19, 20, 30, 38, 39, *range(54, 64)},
+)
 
 
 def array_of(stored):
@@ -38,7 +43,9 @@ def array_of(stored):
 
 def call_region(words, operands, results, **attributes):
   words = np.array(words, np.int32)
-  call = jax.ffi.ffi_call("jax_linalg_region", [jax.ShapeDtypeStruct(x.shape, x.dtype) for x in results])
+  call = jax.ffi.ffi_call(
+    "jax_linalg_region", [jax.ShapeDtypeStruct(x.shape, x.dtype) for x in results]
+  )
   if IS_EMULATED:  # The smallest of the emulated GPUs has less shared memory than the file's.
     operands = [*operands, words]
     attributes["shared_bytes"] = min(attributes["shared_bytes"], 64 << 10)
@@ -79,7 +86,9 @@ class Contents:
     name = bytes(self._list()).decode()
     self._counted(lambda: (self._list(), self._take(1)))
     operands, results = (self._counted(lambda: (self._words.pop(), self._list())) for _ in range(2))
-    return name, sum(math.prod(shape) * (1 + (dtype in (2, 3))) for dtype, shape in operands) + len(results)
+    return name, sum(math.prod(shape) * (1 + (dtype in (2, 3))) for dtype, shape in operands) + len(
+      results
+    )
 
   def _read_program(self):
     assert self._take(5)[0] == 1
@@ -97,7 +106,10 @@ class Contents:
     if "function" in head:
       self.functions.add(head["function"])
       operation = head["function"] // TYPES
-      self._take((3 if operation in TERNARY else 2 if operation in BINARY else 1) * (head["count"] if name == "Map" else 2))
+      self._take(
+        (3 if operation in TERNARY else 2 if operation in BINARY else 1)
+        * (head["count"] if name == "Map" else 2)
+      )
     elif "kernel" in head:
       kernel, words = kernels[head["kernel"]]
       self.kernels.add(kernel)
@@ -106,14 +118,18 @@ class Contents:
       lengths = self._take(2 * head["runs"])[1::2]
       self._take(sum(lengths) * (name == "Store"))
     elif "count" in head:
-      self._take(head["count"] * head.get("terms", 1) * {"Sum": 1, "Put": 1, "Scatter": 3}.get(name, 2))
+      self._take(
+        head["count"] * head.get("terms", 1) * {"Sum": 1, "Put": 1, "Scatter": 3}.get(name, 2)
+      )
 
 
 @pytest.mark.parametrize("platform", ["cpu", "gpu"])
 def test_they_use_every_opcode_function_and_kernel(platform):
   used = Contents(case["program"] for case in STORED[platform].values())
   opcodes = set(range(OPCODES))
-  functions = {code for code in format.module_of("cpu").functions.values() if code < OPERATIONS * TYPES}
+  functions = {
+    code for code in format.module_of("cpu").functions.values() if code < OPERATIONS * TYPES
+  }
   if platform == "gpu":
     opcodes, functions = opcodes - {format.LAYOUTS["OnBuffers"][0]}, functions - OF_THE_C_LIBRARY
   assert (used.opcodes, used.functions) == (opcodes, functions)
@@ -133,6 +149,10 @@ def test_they_use_every_opcode_function_and_kernel(platform):
 )
 def test_a_malformed_program_is_an_error(damage, examples, problem):
   case = CASES["bits of int32"]
-  operands, results = ([array_of(x)[:examples] for x in case[side]] for side in ("operands", "results"))
+  operands, results = (
+    [array_of(x)[:examples] for x in case[side]] for side in ("operands", "results")
+  )
   with pytest.raises(jax.errors.JaxRuntimeError, match=problem):
-    jax.block_until_ready(call_region(damage(case["program"]), operands, results, **case["attributes"]))
+    jax.block_until_ready(
+      call_region(damage(case["program"]), operands, results, **case["attributes"])
+    )

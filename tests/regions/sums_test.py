@@ -20,8 +20,14 @@ USES = {
   "replaced": lambda total, x, t: (x.sum(0), total),
   "twice the same": lambda total, x, t: (total + x.sum(0) + x.sum(0)[::-1], None),
   "scattered": lambda total, x, t: (total.at[place_of(x[:, 0], 5) - 1].add(x[:, 1]), None),
-  "scattered and stacked": lambda total, x, t: (total, jax.ops.segment_sum(x, place_of(x[:, 0], 9), 7)),
-  "in an inner loop": lambda total, x, t: (lax.fori_loop(0, 3, lambda i, s: s + (x * i).sum(0), total), None),
+  "scattered and stacked": lambda total, x, t: (
+    total,
+    jax.ops.segment_sum(x, place_of(x[:, 0], 9), 7),
+  ),
+  "in an inner loop": lambda total, x, t: (
+    lax.fori_loop(0, 3, lambda i, s: s + (x * i).sum(0), total),
+    None,
+  ),
   "in a checkpoint": lambda total, x, t: (jax.checkpoint(lambda: total + x.sum(0))(), None),
 }
 

@@ -23,7 +23,6 @@ INTEGERS = ["int32", "uint32", "int64", "uint64"]
 ALL = ["bool", *INTEGERS, *REALS, *COMPLEXES]
 
 
-
 def special_values(dtype):
   dtype = np.dtype(dtype)
   if dtype.kind == "b":
@@ -78,7 +77,9 @@ class Case:
     return jax.vmap(self.each) if self.is_mapped else self.each
 
   def assert_as_xla(self):
-    ours = run_in_regions(mapped_on_copies(self.each) if self.is_mapped else self.each, *self.operands)
+    ours = run_in_regions(
+      mapped_on_copies(self.each) if self.is_mapped else self.each, *self.operands
+    )
     for name, expected in run_stock(self.on_the_batch, *self.operands).items():
       for x, y in zip(jax.tree.leaves(ours[name]), jax.tree.leaves(expected), strict=True):
         assert_same(x, y, name, self.ulps if y.dtype.kind in "fc" else 0)
@@ -443,7 +444,9 @@ def test_random_bits(dtype):
     key = jax.random.clone(jax.random.wrap_key_data(data))
     return jax.random.bits(key, (2, 3), dtype), jax.random.key_data(jax.random.split(key, 3))
 
-  return Case({"draws": draws}, [np.random.default_rng(0).integers(2**32, size=(37, 2), dtype=dtype)])
+  return Case(
+    {"draws": draws}, [np.random.default_rng(0).integers(2**32, size=(37, 2), dtype=dtype)]
+  )
 
 
 # Primitives that no plain function traces to. Each must have the very rule of the other.
@@ -461,7 +464,11 @@ def test_the_cases_use_every_primitive_that_has_a_rule():
   for make, argument in MAKERS:
     case = make(argument)
     jaxpr = jax.make_jaxpr(case.on_the_batch)(*case.operands)
-    used.update(node.name for node in walk(read_graph(jaxpr, "cpu", is_split=False, screen=print).nodes))
+    used.update(
+      node.name for node in walk(read_graph(jaxpr, "cpu", is_split=False, screen=print).nodes)
+    )
   in_this_jax = {primitive.name for primitive in _jaxs_primitives()}
-  used.update(name for name, other in ALIASES.items() if other in used and RULES[name] is RULES[other])
+  used.update(
+    name for name, other in ALIASES.items() if other in used and RULES[name] is RULES[other]
+  )
   assert RULES.keys() & in_this_jax <= used

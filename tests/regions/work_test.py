@@ -25,7 +25,9 @@ def operations_in(body, counts):
     if isinstance(x, ir.Product):
       operations = x.results.size * x.a.shape[2]
     else:
-      operations = max([x.results.size, *(cells.size for cells in x.cells_read() if not isinstance(x, ir.Map))])
+      operations = max(
+        [x.results.size, *(cells.size for cells in x.cells_read() if not isinstance(x, ir.Map))]
+      )
     inner = sum(operations_in(body, counts) for body in x.bodies)
     total += passes_of(x) * (operations * counts(x) + inner)
   return total
@@ -58,12 +60,19 @@ UPDATES = {
   "row from an earlier one": lambda i, x, buffer: buffer.at[i].set(x + buffer[i - 2]),
   "two in turn": lambda i, x, buffer: buffer.at[i].set(x).at[i + 1].max(x),
   "in a branch": lambda i, x, buffer: lax.cond(i % 3, lambda: buffer.at[i].set(x), lambda: buffer),
-  "in an inner loop": lambda i, x, buffer: lax.fori_loop(0, 2, lambda k, b: b.at[i + k].add(x), buffer),
+  "in an inner loop": lambda i, x, buffer: lax.fori_loop(
+    0, 2, lambda k, b: b.at[i + k].add(x), buffer
+  ),
 }
 
 
 @pytest.mark.parametrize(
-  "name, loop", [*((name, counted) for name in UPDATES), ("row", until_each_is_done), ("histogram", until_each_is_done)]
+  "name, loop",
+  [
+    *((name, counted) for name in UPDATES),
+    ("row", until_each_is_done),
+    ("histogram", until_each_is_done),
+  ],
 )
 def test_a_loop_that_updates_a_buffer_pays_for_its_size_once(name, loop):
   def work_for(rows):
@@ -94,7 +103,9 @@ def test_a_lookup_costs_the_same_in_any_shared_table(dtype):
     return {name: lookup(table, i, j) for name, lookup in LOOKUPS.items()}
 
   def work_for(size):
-    return work(vmap(f, (None, 0, 0)), jax.ShapeDtypeStruct((size, size), dtype), A, X, held=["gather"])
+    return work(
+      vmap(f, (None, 0, 0)), jax.ShapeDtypeStruct((size, size), dtype), A, X, held=["gather"]
+    )
 
   assert work_for(100) == work_for(3000) < 200 * BATCH
 
@@ -111,7 +122,9 @@ def test_a_gradient_stacks_nothing_that_no_step_changes():
   def loss(a, x):
     return counted(lambda i, x: advance(jnp.cos(a) * jnp.eye(3, dtype=a.dtype), x), x).sum()
 
-  assert work(jax.grad(loss), A, X, counts=lambda x: isinstance(x, ir.Write)) <= BATCH * (9 + STEPS * 9)
+  assert work(jax.grad(loss), A, X, counts=lambda x: isinstance(x, ir.Write)) <= BATCH * (
+    9 + STEPS * 9
+  )
 
 
 def relaxed(t, count):
@@ -146,7 +159,12 @@ def test_a_large_product_that_sums_over_the_batch_stays_a_product():
     return lax.scan(step, (x, jnp.zeros((w.shape[1],) * 2, x.dtype)), length=STEPS)[0][1]
 
   a, x, w = definite(4000, 2), normal(4000, 2), normal(2, 32)
-  sums = [buffer for program in compiled_programs(f, a, x, w, forced=False) for buffer in program.results if buffer.sums != "none"]
+  sums = [
+    buffer
+    for program in compiled_programs(f, a, x, w, forced=False)
+    for buffer in program.results
+    if buffer.sums != "none"
+  ]
   assert all(buffer.size < 32 * 32 for buffer in sums), "it is an outer product for each example"
 
 

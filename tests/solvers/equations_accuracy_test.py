@@ -125,7 +125,7 @@ def test_riccati_equations_with_known_solutions_or_none(dtype):
   continuous = [(1, 1, 3, 1, 3), (-1, 1, 0, 1, 0), (1, 1, 0, 1, 2), (-1, 0, 2, 1, 1)]
   continuous += [(-2, 1, 3, -1, 1)]  # The input is an adversary.
   continuous += [(*plant, np.nan) for plant in [(1, 0, 1, 1), (0, 0, 1, 1), (-1, 1, 3, -1)]]
-  continuous += [(0, 1, 0, 1, 0)  ]  # The pole stays on the boundary.
+  continuous += [(0, 1, 0, 1, 0)]  # The pole stays on the boundary.
   continuous += [(1, 1, 1, 0, np.nan)]
   discrete = [
     (0, 1, 5, 1, 5),
@@ -215,7 +215,10 @@ def test_a_proper_polar_factor_is_the_nearest_rotation(side):
 
 
 def test_powers_of_singular_matrices():
-  jordan, change = np.diag([0.0, 0, 4]) + np.diag([1, 0], 1), np.array([[1, 1, 0], [1, 2, 1], [2, 3, 2]])
+  jordan, change = (
+    np.diag([0.0, 0, 4]) + np.diag([1, 0], 1),
+    np.array([[1, 1, 0], [1, 2, 1], [2, 3, 2]]),
+  )
   projector, rank_two = np.outer([1, 2, -1], [2, 0, 1]), np.diag([2.0, 0, -1])
 
   def dense(a):

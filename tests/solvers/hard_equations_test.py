@@ -108,14 +108,18 @@ def test_random_plants(dtype, shape, each, equation, kind):
     equation_stress.drawn(equation, kind, draw, generator(name), each, shape, dtype)
     for name, (draw, _) in plants.KINDS.items()
   ]
-  found = collections.Counter(verdicts(equation, kind, list(map(np.vstack, zip(*drawn, strict=True)))))
+  found = collections.Counter(
+    verdicts(equation, kind, list(map(np.vstack, zip(*drawn, strict=True))))
+  )
   assert set(found) <= equation_checks.FINE and found[Verdict.RIGHT] > found.total() / 2
 
 
 @each_kind
 def test_random_plants_with_free_modes(kind):
   """Near a boundary, SciPy has all digits or half of them by luck, so its error is no measure."""
-  operands = equation_stress.drawn("riccati", kind, plants.partly_free, generator(0), 400, (4, 1), float)
+  operands = equation_stress.drawn(
+    "riccati", kind, plants.partly_free, generator(0), 400, (4, 1), float
+  )
   judged = equation_stress.judged("riccati", kind, operands, allowance=1e-5)
   found = collections.Counter(verdict for _, verdict in itertools.islice(judged, 40))
   assert set(found) <= equation_checks.FINE and found[Verdict.RIGHT] >= 10

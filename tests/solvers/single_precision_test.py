@@ -109,7 +109,9 @@ def test_what_a_region_leaves_to_xla_stays_double(name):
 
 def test_a_tpu_gets_no_doubles():
   with jax.enable_x64(False):
-    exported = jax.export.export(jax.jit(HARD["riccati"][0]), platforms=["tpu"])(batch_of("riccati"))
+    exported = jax.export.export(jax.jit(HARD["riccati"][0]), platforms=["tpu"])(
+      batch_of("riccati")
+    )
   assert "f64" not in exported.mlir_module()
 
 

@@ -84,7 +84,9 @@ def test_an_empty_batch(name):
   assert CALLS[name](*operands(name, [0])).shape == (0, *by_stock(name)[0].shape[1:])
 
 
-@pytest.mark.parametrize("name", ["logm", "solve_discrete_lyapunov", "solve_continuous_are, general"])
+@pytest.mark.parametrize(
+  "name", ["logm", "solve_discrete_lyapunov", "solve_continuous_are, general"]
+)
 def test_a_solver_without_a_kernel_is_one_region(name):
   with jax.enable_x64(False):
     text = lower(CALLS[name], *operands(name, [256], dtype=np.float32)).as_text()
@@ -142,7 +144,9 @@ def test_a_scalar_is_a_matrix_where_it_is_for_scipy(name, scalars):
 
 def test_a_scalar_keeps_single_precision_and_broadcasts():
   a, b, q, _ = operands("solve_continuous_are", [5], dtype=np.float32)
-  assert jax.eval_shape(jax_linalg.solve_continuous_are, a, b, q, 1.0) == jax.eval_shape(jnp.array, q)
+  assert jax.eval_shape(jax_linalg.solve_continuous_are, a, b, q, 1.0) == jax.eval_shape(
+    jnp.array, q
+  )
   assert jax.eval_shape(jax_linalg.sqrtm, 4.0).shape == jax.eval_shape(jax_linalg.logm, 4).shape
 
 

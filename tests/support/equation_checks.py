@@ -124,4 +124,6 @@ def lyapunov(kind, ours, a, q, *, guess=None, allowance=0):
       return ours  # It is one of a singular equation's many solutions.
     return np.nan if x is None else x
 
-  return _verdict(ours, guess, lambda: solve(a, q), lambda x: solve(a, residual(x)), exact, allowance=allowance)
+  return _verdict(
+    ours, guess, lambda: solve(a, q), lambda x: solve(a, residual(x)), exact, allowance=allowance
+  )

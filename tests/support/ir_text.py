@@ -145,7 +145,9 @@ class _Parser:
 
   def _sum(self, left, name, rest):
     dtype, rows = _typed(rest)
-    terms = np.array([[self._cells(x, dtype) for x in row.split(" * ")] for row in rows.split(", ")])
+    terms = np.array(
+      [[self._cells(x, dtype) for x in row.split(" * ")] for row in rows.split(", ")]
+    )
     terms = terms[:, 0] if terms.shape[1] == 1 else terms.transpose(0, 2, 1)
     return ir.Sum(self._cells(left, dtype), dtype, terms)
 
@@ -167,12 +169,17 @@ class _Parser:
     n = math.isqrt(len(cells[0]) // part_count(dtype))
     taken = tuple((dtype, (n, len(x) // part_count(dtype) // n)) for x in cells)
     given = (*taken, (INT32, (n,)), (INT32, (n,))) if name == "lu" else taken[-1:]
-    flags = tuple((flag, flag in set_flags) for flag in (_SOLVE_FLAGS if name == "triangular_solve" else set_flags))
+    flags = tuple(
+      (flag, flag in set_flags)
+      for flag in (_SOLVE_FLAGS if name == "triangular_solve" else set_flags)
+    )
     call = ir.KernelCall(name, flags, taken, given)
     return ir.Kernel(self._cells(left, part_dtype(dtype))[None], call, np.concatenate(cells)[None])
 
   def _places(self, text, dtype):
-    name, offsets, stride, indices = re.fullmatch(r"(\w+)\[(.*?)(?: \+ (-?\d+) \* (.*))?\]", text).groups()
+    name, offsets, stride, indices = re.fullmatch(
+      r"(\w+)\[(.*?)(?: \+ (-?\d+) \* (.*))?\]", text
+    ).groups()
     if name not in self.arrays:
       buffer = ir.Buffer(dtype, _BATCH * _NUMBERS, (_NUMBERS,), is_result=name.startswith("result"))
       self.arrays[name] = ir.Scratch(_NUMBERS) if name.startswith("array") else buffer
@@ -195,7 +202,9 @@ class _Parser:
     updated, inner = _last(inner, "next ")
     body = self.body(inner)
     is_reversed = direction == "down from"
-    return ir.Loop(results, length, is_reversed, int(step), self._cells(initial), body, self._cells(updated))
+    return ir.Loop(
+      results, length, is_reversed, int(step), self._cells(initial), body, self._cells(updated)
+    )
 
   def _switch(self, left, inner):
     conditions = self._cells(" ".join(line[3:-1] for line, _ in inner), BOOL)

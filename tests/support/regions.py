@@ -82,7 +82,10 @@ def compiled_programs(f, *args, forced=True):
     programs[region.compiled.program.cells] = region.compiled.program
     return as_node(region)
 
-  with mock.patch.object(Region, "as_node", noting), forcing_regions() if forced else contextlib.nullcontext():
+  with (
+    mock.patch.object(Region, "as_node", noting),
+    forcing_regions() if forced else contextlib.nullcontext(),
+  ):
     assert count_regions(lower(f, *args).as_text()) == len(programs)
   return list(programs.values())
 

@@ -71,7 +71,11 @@ def _heat_flow(n):
   mass, stiffness = (4 * np.eye(n) + neighbours) * h / 6, (neighbours - 2 * np.eye(n)) * 0.01 / h
   ends = np.clip(np.array([[0.2], [0.3]]) / h - np.arange(1, n + 1), -1, 1)
   integrals = h * np.diff(ends - ends * abs(ends) / 2, axis=0)
-  return *np.hsplit(np.linalg.solve(mass, np.hstack([stiffness, integrals.T])), [n]), _gram(integrals), 1
+  return (
+    *np.hsplit(np.linalg.solve(mass, np.hstack([stiffness, integrals.T])), [n]),
+    _gram(integrals),
+    1,
+  )
 
 
 def _springs(count):

@@ -69,7 +69,9 @@ REWRITTEN = {
   "mask_from_broadcast_comparison": lambda x, y, z: table_mask(y, z) * x,
   "mask_and_operand_gain_an_axis": lambda x, y, z: mask(y)[:, None] * x[:, None],
   "mask_and_operand_transposed": lambda x, y, z: table_mask(y, z).T * jnp.outer(x, z).T,
-  "mask_and_operand_reshaped": lambda x, y, z: table_mask(y, z).reshape(9) * jnp.outer(x, z).reshape(9),
+  "mask_and_operand_reshaped": lambda x, y, z: (
+    table_mask(y, z).reshape(9) * jnp.outer(x, z).reshape(9)
+  ),
   "mask_reshaped_and_back": lambda x, y, z: mask(y).reshape(3, 1).reshape(3) * x,
   "mask_stacked_and_taken_out": lambda x, y, z: jnp.stack([mask(y), z])[0] * x,
   "mask_concatenated_and_sliced": lambda x, y, z: jnp.concatenate([mask(y), z])[:3] * x,
@@ -80,11 +82,19 @@ REWRITTEN = {
   "mask_out_of_nested_jit": lambda x, y, z: jax.jit(mask)(y) * x,
   "mask_into_forward_checkpoint": lambda x, y, z: jax.checkpoint(jnp.multiply)(mask(y), x),
   "mask_times_complex": lambda x, y, z: (y > 0) * lax.complex(x, z),
-  "mask_converted_inside_scan": lambda x, y, z: using(y > 0, lambda keep: repeat(lambda c: c * keep, x)),
+  "mask_converted_inside_scan": lambda x, y, z: using(
+    y > 0, lambda keep: repeat(lambda c: c * keep, x)
+  ),
   "mask_scanned_as_bool": lambda x, y, z: fold(jnp.multiply, x, y[:, None] > z),
-  "mask_into_scan_of_one_step": lambda x, y, z: using(mask(y), lambda m: repeat(lambda c: c * m, x, 1)),
-  "mask_into_unrolled_scan": lambda x, y, z: using(mask(y), lambda m: repeat(lambda c: c * m, x, 2, 2)),
-  "mask_into_batched_cond": lambda x, y, z: lax.cond(z[0] > 0, lambda m: x * m, lambda m: x, mask(y)),
+  "mask_into_scan_of_one_step": lambda x, y, z: using(
+    mask(y), lambda m: repeat(lambda c: c * m, x, 1)
+  ),
+  "mask_into_unrolled_scan": lambda x, y, z: using(
+    mask(y), lambda m: repeat(lambda c: c * m, x, 2, 2)
+  ),
+  "mask_into_batched_cond": lambda x, y, z: lax.cond(
+    z[0] > 0, lambda m: x * m, lambda m: x, mask(y)
+  ),
   "mask_in_gradient": lambda x, y, z: jax.grad(lambda a: jnp.sqrt(a * (y > 0)).sum())(x),
   "masked_sum": lambda x, y, z: jnp.sum(x * mask(y)),
   "one_hot_times_vector": lambda x, y, z: one_hot(y) * x,
@@ -99,7 +109,9 @@ REWRITTEN = {
   "mask_dot_of_length_one": lambda x, y, z: mask(y[:1]) @ x[:1],
   "mask_einsum_without_sum": lambda x, y, z: jnp.einsum("i,i->i", mask(y), x),
   "mask_einsum_by_rows": lambda x, y, z: jnp.einsum("ij,ij->i", table_mask(y, z), jnp.outer(x, z)),
-  "mask_einsum_over_both_axes": lambda x, y, z: jnp.einsum("ij,ij->", table_mask(y, z), jnp.outer(x, z)),
+  "mask_einsum_over_both_axes": lambda x, y, z: jnp.einsum(
+    "ij,ij->", table_mask(y, z), jnp.outer(x, z)
+  ),
   # The logarithm of a subnormal floor is finite.
   "log_of_subnormal_clip": lambda x, y, z: jnp.log(jnp.clip(x, subnormal(x))),
   "log_of_subnormal_clip_to_one": lambda x, y, z: jnp.log(jnp.clip(x, subnormal(x), 1.0)),
@@ -122,9 +134,13 @@ REWRITTEN = {
   "plus_folded_zero": lambda x, y, z: x + (jnp.ones_like(x) - 1),
   "plus_zero_entry_of_constant": lambda x, y, z: x + jnp.array([0, 1], x.dtype)[0],
   "plus_zero_in_nested_jit": lambda x, y, z: add(x, 0.0),
-  "plus_zero_closed_over_by_scan": lambda x, y, z: using(jnp.zeros_like(x), lambda k: repeat(lambda c: c + k, x)),
+  "plus_zero_closed_over_by_scan": lambda x, y, z: using(
+    jnp.zeros_like(x), lambda k: repeat(lambda c: c + k, x)
+  ),
   "plus_scanned_zeros": lambda x, y, z: fold(jnp.add, x, jnp.zeros((4, 3), x.dtype)),
-  "plus_unchanging_zero_carry": lambda x, y, z: repeat(lambda c: (c[0] + c[1], c[1]), (x, jnp.zeros_like(x)))[0],
+  "plus_unchanging_zero_carry": lambda x, y, z: repeat(
+    lambda c: (c[0] + c[1], c[1]), (x, jnp.zeros_like(x))
+  )[0],
   "complex_plus_zero": lambda x, y, z: lax.complex(x, y) + 0j,
   # A product is fused into the sum that uses it.
   "product_plus": lambda x, y, z: x * y + z,
@@ -134,7 +150,9 @@ REWRITTEN = {
   "over_huge_constant": lambda x, y, z: x / huge(x),
   "over_subnormal_constant": lambda x, y, z: x / subnormal(x),
   "over_constant_array": lambda x, y, z: x / np.array([huge(x), 2, 3], x.dtype),
-  "over_constant_in_scan": lambda x, y, z: using(jnp.full_like(x, huge(x)), lambda k: repeat(lambda c: c / k, x)),
+  "over_constant_in_scan": lambda x, y, z: using(
+    jnp.full_like(x, huge(x)), lambda k: repeat(lambda c: c / k, x)
+  ),
   # Dividing by a power negates the exponent.
   "over_power": lambda x, y, z: x / y**z,
   "one_over_power": lambda x, y, z: 1 / y**z,
@@ -190,7 +208,9 @@ REWRITTEN = {
 
 NEAR_MISSES = {
   "mask_by_way_of_integers": lambda x, y, z: (y > 0).astype(jnp.int32) * x,
-  "mask_by_way_of_another_float": lambda x, y, z: (y > 0).astype(other_float(x)).astype(x.dtype) * x,
+  "mask_by_way_of_another_float": lambda x, y, z: (
+    (y > 0).astype(other_float(x)).astype(x.dtype) * x
+  ),
   "mask_made_by_where": lambda x, y, z: jnp.where(y > 0, 1.0, 0.0) * x,
   "masks_multiplied_first": lambda x, y, z: mask(y) * mask(z) * x,
   "mask_scaled_first": lambda x, y, z: 2 * mask(y) * x,
@@ -205,7 +225,9 @@ NEAR_MISSES = {
   "mask_behind_barrier": lambda x, y, z: lax.optimization_barrier(mask(y)) * x,
   "mask_from_constant_bools": lambda x, y, z: jnp.array([True, False, True]) * x,
   "mask_all_false_constant": lambda x, y, z: jnp.zeros(3, bool) * x,
-  "mask_converted_before_scan": lambda x, y, z: using(mask(y), lambda m: repeat(lambda c: c * m, x)),
+  "mask_converted_before_scan": lambda x, y, z: using(
+    mask(y), lambda m: repeat(lambda c: c * m, x)
+  ),
   "mask_scanned_as_float": lambda x, y, z: fold(jnp.multiply, x, table_mask(y, z)),
   "scanned_scalar_mask_times_vector": lambda x, y, z: fold(jnp.multiply, x, y > 0),
   "mask_as_numerator": lambda x, y, z: mask(y) / x,
@@ -217,7 +239,9 @@ NEAR_MISSES = {
   "log_of_plain_sum_with_subnormal": lambda x, y, z: jnp.log(x + subnormal(x)),
   "log_of_subnormal_where": lambda x, y, z: jnp.log(jnp.where(x > 0, x, subnormal(x))),
   "log_of_scaled_subnormal_maximum": lambda x, y, z: jnp.log(jnp.maximum(x, subnormal(x)) * y),
-  "log_of_smallest_normal_maximum": lambda x, y, z: jnp.log(jnp.maximum(x, jnp.finfo(x.dtype).tiny)),
+  "log_of_smallest_normal_maximum": lambda x, y, z: jnp.log(
+    jnp.maximum(x, jnp.finfo(x.dtype).tiny)
+  ),
   "over_subnormal_maximum": lambda x, y, z: y / jnp.maximum(abs(x), subnormal(x)),
   "sqrt_of_subnormal_maximum": lambda x, y, z: jnp.sqrt(jnp.maximum(abs(x), subnormal(x))),
   "plus_partly_zero_constant": lambda x, y, z: x + jnp.array([0, 0, 1], x.dtype),

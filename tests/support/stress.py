@@ -30,7 +30,11 @@ def main(args):
     "build/run stress", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
   )
   parser.add_argument("checks", nargs="*", metavar="CHECK", help=f"of {', '.join(checks)}, speed")
-  parser.add_argument("--count", type=int, help="matrices per op (10⁷), programs (2,000), plants (10⁵), or functions (all)")
+  parser.add_argument(
+    "--count",
+    type=int,
+    help="matrices per op (10⁷), programs (2,000), plants (10⁵), or functions (all)",
+  )
   parser.add_argument("--seed", type=int, default=0, help="another seed draws other cases")
   parser.add_argument("--show", type=int, default=5, help="failures to print in full (%(default)s)")
   options = parser.parse_args(args)

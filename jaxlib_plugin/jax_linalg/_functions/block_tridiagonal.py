@@ -73,7 +73,9 @@ def _solve(dl: Array, d: Array, du: Array | None, b: Array, *, positive_definite
     stacked = (x.reshape(*x.shape[:-3], x.shape[-3] * x.shape[-2], x.shape[-1]) for x in operands)
     return _SOLVER(*stacked, **form)[0].reshape(sides.shape)
 
-  transposed = (lower.conj(), main.mT, upper.conj()) if du is None else (upper.mT, main.mT, lower.mT)
+  transposed = (
+    (lower.conj(), main.mT, upper.conj()) if du is None else (upper.mT, main.mT, lower.mT)
+  )
   x: Array = lax.custom_linear_solve(
     functools.partial(_product, *_diagonals(*blocks, **form)),
     sides,

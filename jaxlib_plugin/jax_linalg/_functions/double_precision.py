@@ -96,7 +96,9 @@ def _batch(
   return call_with_results(f, results, operands), [0] * len(results)
 
 
-def _jvp(primals: Sequence[Array], tangents: Sequence[Any], *, f: Function, results: Results) -> Any:
+def _jvp(
+  primals: Sequence[Array], tangents: Sequence[Any], *, f: Function, results: Results
+) -> Any:
   moving = {i: tangent for i, tangent in enumerate(tangents) if type(tangent) is not ad.Zero}
   count, places = len(primals), tuple(moving)
 

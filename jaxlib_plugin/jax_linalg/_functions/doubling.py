@@ -65,7 +65,10 @@ def solve_discrete(loop: Loop[_State], equation: Equation, tolerance: Array) -> 
     a, h = a @ closed, h + increment
     size, change = norm(a), jnp.where(norm(increment) == 0, 0, norm(increment) / norm(h))
     is_calmer = (change < old.least_change) & (4 * size > 1)
-    plateau, least = jnp.where(is_calmer, h, old.plateau), jnp.where(is_calmer, change, old.least_change)
+    plateau, least = (
+      jnp.where(is_calmer, h, old.plateau),
+      jnp.where(is_calmer, change, old.least_change),
+    )
     return _State(a, g, h, size, old.size, change, plateau, least)
 
   def has_vanished(state: _State) -> Array:

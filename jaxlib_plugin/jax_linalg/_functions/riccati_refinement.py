@@ -202,7 +202,9 @@ def _equation_of_error(
   # Cᴴ W⁻¹ C = Cᴴ K + (W⁻¹ C)ᴴ (C - W K), for any K.
   residual = (free - adjoint(coupling) @ gain).rounded() - adjoint(better_gain) @ defect
   q = plant.between_inverses_of_e(hermitian_part(residual) + extra_cost)
-  return doubling.Equation(plant.over_e(plant.a - plant.b @ better_gain), plant.b, q, rounded_weight)
+  return doubling.Equation(
+    plant.over_e(plant.a - plant.b @ better_gain), plant.b, q, rounded_weight
+  )
 
 
 def _basis_for(loop: Loop[Any], x: Array) -> Array:

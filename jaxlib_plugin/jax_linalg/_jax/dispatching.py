@@ -52,7 +52,9 @@ def add_ballast_to_long_programs() -> None:
 
   @functools.wraps(stock)
   def compile_or_get_cached(backend: Any, computation: ir.Module, *args: Any, **kwargs: Any) -> Any:
-    return stock(backend, _with_ballast(computation) if computation in _long else computation, *args, **kwargs)
+    return stock(
+      backend, _with_ballast(computation) if computation in _long else computation, *args, **kwargs
+    )
 
   vars(compiler)["compile_or_get_cached"] = compile_or_get_cached
 

@@ -23,7 +23,9 @@ _CODE_OF_LOWER_FUN = getattr(lower_fun(abs), "__code__", None)
 # JAX's own primitives that it lowers to a formula of elementwise ones.
 _FORMULAS = frozenset(["bessel_i0e", "bessel_i1e", "logistic", "one_minus_square"])
 # Likewise, but the rule is a `partial`, whose first argument is the formula for 32 and 64 bits.
-_FORMULAS_OF_PARTIALS = frozenset("sinpi cospi tanpi asinpi acospi atanpi atan2pi exp2m1 log2p1".split())
+_FORMULAS_OF_PARTIALS = frozenset(
+  ["sinpi", "cospi", "tanpi", "asinpi", "acospi", "atanpi", "atan2pi", "exp2m1", "log2p1"]
+)
 _ON_KEYS = frozenset(["random_split", "random_fold_in", "random_bits", "raw_bits"])
 
 

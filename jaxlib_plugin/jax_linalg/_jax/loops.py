@@ -57,7 +57,10 @@ class Loop:
     totals_start = len(given) - node.params.get("totalled", 0)
     return cls(
       taken[:constants],
-      [Carried(*x, y.inner, y.outer) for x, y in zip(taken[constants:], given[:carried], strict=False)],
+      [
+        Carried(*x, y.inner, y.outer)
+        for x, y in zip(taken[constants:], given[:carried], strict=False)
+      ],
       body.nodes,
       taken[constants + carried :],
       given[carried:totals_start],

@@ -7,7 +7,6 @@ from contextlib import AbstractContextManager
 from typing import Any, cast
 
 import jax
-import numpy as np
 from jax._src import core
 from jax._src.custom_partitioning_sharding_rule import SdyShardingRule, sdy_sharding_rule_to_mlir
 from jax._src.interpreters import mlir

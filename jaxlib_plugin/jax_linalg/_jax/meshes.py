@@ -73,10 +73,14 @@ def _only_where_split(annotation: Annotation) -> Annotation:
 def _annotations_of(value: Value, sharding: Any) -> Iterator[Annotation]:
   if sharding is None or isinstance(sharding, sharding_impls.UnspecifiedValue):
     return
-  if isinstance(sharding, jax.NamedSharding) and not (sharding.spec.unreduced or sharding.spec.reduced):
+  if isinstance(sharding, jax.NamedSharding) and not (
+    sharding.spec.unreduced or sharding.spec.reduced
+  ):
     yield Annotation(value, sharding.mesh.abstract_mesh, _layout_of(sharding, len(value.shape)))
   else:
-    is_whole = getattr(sharding, "is_fully_replicated", False) and not isinstance(sharding, jax.NamedSharding)
+    is_whole = getattr(sharding, "is_fully_replicated", False) and not isinstance(
+      sharding, jax.NamedSharding
+    )
     yield Annotation(value, None, [()] * len(value.shape) if is_whole else None)
 
 
@@ -94,7 +98,9 @@ def _layout_of(sharding: Any, rank: int) -> Layout:
 def has_type_for(value: Value, layout: Layout) -> bool:
   """Whether an array that is split like this can stand for the value."""
   sharding = value.aval.sharding
-  explicit = [tuple(name for name in axes or () if name in sharding.mesh.explicit_axes) for axes in layout]
+  explicit = [
+    tuple(name for name in axes or () if name in sharding.mesh.explicit_axes) for axes in layout
+  ]
   return explicit == list(_layout_of(sharding, len(value.shape)))
 
 
@@ -112,11 +118,20 @@ def lower_for_each_device(
   Without a mesh, there is one device.
   """
   if mesh is not None:
-    mesh = jax.sharding.AbstractMesh(mesh.axis_sizes, mesh.axis_names, (jax.sharding.AxisType.Auto,) * len(mesh.axis_names))
+    mesh = jax.sharding.AbstractMesh(
+      mesh.axis_sizes, mesh.axis_names, (jax.sharding.AxisType.Auto,) * len(mesh.axis_names)
+    )
     taken, given = (tuple(jax.P(*(axes or None for axes in x)) for x in side) for side in layouts)
     local = function
-    function = jax.shard_map(lambda *x: tuple(local(*x)), mesh=mesh, in_specs=taken, out_specs=given, check_vma=False)
-  taken, given = ([core.ShapedArray(x.shape, x.dtype) for x in map(core.physical_aval, side)] for side in (ctx.avals_in, ctx.avals_out))
+    function = jax.shard_map(
+      lambda *x: tuple(local(*x)), mesh=mesh, in_specs=taken, out_specs=given, check_vma=False
+    )
+  taken, given = (
+    [core.ShapedArray(x.shape, x.dtype) for x in map(core.physical_aval, side)]
+    for side in (ctx.avals_in, ctx.avals_out)
+  )
   with without_mesh(), jax.enable_x64(True):
-    results: Sequence[Any] = lower_fun(lambda *x: finish(*function(*x)))(ctx.replace(avals_in=taken, avals_out=given), *operands)
+    results: Sequence[Any] = lower_fun(lambda *x: finish(*function(*x)))(
+      ctx.replace(avals_in=taken, avals_out=given), *operands
+    )
   return results

@@ -56,15 +56,28 @@ def nodes_of(
   x64 = jax.config.jax_enable_x64 or any(x.dtype in _WIDE_DTYPES for x in (*operands, result))
   key = getattr(function, "__code__", function), types, settings, result.shape, x64
   if (jaxpr := _traces.get(key)) is None:
-    with jax.enable_x64(x64), jax.numpy_rank_promotion("allow"), jax.numpy_dtype_promotion("standard"):
-      jaxpr = expansions.traced(lambda *x: jnp.broadcast_to(function(*x, *settings), result.shape), *types)
+    with (
+      jax.enable_x64(x64),
+      jax.numpy_rank_promotion("allow"),
+      jax.numpy_dtype_promotion("standard"),
+    ):
+      jaxpr = expansions.traced(
+        lambda *x: jnp.broadcast_to(function(*x, *settings), result.shape), *types
+      )
     if len(_traces) >= _MOST_TRACES:
       _traces.clear()
     _traces[key] = jaxpr
   reader = _Reader("", False, lambda error: None, {})
   (computed,) = reader.read(jaxpr, operands, like.marks, like.callers, inlined_calls=1)
   nodes = [
-    like.replace(name=x.name, primitive=x.primitive, params=x.params, inputs=x.inputs, outputs=x.outputs, bodies=())
+    like.replace(
+      name=x.name,
+      primitive=x.primitive,
+      params=x.params,
+      inputs=x.inputs,
+      outputs=x.outputs,
+      bodies=(),
+    )
     for x in reader.nodes
   ]
   assert (computed.shape, computed.dtype) == (result.shape, result.dtype)
@@ -75,7 +88,9 @@ def nodes_of(
 
 
 def identity(source: Value, result: Value, like: Node) -> Node:
-  return like.replace(name="copy", primitive=jax.lax.copy_p, params={}, inputs=[source], outputs=[result], bodies=())
+  return like.replace(
+    name="copy", primitive=jax.lax.copy_p, params={}, inputs=[source], outputs=[result], bodies=()
+  )
 
 
 def equations_in(jaxpr: Any, steps_of_a_while: int) -> Iterator[tuple[Equation, int]]:
@@ -144,13 +159,18 @@ class _Reader:
       marks = {**outer_marks, **own_marks} if own_marks else outer_marks
       if call := self._as_plain_call(name, equation, inputs):
         outputs = self.read(*call, marks, (*callers, equation), inlined_calls + 1)
-      elif name == "platform_index" and (index := self._choice(equation.params["platforms"])) is not None:
+      elif (
+        name == "platform_index"
+        and (index := self._choice(equation.params["platforms"])) is not None
+      ):
         aval = equation.outvars[0].aval
         outputs = [Value(aval, core.Literal(np.int32(index), aval))]
       else:
         outputs = [Value(v.aval, None if is_inlined else v) for v in equation.outvars]
         primitive, params = equation.primitive, equation.params
-        node = Node(name, primitive, params, inputs, outputs, equation, marks, callers, inlined_calls)
+        node = Node(
+          name, primitive, params, inputs, outputs, equation, marks, callers, inlined_calls
+        )
         self._read_bodies(node)
         self.nodes.append(node)
       values.update(zip(equation.outvars, outputs, strict=True))
@@ -164,7 +184,9 @@ class _Reader:
 
     if node.name in BODIES:
       held = (node.params[parameter] for parameter in BODIES[node.name])
-      node.bodies = [read(jaxpr) for one in held for jaxpr in (one if type(one) is tuple else [one])]
+      node.bodies = [
+        read(jaxpr) for one in held for jaxpr in (one if type(one) is tuple else [one])
+      ]
     elif self._stays_whole(node.equation):
       with jax.enable_x64(jax.config.jax_enable_x64 or node.primitive.name == _IN_DOUBLE):
         if jaxpr := self._expansion_of(node.equation):
@@ -186,7 +208,9 @@ class _Reader:
       lengths, jaxpr = params["const_lengths"], params["jaxprs"].solve
       start = lengths.matvec + lengths.vecmat
       inputs = [*inputs[start : start + lengths.solve], *inputs[sum(lengths) :]]
-    elif name == "cond" and (index := self._choice(params.get("branches_platforms") or ())) is not None:
+    elif (
+      name == "cond" and (index := self._choice(params.get("branches_platforms") or ())) is not None
+    ):
       jaxpr, inputs = params["branches"][index], inputs[1:]
     elif self._stays_whole(equation) or (jaxpr := self._expansion_of(equation)) is None:
       return None
@@ -203,7 +227,9 @@ class _Reader:
 
   def _choice(self, owners: Sequence[Sequence[str] | None]) -> int | None:
     """The branch of `platform_dependent` for this platform. The default one comes last."""
-    return next((i for i, names in enumerate(owners) if names is None or self._platform in names), None)
+    return next(
+      (i for i, names in enumerate(owners) if names is None or self._platform in names), None
+    )
 
   def _expansion_of(self, equation: Equation) -> Any:
     """The jaxpr through which the equation would be lowered, if that hides work from regions."""

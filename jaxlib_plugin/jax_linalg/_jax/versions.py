@@ -1,8 +1,8 @@
 """What differs between the versions of JAX. It uses no internals, so any JAX can import it."""
 
 import importlib
-from contextlib import AbstractContextManager
 import math
+from contextlib import AbstractContextManager
 from typing import Any
 
 import jax

@@ -64,7 +64,10 @@ def _lower_region(ctx: _jax.Context, *operands: Any, region: Region) -> Sequence
     return [x if buffer.sums == "none" else _total(x, buffer)[None] for x, (_, buffer) in given]
 
   def finish(*arrays: jax.Array) -> list[jax.Array]:
-    return [x if buffer.sums == "none" else x.sum(0) for x, (_, buffer) in zip(arrays, results, strict=True)]
+    return [
+      x if buffer.sums == "none" else x.sum(0)
+      for x, (_, buffer) in zip(arrays, results, strict=True)
+    ]
 
   rows = [batch.shardings.mesh_axes_of(batch.classes)]
   taken = [batch.layout_of(value) for value in region.compiled.operands]
@@ -94,8 +97,14 @@ def _types_of_call(*operands: Any, region: Region) -> list[Any]:
   batch, types = region.stretch.batch, []
   groups = region.compiled.schedule.group_count(batch.count)
   for value, buffer in region.results:
-    shape = ({"none": (), "plain": (groups,), "with errors": (groups, 2)}[buffer.sums]) + batch.local_shape_of(value)
-    types.append(_jax.Aval((*shape, 2), np.dtype(np.uint32)) if value.dtype is KEY else _jax.Aval(shape, value.dtype))
+    shape = (
+      {"none": (), "plain": (groups,), "with errors": (groups, 2)}[buffer.sums]
+    ) + batch.local_shape_of(value)
+    types.append(
+      _jax.Aval((*shape, 2), np.dtype(np.uint32))
+      if value.dtype is KEY
+      else _jax.Aval(shape, value.dtype)
+    )
   return types
 
 

@@ -98,7 +98,9 @@ def compile_stretch(stretch: Stretch, budget: float = 0) -> Compiled:
   pack_cycles = _CYCLES_IN_A_NANOSECOND * time / math.ceil(program.batch / lanes)
   schedule = Schedule(_group_size(program, allocation, target), pack_cycles)
   counts["byte of sums"] = program.row_bytes * schedule.group_count(program.batch)
-  bytecode = encode_lone_kernel(program, lone, schedule) if lone else encode(program, allocation, schedule)
+  bytecode = (
+    encode_lone_kernel(program, lone, schedule) if lone else encode(program, allocation, schedule)
+  )
   target.scratch_bytes(bytecode.words)  # A refusal by the handler would come too late to fall back.
   operands = [values[buffer] for buffer in bytecode.buffers if not buffer.is_result]
   return Compiled(program, allocation, schedule, bytecode, operands, coverage, counts, lanes)
@@ -110,18 +112,31 @@ def machine_code(compiled: Compiled) -> np.ndarray:
   assert coverage
   module = module_text(program, compiled.allocation, compiled.bytecode, compiled.schedule, coverage)
   cell_bytes = coverage.lanes * (8 if program.is_wide() else 4)
-  return code_attribute(module, coverage.processor, coverage.lanes, cell_bytes, compiled.bytecode.words)
+  return code_attribute(
+    module, coverage.processor, coverage.lanes, cell_bytes, compiled.bytecode.words
+  )
 
 
-def _coverage(program: Program, allocation: Allocation, target: Target, budget: float) -> Coverage | None:
+def _coverage(
+  program: Program, allocation: Allocation, target: Target, budget: float
+) -> Coverage | None:
   prices, examples = target.shipped_prices, min(program.batch, target.lanes(program.is_wide()))
 
   def saving_of(x: Instruction) -> float:
-    interpreted, generated = (time_of(counts_of_instruction(x, examples, how), prices) for how in (False, True))
+    interpreted, generated = (
+      time_of(counts_of_instruction(x, examples, how), prices) for how in (False, True)
+    )
     return interpreted - generated
 
   assert target.processor
-  coverage = cover(program, allocation.without_code, target.processor, budget, saving_of, prices["call of the interpreter"])
+  coverage = cover(
+    program,
+    allocation.without_code,
+    target.processor,
+    budget,
+    saving_of,
+    prices["call of the interpreter"],
+  )
   return coverage if coverage.generated else None
 
 
@@ -134,6 +149,9 @@ def _group_size(program: Program, allocation: Allocation, target: Target) -> int
     return 1
   # Clearing and adding up the rows must take little beside the work that fills them.
   counts = counts_of_program(program, allocation, target.lanes(program.is_wide()), ())
-  most_bytes = min(target.most_bytes_of_sums, time_of(counts, target.shipped_prices) * _BYTES_OF_SUMS_FOR_A_NANOSECOND)
+  most_bytes = min(
+    target.most_bytes_of_sums,
+    time_of(counts, target.shipped_prices) * _BYTES_OF_SUMS_FOR_A_NANOSECOND,
+  )
   groups = min(max(int(most_bytes / row_bytes), 1), target.most_groups)
   return target.smallest_group * math.ceil(program.batch / groups / target.smallest_group)

@@ -26,7 +26,11 @@ def _lower(lowering: programs.Lowering) -> Any:
   if lowering.platform not in platforms.loaded:
     return lowering.lower(lowering.jaxpr)
   look = failure.contain("region", lambda: first_look(lowering.jaxpr))
-  lowered = _lower_with_regions(lowering, look) if look and (look.is_forced or look.may_gain) else lowering.lower(lowering.jaxpr)
+  lowered = (
+    _lower_with_regions(lowering, look)
+    if look and (look.is_forced or look.may_gain)
+    else lowering.lower(lowering.jaxpr)
+  )
   if look and look.needs_a_thread and (lowering.platform, lowering.device_count) == ("cpu", 1):
     dispatching.note_long_program(lowered)
   return lowered

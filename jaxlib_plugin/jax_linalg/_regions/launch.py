@@ -26,7 +26,9 @@ def launch_of(stretch: Stretch, scratch_bytes: int) -> tuple[dict[str, int], int
   if resident < (1 if count <= _SMALL_BATCH else _FEWEST_RESIDENT):
     # A whole warp for each example, whose loads from the workspace then coalesce.
     teams_in_block = _WORKSPACE_BLOCK_THREADS // _WIDEST_TEAM
-    teams = min(count, _THREADS_THAT_FILL_A_GPU // _WIDEST_TEAM, _MOST_WORKSPACE_BYTES // scratch_bytes)
+    teams = min(
+      count, _THREADS_THAT_FILL_A_GPU // _WIDEST_TEAM, _MOST_WORKSPACE_BYTES // scratch_bytes
+    )
     attributes = {"team_threads": _WIDEST_TEAM, "block_threads": _WORKSPACE_BLOCK_THREADS}
     blocks = math.ceil(teams / teams_in_block)
     return attributes | {"shared_bytes": 0}, blocks * teams_in_block * scratch_bytes

@@ -22,7 +22,9 @@ def rewritten_jaxpr(lowering: Lowering, is_forced: bool) -> Any:
   if not ((is_forced or target.is_measured()) and target.can_run()):
     return lowering.jaxpr
   is_split = lowering.device_count != 1
-  graph = read_graph(lowering.jaxpr, lowering.platform, is_split=is_split, screen=failure.reraise_interruption)
+  graph = read_graph(
+    lowering.jaxpr, lowering.platform, is_split=is_split, screen=failure.reraise_interruption
+  )
   graph = simplified(graph)
   rewritten = with_regions(graph, lowering, target)
   for observe in observers:

@@ -48,7 +48,9 @@ def attribute(name, text):
 
 def test_random_programs_agree_with_stock():
   first = 1000 + 12 * ["cuda", "rocm", "radeon", "t4"].index(os.environ["JL_EMULATE"])
-  programs = (random_programs.draw(seed, random_programs.FOR_A_GPU) for seed in range(first, first + 12))
+  programs = (
+    random_programs.draw(seed, random_programs.FOR_A_GPU) for seed in range(first, first + 12)
+  )
   assert sum(bool(random_programs.check(program)) for program in programs) >= 6
 
 
@@ -126,7 +128,9 @@ def test_a_region_with_more_buffers_than_a_launch_can_pass_is_split():
 
 def test_a_kernel_that_a_gpu_lacks_ends_a_region():
   with forcing_regions():
-    explanation = jax_linalg.explain(lambda a: jnp.linalg.eigvalsh(jnp.linalg.inv(a) @ a), np.ones((9, 3, 3)))
+    explanation = jax_linalg.explain(
+      lambda a: jnp.linalg.eigvalsh(jnp.linalg.inv(a) @ a), np.ones((9, 3, 3))
+    )
   assert re.search("ends at .*eigh.*: regions do not support it on a GPU", str(explanation))
 
 

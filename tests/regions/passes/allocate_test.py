@@ -9,7 +9,9 @@ def places_of(text):
   """For each instruction that has results, the set of their places."""
   program = parse(text)
   allocation = allocate(program)
-  return [set(allocation.of_cell[x.results.ravel()]) for x in walk(program.instructions) if x.results.size]
+  return [
+    set(allocation.of_cell[x.results.ravel()]) for x in walk(program.instructions) if x.results.size
+  ]
 
 
 def test_a_chain_takes_turns_in_two_places():

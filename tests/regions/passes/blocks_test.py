@@ -27,5 +27,7 @@ def test_only_what_already_lies_right_needs_no_code(text, place, needs_code):
 
 
 def test_an_array_that_the_next_pass_writes_is_not_final():
-  program = parse(START + FILLED + "loop %3 up to 9:\n  array0[0] = %1\n  %4 = read float32 array0[0]")
+  program = parse(
+    START + FILLED + "loop %3 up to 9:\n  array0[0] = %1\n  %4 = read float32 array0[0]"
+  )
   assert program.instructions[-1].body[-1] not in Blocks(program).without_code

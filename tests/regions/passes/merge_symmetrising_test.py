@@ -21,7 +21,12 @@ def test_the_kernel_takes_the_matrix_itself():
 
 @pytest.mark.parametrize(
   "old, new",
-  [("0.5 0.5 0.5", "0.5 0.25 0.5"), (", %0 %1 %3", ", %3 %1 %0"), ("= add", "= subtract"), ("%10 0.0 %12 %13", "%10..%13")],
+  [
+    ("0.5 0.5 0.5", "0.5 0.25 0.5"),
+    (", %0 %1 %3", ", %3 %1 %0"),
+    ("= add", "= subtract"),
+    ("%10 0.0 %12 %13", "%10..%13"),
+  ],
 )
 def test_other_means_stay_and_so_does_a_factor_whose_upper_part_is_read(old, new):
   assert_keeps(merge_symmetrising, STEPS.replace(old, new))

@@ -35,7 +35,10 @@ START = "%0 = read float32 operand0[0]\n"
     ("%1 = exp float32 %2", "read where it is not defined"),
     ("loop %1 up to 9:\n  %2 = exp float32 %0\nresult0[0] = %2", "read where it is not defined"),
     ("loop %1 up to 9:\n  result0[0] = %0\nresult1[0] = %1", "read where it is not defined"),
-    ("switch:\n  if true:\n    %1 = exp float32 %0\n  if false:\n    result0[0] = %1", "read where it is not defined"),
+    (
+      "switch:\n  if true:\n    %1 = exp float32 %0\n  if false:\n    result0[0] = %1",
+      "read where it is not defined",
+    ),
     ("%0 = exp float32 1.0", "defined twice"),
     ("%1 %1 = exp float32 %0 1.0", "defined twice"),
     ("%1 %2 = exp float32 %2 %0", "reads a later result"),

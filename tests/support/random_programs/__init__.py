@@ -22,4 +22,13 @@ from random_programs.comparing import check
 from random_programs.scopes import FOR_A_GPU, FOR_SHARDING, FOR_TIMING, FOR_VALUES, Sizes
 from random_programs.shrinking import shrink
 
-__all__ = ["FOR_A_GPU", "FOR_SHARDING", "FOR_TIMING", "FOR_VALUES", "Sizes", "check", "draw", "shrink"]
+__all__ = [
+  "FOR_A_GPU",
+  "FOR_SHARDING",
+  "FOR_TIMING",
+  "FOR_VALUES",
+  "Sizes",
+  "check",
+  "draw",
+  "shrink",
+]

@@ -51,7 +51,9 @@ SUMS = options("""
   {x}.sum(0) / {n}; {x}.mean(0); {x}.mean(); jnp.sum({x} ** 2) / {n}; {x}.mean(0) - 1; jnp.var({x}, 0)
   jnp.tensordot({x}, jnp.cos({x}), (0, 0)) / {n}; jnp.sum({x} > 0, dtype={x}.dtype); {x}.reshape({n}, -1)[:, 0] @ {x}.reshape({n}, -1) / {n}
 """)
-OTHER_SUMMARIES = options("{x}.max(0); {x}[0]; jsp.special.logsumexp({x}, 0); jnp.tanh({x}).prod(0)")
+OTHER_SUMMARIES = options(
+  "{x}.max(0); {x}[0]; jsp.special.logsumexp({x}, 0); jnp.tanh({x}).prod(0)"
+)
 ON_THE_BATCH = options("""
   {x} - {x}.mean(0); nn.softmax({x}, 0); jnp.roll({x}, 1, 0); {x}[::-1]; jnp.cumsum({x}, 0) / {n}; {x}.at[0].set(1)
   ({x}.T + jnp.arange({n}) / {n}).T.astype({x}.dtype); jnp.sin({x}.ravel()).reshape({x}.shape); {x}.reshape({n}, -1)
@@ -96,7 +98,9 @@ def _next_state(scope, x):
   (new,) = _for_each_example(scope, x, results)
   if new.batch_axis == x.batch_axis:
     return new
-  return scope.let(f"jnp.moveaxis({new}, {new.batch_axis}, {x.batch_axis})", batch_axis=x.batch_axis)
+  return scope.let(
+    f"jnp.moveaxis({new}, {new.batch_axis}, {x.batch_axis})", batch_axis=x.batch_axis
+  )
 
 
 def _accumulator(scope):
@@ -104,12 +108,16 @@ def _accumulator(scope):
 
   def update(body, total):
     term = body.fitted(summary(body), total.shape, total.dtype)
-    texts = options("{x} + {y}; {x} + {y}; {x} - 0.1 * {y}; {y} / 3 + {x} + 1; 0.9 * {x} + {y}; jnp.maximum({x}, {y})")
+    texts = options(
+      "{x} + {y}; {x} + {y}; {x} - 0.1 * {y}; {y} / 3 + {x} + 1; 0.9 * {x} + {y}; jnp.maximum({x}, {y})"
+    )
     return body.let(body.pick(texts).format(x=total, y=term))
 
   x = batched(scope)
   shape = scope.pick([(), x.shape[: x.batch_axis] + x.shape[x.batch_axis + 1 :]])
-  start = scope.shaped(shape) if scope.chance(0.4) else scope.let(f"jnp.zeros({shape}, '{x.dtype}')")
+  start = (
+    scope.shaped(shape) if scope.chance(0.4) else scope.let(f"jnp.zeros({shape}, '{x.dtype}')")
+  )
   return Carry(start, update, is_read=scope.chance(0.25))
 
 
@@ -120,25 +128,34 @@ def _history(scope):
   shape = (*x.shape[:axis], rows, *x.shape[axis:])
 
   def update(body, buffer):
-    i, new = steps.index(body, rows, may_stray=True), body.find(lambda y: y.shape == x.shape, is_batched=True)
+    i, new = (
+      steps.index(body, rows, may_stray=True),
+      body.find(lambda y: y.shape == x.shape, is_batched=True),
+    )
     old = f"lax.dynamic_index_in_dim({buffer}, {i} - 1, {axis}, False)"
     row = f"({old} / 2 + {new or x}).astype('{x.dtype}')"
     text = f"lax.dynamic_update_index_in_dim({buffer}, {row}, {i}, {axis})"
     return body.let(text, batch_axis=1 - axis, entries=x.size)
 
-  return Carry(scope.let(f"jnp.ones({shape}, '{x.dtype}')", batch_axis=1 - axis), update, is_read=False)
+  return Carry(
+    scope.let(f"jnp.ones({shape}, '{x.dtype}')", batch_axis=1 - axis), update, is_read=False
+  )
 
 
 @step(5, BATCH_STEPS)
 def loop_on_the_batch(scope):
   def stacked(body):
-    return tuple(body.pick([summary, summary, batched])(body) for _ in range(body.pick([0, 1, 1, 2])))
+    return tuple(
+      body.pick([summary, summary, batched])(body) for _ in range(body.pick([0, 1, 1, 2]))
+    )
 
   length = control.loop_length(scope)
   kinds = [_accumulator, _accumulator, _accumulator, _history, control.state]
   others = [scope.pick(kinds)(scope) for _ in range(scope.between(0, 2))]
   carries = [Carry(batched(scope), _next_state), *others]
-  control.loop(scope, length, carries, lambda body: body.take_steps(BATCH_STEPS, body.between(0, 1)), stacked)
+  control.loop(
+    scope, length, carries, lambda body: body.take_steps(BATCH_STEPS, body.between(0, 1)), stacked
+  )
 
 
 @step(1, BATCH_STEPS)
@@ -155,7 +172,9 @@ def masked_until_all_are_done(scope):
   update = f"jnp.where(c[0], {f}(c[2]).T, c[2].T{' / 2' * (gap == 'update')}).T"
   once = f"lambda c: ({flag}, jnp.where(c[0], c[1] + 1, c[1]), {update})"
   start = f"({ends} > {-1 if gap == 'start' else 0}, jnp.zeros_like({ends}), {x})"
-  scope.let(f"lax.while_loop(lambda c: jnp.any(c[1] < {ends}), {once}, {start})[2]", f, batch_axis=0)
+  scope.let(
+    f"lax.while_loop(lambda c: jnp.any(c[1] < {ends}), {once}, {start})[2]", f, batch_axis=0
+  )
 
 
 @step(3, BATCH_STEPS)

@@ -48,10 +48,15 @@ def check_sharded(program):
   mesh = jax.make_mesh((4,), ("x",), axis_types=(jax.sharding.AxisType.Auto,))
 
   def placed(x, axis):
-    return jax.device_put(x, jax.NamedSharding(mesh, jax.P() if axis is None else jax.P(*[None] * axis, "x")))
+    return jax.device_put(
+      x, jax.NamedSharding(mesh, jax.P() if axis is None else jax.P(*[None] * axis, "x"))
+    )
 
   with program.settings():
-    args = [placed(x, variable.batch_axis) for x, variable in zip(program.args, program.arguments, strict=True)]
+    args = [
+      placed(x, variable.batch_axis)
+      for x, variable in zip(program.args, program.arguments, strict=True)
+    ]
   with forcing_regions():
     lowered = program.lower(args)
   reference = Reference(program)
@@ -106,7 +111,9 @@ def differences(x, y, nudged=()):
   info, magnitudes = np.finfo(y.dtype), abs(y[np.isfinite(y)])
   # A factorisation's errors follow the largest entry, but an outlier must not hide the others'.
   usual = min(magnitudes.max(), 10 * np.quantile(magnitudes, 0.9)) if magnitudes.size else 0
-  tolerance = _ROUNDINGS_ALLOWED * info.eps * (np.where(np.isfinite(y), abs(y), 0) + usual) + info.tiny
+  tolerance = (
+    _ROUNDINGS_ALLOWED * info.eps * (np.where(np.isfinite(y), abs(y), 0) + usual) + info.tiny
+  )
   for z in nudged:
     moved = np.where(differs(z), np.nan_to_num(abs(z - y), nan=np.inf), 0)
     tolerance = np.maximum(tolerance, 4 * moved)

@@ -15,7 +15,9 @@ COUNTER = Variable("", (), np.dtype("int32"))
 
 
 def nested(scope, mapping=None, size=1):
-  if scope.depth >= _DEEPEST + (scope.batch is not None) or not scope.chance(0.7**scope.depth + 0.3):
+  if scope.depth >= _DEEPEST + (scope.batch is not None) or not scope.chance(
+    0.7**scope.depth + 0.3
+  ):
     raise Unsuitable
   return scope.inner(mapping, size)
 
@@ -45,7 +47,11 @@ class Carry:
 
 def state(scope):
   def update(body, x):
-    texts = ["0.5 * {x} + 0.4 * jnp.tanh({y})", "jnp.tanh({y})", "{x} + 0.01 * (jnp.sin({y}) - {x})"]
+    texts = [
+      "0.5 * {x} + 0.4 * jnp.tanh({y})",
+      "jnp.tanh({y})",
+      "{x} + 0.01 * (jnp.sin({y}) - {x})",
+    ]
     return body.let(body.pick(texts).format(x=x, y=body.outcome(x.shape, x.dtype)))
 
   return Carry(scope.real(), update)
@@ -77,7 +83,9 @@ def _buffer(scope, length):
   shape, skip = ((rows, *row), "") if is_row_first else ((*row, rows), "..., ")
   if not scope.affords(int(np.prod(shape))):
     raise Unsuitable
-  start = scope.let(f"jnp.full({shape}, 0.5, '{dtype}')") if scope.chance(0.7) else scope.fresh(shape)
+  start = (
+    scope.let(f"jnp.full({shape}, 0.5, '{dtype}')") if scope.chance(0.7) else scope.fresh(shape)
+  )
 
   def update(body, x):
     i = body.counters[-1] if body.chance(0.5) else index(body, rows, may_stray=body.chance(0.2))
@@ -86,11 +94,16 @@ def _buffer(scope, length):
       y = body.let(f"jnp.tanh({y} + {x}[{skip}{i} - {body.between(0, 2)}])", entries=entries)
     texts = [f"{x}.at[{skip}{i}].set({y})"] * 3 + [f"{x}.at[{skip}{i}].add({y})"] * 2
     texts += [f"lax.dynamic_update_index_in_dim({x}, {y}, {i}, {0 if is_row_first else len(row)})"]
-    texts += [f"{x}.at[{skip}{i}].max({y})", f"{x}.at[{skip}{i}].set({y}).at[{skip}0].add({x}[{skip}{i}])"]
+    texts += [
+      f"{x}.at[{skip}{i}].max({y})",
+      f"{x}.at[{skip}{i}].set({y}).at[{skip}0].add({x}[{skip}{i}])",
+    ]
     text = body.pick(texts)
     if body.chance(0.2) and body.affords(x.size):
       wanted = mask(body, ())
-      text = body.pick([f"jnp.where({wanted}, {text}, {x})", f"lax.cond({wanted}, lambda: {text}, lambda: {x})"])
+      text = body.pick(
+        [f"jnp.where({wanted}, {text}, {x})", f"lax.cond({wanted}, lambda: {text}, lambda: {x})"]
+      )
     return body.let(text, entries=entries)
 
   return Carry(start, update, scope.chance(0.3))
@@ -112,7 +125,9 @@ def other_carries(scope, length):
 
 def loop_length(scope):
   entries = 8 * (scope.batch or 1)
-  return scope.pick([n for n in scope.drawing.sizes.lengths if scope.inner(size=n).affords(entries)])
+  return scope.pick(
+    [n for n in scope.drawing.sizes.lengths if scope.inner(size=n).affords(entries)]
+  )
 
 
 def loop(scope, length, carries, fill_body, stacked):
@@ -130,7 +145,9 @@ def loop(scope, length, carries, fill_body, stacked):
     f, series = body.finish((tuple(updated), rows)), [whole for whole, _ in body.mapped.values()]
     flags = scope.pick(["", "", "", ", reverse=True", ", unroll=2"])
     xs = f"(jnp.arange({length}, dtype='int32'), {series})"
-    last, stacks = scope.let(f"lax.scan(lambda c, x: {f}(x[0], *c, *x[1]), {initial}, {xs}{flags})", f)
+    last, stacks = scope.let(
+      f"lax.scan(lambda c, x: {f}(x[0], *c, *x[1]), {initial}, {xs}{flags})", f
+    )
     for stack, row in zip(stacks, rows, strict=True):
       stack.batch_axis = None if row.batch_axis is None else row.batch_axis + 1
   elif form == "while":
@@ -149,7 +166,9 @@ def loop(scope, length, carries, fill_body, stacked):
 @step(9)
 def loop_on_an_example(scope):
   def stacked(body):
-    small = [x for x in body.visible if x.kind != "key" and x.batch_axis is None and body.affords(x.size)]
+    small = [
+      x for x in body.visible if x.kind != "key" and x.batch_axis is None and body.affords(x.size)
+    ]
     return tuple(body.pick(small) for _ in range(body.pick([0, 1, 1, 2])))
 
   length = loop_length(scope)

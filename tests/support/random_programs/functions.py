@@ -22,16 +22,34 @@ from random_programs.steps import options
 from regions import forcing_regions
 
 _MODULES = {"jnp": "jax.numpy", "jsp": "jax.scipy", "nn": "jax.nn", "random": "jax.random"}
-_SUBMODULES = """
-  jnp.linalg jnp.fft jsp.cluster.vq jsp.fft jsp.integrate jsp.linalg jsp.ndimage jsp.signal
-  jsp.sparse.linalg jsp.special jsp.stats
-""".split()
+_SUBMODULES = [
+  "jnp.linalg",
+  "jnp.fft",
+  "jsp.cluster.vq",
+  "jsp.fft",
+  "jsp.integrate",
+  "jsp.linalg",
+  "jsp.ndimage",
+  "jsp.signal",
+  "jsp.sparse.linalg",
+  "jsp.special",
+  "jsp.stats",
+]
 _MOST_TRIALS = 150
 _BATCH = 19
 
 # In these texts, x and y are vectors of 4 between 0 and 1, w is one above 1, z one of any sign, s a
 # scalar, m a definite matrix, and i and j are vectors of indices.
-_ANYTHING = ["{x}", "{m}", "{i}", "2", "[{x}, {y}]", "{s}", "{x}[:3]", "{m}[None] + {x}[:, None, None]"]
+_ANYTHING = [
+  "{x}",
+  "{m}",
+  "{i}",
+  "2",
+  "[{x}, {y}]",
+  "{s}",
+  "{x}[:3]",
+  "{m}[None] + {x}[:, None, None]",
+]
 _BY_NAME = {
   "key keys": ["{key}"],
   "axis axis1 source start": ["0"],
@@ -48,7 +66,11 @@ _BY_NAME = {
   "size": ["3"],
   "func func1d": ["jnp.sin", "lambda x, axis: x.sum(axis)"],
 }
-_OPTIONAL = ("size", "length", "total_repeat_length")  # Without these, a shape would depend on data.
+_OPTIONAL = (
+  "size",
+  "length",
+  "total_repeat_length",
+)  # Without these, a shape would depend on data.
 
 CALLS = {
   call.split("(")[0].strip(): call
@@ -121,7 +143,11 @@ CALLS |= {
 CALLS |= {
   "jnp.linalg.eig": "[jnp.sort(jnp.abs(x), None) for x in jnp.linalg.eig({m})]",
   "jnp.linalg.eigvals": "jnp.sort(jnp.linalg.eigvals({m}).real)",
-  **{f"{module}.linalg.{name}": f"[jnp.abs(x) for x in {module}.linalg.{name}({{m}})]" for module in ("jnp", "jsp") for name in ("eigh", "svd")},
+  **{
+    f"{module}.linalg.{name}": f"[jnp.abs(x) for x in {module}.linalg.{name}({{m}})]"
+    for module in ("jnp", "jsp")
+    for name in ("eigh", "svd")
+  },
   "jsp.linalg.schur": "jnp.sort(jsp.linalg.schur({m})[0].diagonal())",
 }
 
@@ -135,12 +161,16 @@ def _public_functions():
     return importlib.import_module(".".join([_MODULES[first], *rest]))
 
   modules = {name: imported(name) for name in (*_MODULES, *_SUBMODULES)}
-  modules |= {f"jsp.stats.{name}": x for name, x in vars(modules["jsp.stats"]).items() if inspect.ismodule(x)}
+  modules |= {
+    f"jsp.stats.{name}": x for name, x in vars(modules["jsp.stats"]).items() if inspect.ismodule(x)
+  }
   return {
     f"{prefix}.{name}": f
     for prefix, module in modules.items()
     for name, f in vars(module).items()
-    if callable(f) and not inspect.isclass(f) and not name.startswith("_")
+    if callable(f)
+    and not inspect.isclass(f)
+    and not name.startswith("_")
     # These take no array, or touch files and settings.
     and not re.match("load|save|from|.*printoptions|finfo|iinfo|empty", name)
   }
@@ -164,13 +194,26 @@ def _calls_to_try(name):
     if is_variadic or (is_optional and parameter.name not in _OPTIONAL):
       continue
     # Later parameters get other arrays than the first.
-    others = [text.replace("{x}", "{y}").replace("{i}", "{j}") for text in _ANYTHING] if choices else _ANYTHING
-    texts = [text for names, texts in _BY_NAME.items() if parameter.name in names.split() for text in texts]
-    keyword = f"{parameter.name}=" if is_optional or parameter.kind is parameter.KEYWORD_ONLY else ""
+    others = (
+      [text.replace("{x}", "{y}").replace("{i}", "{j}") for text in _ANYTHING]
+      if choices
+      else _ANYTHING
+    )
+    texts = [
+      text for names, texts in _BY_NAME.items() if parameter.name in names.split() for text in texts
+    ]
+    keyword = (
+      f"{parameter.name}=" if is_optional or parameter.kind is parameter.KEYWORD_ONLY else ""
+    )
     choices.append([keyword + text for text in (*texts, *others)])
   # Those that need the fewest unlikely choices come first.
-  picks = sorted(itertools.islice(itertools.product(*(range(len(x)) for x in choices)), 10**5), key=sum)
-  calls = (", ".join(texts[i] for texts, i in zip(choices, pick, strict=True)) for pick in picks[:_MOST_TRIALS])
+  picks = sorted(
+    itertools.islice(itertools.product(*(range(len(x)) for x in choices)), 10**5), key=sum
+  )
+  calls = (
+    ", ".join(texts[i] for texts, i in zip(choices, pick, strict=True))
+    for pick in picks[:_MOST_TRIALS]
+  )
   return [f"{name}({call})" for call in calls if "{" in call]
 
 

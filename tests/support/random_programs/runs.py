@@ -44,7 +44,10 @@ def check_values(seeds, show, *, is_sharded=False):
       failures += 1
       print(f"FAILED: seed {seed}: {type(outcome).__name__}: {outcome}", flush=True)
       if failures <= show:
-        print(shrink(program, lambda x, kind=type(outcome): type(_outcome(x, is_sharded)) is kind), flush=True)
+        print(
+          shrink(program, lambda x, kind=type(outcome): type(_outcome(x, is_sharded)) is kind),
+          flush=True,
+        )
     else:
       with_regions += bool(outcome)
     _report_progress(done, len(seeds), f"{with_regions} with regions, {failures} failed")
@@ -60,7 +63,12 @@ def check_functions(count, seed, show):
       uncalled.append(name)
     elif isinstance(outcome := _outcome(program), Exception):
       failures += 1
-      print(f"FAILED: {name}: {type(outcome).__name__}: {outcome}", *[program] * (failures <= show), sep="\n", flush=True)
+      print(
+        f"FAILED: {name}: {type(outcome).__name__}: {outcome}",
+        *[program] * (failures <= show),
+        sep="\n",
+        flush=True,
+      )
     else:
       for reason in functions.endings_of(program):
         endings[reason].append(name)

@@ -34,7 +34,9 @@ class Sizes:
   has_subnormals: bool = True
 
 
-FOR_VALUES = Sizes((1, 2, 3, 4, 4, 9, 16, 17, 17, 35, 35, 70, 300), (1, 2, 3, 3, 4, 5, 7, 12, 40, 300))
+FOR_VALUES = Sizes(
+  (1, 2, 3, 4, 4, 9, 16, 17, 17, 35, 35, 70, 300), (1, 2, 3, 3, 4, 5, 7, 12, 40, 300)
+)
 FOR_SHARDING = dataclasses.replace(FOR_VALUES, batches=(4, 8, 16, 40, 72))
 # A GPU keeps subnormal numbers, and its emulator is slow.
 FOR_A_GPU = dataclasses.replace(FOR_VALUES, most_entries=30_000, has_subnormals=False)
@@ -61,7 +63,12 @@ class Drawing:
     self.special_values = ()
     if self.rng.random() < sizes.special_share:
       tiny = f"{np.finfo(self.real).tiny / 100:.0e}"
-      kinds = [("nan",), ("inf", "-inf"), ("0.0", "-0.0"), (tiny, f"-{tiny}") * sizes.has_subnormals]
+      kinds = [
+        ("nan",),
+        ("inf", "-inf"),
+        ("0.0", "-0.0"),
+        (tiny, f"-{tiny}") * sizes.has_subnormals,
+      ]
       self.special_values = sum((x for x in kinds if self.rng.random() < 0.5), ())
     self.arguments = {}
     self.variables = {}
@@ -173,7 +180,9 @@ class Scope:
 
   def part_of(self, whole, axis):
     """A new parameter, which is mapped along an axis of an array outside."""
-    batch_axis = None if whole.batch_axis in (None, axis) else whole.batch_axis - (axis < whole.batch_axis)
+    batch_axis = (
+      None if whole.batch_axis in (None, axis) else whole.batch_axis - (axis < whole.batch_axis)
+    )
     shape = whole.shape[:axis] + whole.shape[axis + 1 :]
     part = self.parameter(Variable("", shape, whole.dtype, batch_axis))
     self.mapped[part] = whole, axis
@@ -217,7 +226,9 @@ class Scope:
     if x.shape != tuple(shape):
       options = [f"jnp.resize({x}, {shape})"] if x.size <= 4 * math.prod(shape) else []
       if x.rank == 0:
-        options = [f"{x} + jnp.linspace(0, 1, {math.prod(shape)}, dtype='{x.dtype}').reshape({shape})"]
+        options = [
+          f"{x} + jnp.linspace(0, 1, {math.prod(shape)}, dtype='{x.dtype}').reshape({shape})"
+        ]
       if x.rank and (not options or self.chance(0.3)):
         return self.fitted(self.let(f"{x}.mean({int(np.argmax(x.shape))})"), shape, dtype)
       x = self.let(self.pick(options))

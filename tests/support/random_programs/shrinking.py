@@ -27,7 +27,11 @@ def shrink(program, has_fault, seconds=120):
 
 def _size(program):
   lines = list(program.main.lines())
-  return len(lines), len(jax.tree.leaves(program.body.results)), sum("resize" not in x for x in lines)
+  return (
+    len(lines),
+    len(jax.tree.leaves(program.body.results)),
+    sum("resize" not in x for x in lines),
+  )
 
 
 def _smaller_programs(program):
@@ -35,7 +39,10 @@ def _smaller_programs(program):
   body = program.body
   made = [x for statement in body.statements for x in statement.variables if x.kind != "key"]
   for x in made:
-    yield ("only", x.name), dataclasses.replace(program, body=dataclasses.replace(body, results=(x,)))
+    yield (
+      ("only", x.name),
+      dataclasses.replace(program, body=dataclasses.replace(body, results=(x,))),
+    )
   for change, function, new in _smaller_functions(body, list(program.arguments)):
     given = {x: arguments.call_for(x, int(x.name[1:])) for x in new}
     yield change, dataclasses.replace(program, body=function, arguments=program.arguments | given)
@@ -46,7 +53,9 @@ def _smaller_functions(function, in_sight):
   statements = function.statements
 
   def with_statements(i, others):
-    return dataclasses.replace(function, statements=(*statements[:i], *others, *statements[i + 1 :]))
+    return dataclasses.replace(
+      function, statements=(*statements[:i], *others, *statements[i + 1 :])
+    )
 
   for i, statement in reversed(list(enumerate(statements))):
     known = [*in_sight, *function.parameters, *(x for s in statements[:i] for x in s.variables)]
@@ -74,5 +83,9 @@ def _renamed(function, old, new):
     text = NAME.sub(lambda name: new if name[0] == old else name[0], x.text)
     return Statement(x.targets, text, tuple(_renamed(f, old, new) for f in x.functions))
 
-  results = jax.tree.map(lambda x: dataclasses.replace(x, name=new) if x.name == old else x, function.results)
-  return dataclasses.replace(function, statements=tuple(map(statement, function.statements)), results=results)
+  results = jax.tree.map(
+    lambda x: dataclasses.replace(x, name=new) if x.name == old else x, function.results
+  )
+  return dataclasses.replace(
+    function, statements=tuple(map(statement, function.statements)), results=results
+  )

@@ -40,7 +40,9 @@ def mask(scope, shape):
   if scope.chance(0.15):
     return scope.fresh(shape, np.dtype(bool))
   x = scope.shaped(shape)
-  tests = options("{x} > 0.1; {x} <= -0.3; jnp.abs({x}) < 0.8; ({x} > -1) & ~({x} >= 0.7); ~jnp.isnan({x}) & ({x} < 1)")
+  tests = options(
+    "{x} > 0.1; {x} <= -0.3; jnp.abs({x}) < 0.8; ({x} > -1) & ~({x} >= 0.7); ~jnp.isnan({x}) & ({x} < 1)"
+  )
   return scope.let(scope.pick(tests).format(x=x))
 
 
@@ -51,7 +53,9 @@ def index(scope, limit, shape=(), *, may_stray=False):
     source = f"{scope.pick(scope.counters)}"
     if shape:
       source = f"({source} + 3 * jnp.arange({int(np.prod(shape))}).reshape({shape}))"
-  elif (known := scope.find(lambda x: x.kind == "integer" and x.shape == shape)) and scope.chance(0.5):
+  elif (known := scope.find(lambda x: x.kind == "integer" and x.shape == shape)) and scope.chance(
+    0.5
+  ):
     source = f"{known}.astype(int)"
   elif scope.chance(0.3):
     source = scope.fresh(shape, np.dtype("int32"))
@@ -249,9 +253,15 @@ def gather(scope):
   shape = scope.pick([(), (), (), (scope.short_size(),), (2, 2), (n,)])
   i = index(scope, n, shape, may_stray=scope.chance(0.3))
   texts = [f"{x}[{skip}{i}]", f"jnp.take({x}, {i}, {axis}, mode='{scope.pick(['clip', 'wrap'])}')"]
-  texts += [f"{x}.at[{skip}{i}].get(mode='fill', fill_value=0.5)", f"{x}[{i} % {x.shape[0]}, ..., {i} % {x.shape[-1]}]"]
+  texts += [
+    f"{x}.at[{skip}{i}].get(mode='fill', fill_value=0.5)",
+    f"{x}[{i} % {x.shape[0]}, ..., {i} % {x.shape[-1]}]",
+  ]
   if not shape:
-    texts += [f"lax.dynamic_slice_in_dim({x}, {i}, {scope.between(1, n)}, {axis})", f"jnp.roll({x}, {i}, {axis})"]
+    texts += [
+      f"lax.dynamic_slice_in_dim({x}, {i}, {scope.between(1, n)}, {axis})",
+      f"jnp.roll({x}, {i}, {axis})",
+    ]
   if scope.chance(0.15):
     texts = [f"jnp.take_along_axis({x}, {index(scope, n, x.shape)}, {axis})"]
   scope.let(scope.pick(texts))
@@ -290,9 +300,13 @@ def scatter(scope):
   i = index(scope, n, shape, may_stray=scope.chance(0.3))
   update = scope.shaped(scope.pick([(), (*x.shape[:axis], *shape, *x.shape[axis + 1 :])]), x.dtype)
   method = scope.pick(["set", "set", "add", "add", "subtract", "multiply", "max", "min"])
-  texts = [f"{x}.at[{skip}{i}].{method}({update}{scope.pick(['', '', ', mode=' + repr('clip')])})"] * 3
+  texts = [
+    f"{x}.at[{skip}{i}].{method}({update}{scope.pick(['', '', ', mode=' + repr('clip')])})"
+  ] * 3
   if not shape:
-    texts.append(f"lax.dynamic_update_slice_in_dim({x}, 2 * {x}[{skip}:{scope.between(1, n)}], {i}, {axis})")
+    texts.append(
+      f"lax.dynamic_update_slice_in_dim({x}, 2 * {x}[{skip}:{scope.between(1, n)}], {i}, {axis})"
+    )
   scope.let(scope.pick(texts))
 
 
@@ -300,7 +314,10 @@ def scatter(scope):
 def histogram(scope):
   x, bins = scope.real(least_rank=1), scope.pick([3, 10, 50, 300, 5000])
   i = index(scope, bins, x.shape, may_stray=scope.chance(0.3))
-  texts = [f"jnp.zeros({bins}, '{x.dtype}').at[{i}].add({x})", f"jnp.bincount({i}.ravel(), length={bins})"]
+  texts = [
+    f"jnp.zeros({bins}, '{x.dtype}').at[{i}].add({x})",
+    f"jnp.bincount({i}.ravel(), length={bins})",
+  ]
   texts += [f"jax.ops.segment_max({x}.ravel(), {i}.ravel(), {bins}).clip(-9)"]
   scope.let(scope.pick(texts))
 

@@ -77,9 +77,13 @@ class Accumulators:
       value = pending.pop()
       if self._batch.is_sum(value) and value in self._producers:
         sums[value] = None
-      elif value is carry.current or (constants.fill_of(value) == 0 and value not in self._producers):
+      elif value is carry.current or (
+        constants.fill_of(value) == 0 and value not in self._producers
+      ):
         continue
-      elif (node := self._producers.get(value)) is None or (operands := self._linear_in(node)) is None:
+      elif (node := self._producers.get(value)) is None or (
+        operands := self._linear_in(node)
+      ) is None:
         return None
       elif node not in nodes:
         nodes.add(node)
@@ -92,12 +96,21 @@ class Accumulators:
     A factor of zero or infinity would give NaN at another step than in XLA, or at none.
     """
     axes = self._batch.axes
-    if node not in axes.rules or not node.inputs or any(x.dtype.kind not in "fc" for x in node.values):
+    if (
+      node not in axes.rules
+      or not node.inputs
+      or any(x.dtype.kind not in "fc" for x in node.values)
+    ):
       return None
     if node.name in _LINEAR or axes.rules[node].kind in (Kind.VIEWS, Kind.REARRANGES):
       return list(node.inputs)
     for factor in {"mul": (0, 1), "div": (1,)}.get(node.name, ()):
       fill = axes.constants.fill_of(node.inputs[factor])
-      if fill is not None and fill != 0 and np.isfinite(fill) and node.inputs[factor] not in self._producers:
+      if (
+        fill is not None
+        and fill != 0
+        and np.isfinite(fill)
+        and node.inputs[factor] not in self._producers
+      ):
         return [node.inputs[1 - factor]]
     return None

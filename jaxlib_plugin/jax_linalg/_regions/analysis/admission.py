@@ -90,7 +90,12 @@ class Admission:
     steps = 0
     for value in node.inputs:
       if value.is_constant and value.dtype.kind == "f" and (fill := self._constants.fill_of(value)):
-        is_subnormal = abs(fill) < np.finfo(node.outputs[0].dtype if node.outputs[0].dtype.kind == "f" else value.dtype).tiny
+        is_subnormal = (
+          abs(fill)
+          < np.finfo(
+            node.outputs[0].dtype if node.outputs[0].dtype.kind == "f" else value.dtype
+          ).tiny
+        )
         steps = max(steps, (_STEPS_AFTER_A_SUBNORMAL + 1) * is_subnormal)
       elif self._after_subnormal:
         steps = max(steps, self._after_subnormal.get(value, 0))

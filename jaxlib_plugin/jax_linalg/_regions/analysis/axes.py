@@ -78,7 +78,9 @@ class Axes:
   def add_copy(self, copy: Node, node: Node) -> None:
     """Takes in a node that does what a known one does, to a part of its arrays."""
     self.rules[copy] = self.rules[node]
-    self.labels[copy] = self.rules[node].labels(copy) if len(copy.inputs) > len(node.inputs) else self.labels[node]
+    self.labels[copy] = (
+      self.rules[node].labels(copy) if len(copy.inputs) > len(node.inputs) else self.labels[node]
+    )
     if node in self.admission.kernels:
       self.admission.kernels[copy] = self.admission.kernels[node]
 

@@ -12,7 +12,12 @@ from jax_linalg._regions.analysis.axes import Axes, AxisClass
 from jax_linalg._regions.analysis.shardings import Shardings
 from jax_linalg._regions.ir.views import MOST_ENTRIES_IN_CELLS
 from jax_linalg._regions.rules import Kind
-from jax_linalg._regions.rules.indexing import SCATTER_SUM, most_updates, updates_of, writes_in_place
+from jax_linalg._regions.rules.indexing import (
+  SCATTER_SUM,
+  most_updates,
+  updates_of,
+  writes_in_place,
+)
 
 LARGEST_ARRAY = 1 << 29  # An instruction's offsets are 32-bit, and count real numbers.
 
@@ -89,7 +94,11 @@ class Batch:
   def objection(self, node: Node) -> Objection | None:
     """Why a region of this batch cannot hold the node, with its bodies."""
     if node not in self._objections:
-      if reason := self.axes.reasons.get(node) or self._reason_split(node) or self._reason_too_large(node):
+      if (
+        reason := self.axes.reasons.get(node)
+        or self._reason_split(node)
+        or self._reason_too_large(node)
+      ):
         self._objections[node] = Objection(node, reason)
       elif node.bodies:
         self._objections[node] = self._objection_to_bodies(node)

@@ -34,7 +34,9 @@ class Constants:
     return not node.bodies and self._computed.issuperset(node.outputs)
 
   def add(self, node: Node) -> None:
-    if node.name == "broadcast_in_dim" and node.outputs[0].shape and node.inputs[0].dtype is not None:
+    if (
+      node.name == "broadcast_in_dim" and node.outputs[0].shape and node.inputs[0].dtype is not None
+    ):
       kept = list(node.params["broadcast_dimensions"])
       if 0 not in kept or node.inputs[0].shape[kept.index(0)] == 1:
         self.repeating.update(node.outputs)

@@ -41,7 +41,9 @@ class Invariants:
         stacked.append(Passed(outer, inner))
     given = [*(x.updated for x in carried), *(x.inner for x in stacked)]
     constants = _constants_read(nodes, given, outer_of)
-    loop = loop.replace(constants=constants, carried=carried, scanned=scanned, stacked=stacked, nodes=nodes)
+    loop = loop.replace(
+      constants=constants, carried=carried, scanned=scanned, stacked=stacked, nodes=nodes
+    )
     return before, self._with_lighter_test(loop, before) if loop.test else loop
 
   def _with_lighter_test(self, loop: Loop, before: list[Node]) -> Loop:
@@ -88,4 +90,6 @@ def _repeated(source: Value, result: Value, like: Node) -> Node:
     "sharding": None,
   }
   primitive = lax.broadcast_in_dim_p
-  return identity(source, result, like).replace(name=primitive.name, primitive=primitive, params=params)
+  return identity(source, result, like).replace(
+    name=primitive.name, primitive=primitive, params=params
+  )

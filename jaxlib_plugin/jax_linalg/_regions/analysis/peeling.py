@@ -20,13 +20,21 @@ def peel(node: Node, dying: DyingVote) -> tuple[Node, Node]:
 
   (wanted,) = loop.test.outputs
   goes_on = wanted.fresh()
-  added = nodes_of(_while_some, [wanted, loop.tested(loop.carried[flag])], goes_on, vote.replace(inlined_calls=0))
-  test = dataclasses.replace(loop.test, nodes=[*loop.test.nodes, *added], outputs=[goes_on], is_rewritten=True)
+  added = nodes_of(
+    _while_some, [wanted, loop.tested(loop.carried[flag])], goes_on, vote.replace(inlined_calls=0)
+  )
+  test = dataclasses.replace(
+    loop.test, nodes=[*loop.test.nodes, *added], outputs=[goes_on], is_rewritten=True
+  )
   first = node.replace(outputs=between, bodies=[test, node.bodies[1]], likely_steps=1)
 
   failed = identity(literal(np.array(False)), vote.outputs[0], vote)
-  carried = [carry._replace(initial=value) for carry, value in zip(loop.carried, between, strict=True)]
-  return first, loop.replace(carried=carried, nodes=[failed if x is vote else x for x in loop.nodes]).as_node(node)
+  carried = [
+    carry._replace(initial=value) for carry, value in zip(loop.carried, between, strict=True)
+  ]
+  return first, loop.replace(
+    carried=carried, nodes=[failed if x is vote else x for x in loop.nodes]
+  ).as_node(node)
 
 
 def _while_some(goes_on: Any, flags: Any) -> Any:

@@ -65,7 +65,9 @@ class _Plan:
     self.places: dict[Node, Place] = {}
     self.labels: dict[Node, Hashable] = {}
     self._whole_at: dict[Value, int] = {}  # The first level at which all of a value exists.
-    self._steps: dict[Value, tuple[Place, int]] = {}  # The roll that gives it, and along which axis.
+    self._steps: dict[
+      Value, tuple[Place, int]
+    ] = {}  # The roll that gives it, and along which axis.
 
   def axis_with_label(self, node: Node, position: int, label: Hashable) -> int | None:
     """That of one of the node's values. An axis that is only broadcast does not count."""
@@ -84,7 +86,10 @@ class _Plan:
     self.places[node] = place
     for position, value in enumerate(node.outputs, len(node.inputs)):
       self._whole_at[value] = place.level + bool(place.length)
-      if place.length and (axis := self.axis_with_label(node, position, self.labels[node])) is not None:
+      if (
+        place.length
+        and (axis := self.axis_with_label(node, position, self.labels[node])) is not None
+      ):
         self._steps[value] = place, axis
 
   def _rollable_axes(self, node: Node) -> dict[Hashable, int]:
@@ -141,7 +146,10 @@ class _Plan:
       return None
     is_long = lengths[label] > LONGEST_VECTOR
     if rule.kind is Kind.MULTIPLIES:
-      is_tiled = lengths[label] <= _LONGEST_TILED_SIDE and self._multiplications(node) > 8**2 * lengths[label]
+      is_tiled = (
+        lengths[label] <= _LONGEST_TILED_SIDE
+        and self._multiplications(node) > 8**2 * lengths[label]
+      )
       return (label,) if is_long and not is_tiled else None
     if rule.kind is Kind.INDEXES and lengths[label] <= _LONGEST_TILED_SIDE:
       return None  # It is one instruction, and `merge_solves` looks for the rows that it permutes.
@@ -193,7 +201,10 @@ def _roll_of(
     axes = [plan.axis_with_label(node, i, plan.labels[node]) for i in range(len(node.values))]
     inputs, params = list(map(operand, node.inputs, axes)), node.params
     outputs = list(map(part_of, node.outputs, axes[len(inputs) :]))
-    computed.update((x, (part, axis, node)) for x, part, axis in zip(node.outputs, outputs, axes[len(inputs) :], strict=True))
+    computed.update(
+      (x, (part, axis, node))
+      for x, part, axis in zip(node.outputs, outputs, axes[len(inputs) :], strict=True)
+    )
     if node.name.startswith("iota"):  # See `rules.shapes.counting_labels`.
       params = {**params, "rolled_axes": (*params.get("rolled_axes", ()), axes[-1])}
       inputs.append(step)
@@ -210,4 +221,6 @@ def _roll_of(
     "producers": [node for _, _, node in results.values()],
   }
   inputs = [value for value, _ in operands]
-  return group[0].replace(name=ROLL, params=params, inputs=inputs, outputs=list(results), bodies=[body])
+  return group[0].replace(
+    name=ROLL, params=params, inputs=inputs, outputs=list(results), bodies=[body]
+  )

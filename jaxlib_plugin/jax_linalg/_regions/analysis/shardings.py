@@ -92,11 +92,16 @@ def _families(graph: Graph, axes: Axes, split: Sequence[AxisClass]) -> Iterator[
 def _mixed_together(node: Node, axes: Axes) -> Iterable[Sequence[AxisClass | None]]:
   """The sets of a node's axes among which a sharding may pass, although they are not one class."""
   if node in axes.labels:
-    labelled = (zip(axes.of(x), labels, strict=True) for x, labels in zip(node.values, axes.labels[node], strict=True))
+    labelled = (
+      zip(axes.of(x), labels, strict=True)
+      for x, labels in zip(node.values, axes.labels[node], strict=True)
+    )
     return [[one for pairs in labelled for one, label in pairs if label is None]]
   arrays: list[Value] = [value for value in node.values if value.shape]
   everything = [one for value in arrays for one in axes.of(value) if one is not None]
   if len({len(value.shape) for value in arrays}) > 1:
     return [everything]
-  by_size = itertools.groupby(sorted(everything, key=axes.sizes.__getitem__), axes.sizes.__getitem__)
+  by_size = itertools.groupby(
+    sorted(everything, key=axes.sizes.__getitem__), axes.sizes.__getitem__
+  )
   return [*zip(*map(axes.of, arrays), strict=True), *(list(group) for _, group in by_size)]

@@ -79,7 +79,9 @@ class Splitter:
 
   def _split_loop(self, node: Node) -> tuple[list[Node], Node]:
     loop = Loop.of(node)
-    nodes = [piece for inner in self._without_checkpoints(loop.nodes) for piece in self.pieces_of(inner)[0]]
+    nodes = [
+      piece for inner in self._without_checkpoints(loop.nodes) for piece in self.pieces_of(inner)[0]
+    ]
     before, loop = self._invariants.take_out(loop.replace(nodes=nodes), node)
     self._axes.add(before)
     for outer, inner in (*loop.constants, *loop.test_constants):
@@ -100,7 +102,10 @@ class Splitter:
         (body,) = node.bodies
         values = dict(zip(body.inputs, node.inputs, strict=True))
         copies = copy_nodes(self._without_checkpoints(body.nodes), values)
-        copies += (identity(values.get(x, x), y, node) for x, y in zip(body.outputs, node.outputs, strict=True))
+        copies += (
+          identity(values.get(x, x), y, node)
+          for x, y in zip(body.outputs, node.outputs, strict=True)
+        )
         for old, new in values.items():
           self._axes.tie(new, old)
         self._axes.add(copies)
@@ -117,7 +122,9 @@ class Splitter:
       return None
     parts: dict[Value | Node, Part] = {}
     for carry in loop.carried:
-      parts[carry.current] = Part.SHARED if batch.is_shared(carry.current) and not loop.test else Part.EXAMPLES
+      parts[carry.current] = (
+        Part.SHARED if batch.is_shared(carry.current) and not loop.test else Part.EXAMPLES
+      )
     while True:
       for node in loop.nodes:
         least = Part.EXAMPLES if node in own_work or loop.test else Part.SHARED
@@ -137,13 +144,19 @@ def _split_scatter(node: Node) -> tuple[list[Node], Node]:
   (operand, *others), (result,) = node.inputs, node.outputs
   zeros, total = result.fresh(), result.fresh()
   main = node.replace(name=SCATTER_SUM, inputs=[zeros, *others], outputs=[total])
-  return [*nodes_of(jnp.zeros_like, [operand], zeros, node), main, *nodes_of(lax.add, [operand, total], result, node)], main
+  return [
+    *nodes_of(jnp.zeros_like, [operand], zeros, node),
+    main,
+    *nodes_of(lax.add, [operand, total], result, node),
+  ], main
 
 
 class _Fission:
   """Makes the last three pieces of one loop."""
 
-  def __init__(self, loop: Loop, parts: Mapping[Value | Node, Part], batch: Batch, like: Node) -> None:
+  def __init__(
+    self, loop: Loop, parts: Mapping[Value | Node, Part], batch: Batch, like: Node
+  ) -> None:
     self._loop, self._parts, self._batch, self._like = loop, parts, batch, like
     self._series_of = {inner: outer for outer, inner in loop.stacked}
 
@@ -171,9 +184,15 @@ class _Fission:
     carries, stacks = ([], []) if is_split else shared_results
     series = self._stacked(from_examples)
     stacks = [*stacks, *self._stacks(Part.EXAMPLES), *series]
-    main = self._piece([*carries, *self._carries(Part.EXAMPLES)], stacks, given, accumulators.totals)
+    main = self._piece(
+      [*carries, *self._carries(Part.EXAMPLES)], stacks, given, accumulators.totals
+    )
     last = [self._piece(late_carries, late_stacks, [*given, *series])] if for_late else []
-    copies = [identity(self._series_of[x.inner], x.outer, like) for x in loop.stacked if self._is_sum(x.inner) and self._series_of[x.inner] is not x.outer]
+    copies = [
+      identity(self._series_of[x.inner], x.outer, like)
+      for x in loop.stacked
+      if self._is_sum(x.inner) and self._series_of[x.inner] is not x.outer
+    ]
     return [*first, main, *last, *copies, *accumulators.nodes], main
 
   def _part(self, value: Value) -> Part:
@@ -218,7 +237,11 @@ class _Fission:
     if any(map(self._batch.objection, nodes)):
       return self._stacked_bytes(shared) <= _MOST_STACKED_BYTES
     is_much = sum(operations_of(node, self._batch) for node in nodes) > _LEAST_SHARED_WORK
-    return is_much and self._batch.count > _ONE_PACK and self._stacked_bytes(shared) <= _MOST_STACKED_BYTES
+    return (
+      is_much
+      and self._batch.count > _ONE_PACK
+      and self._stacked_bytes(shared) <= _MOST_STACKED_BYTES
+    )
 
   def _stacked(self, values: Sequence[Value]) -> list[Passed]:
     """A series of each value's steps. Some the loop gives anyway."""
@@ -240,11 +263,19 @@ class _Fission:
     needed = self._needed(outputs, is_given.__contains__)
     computed = {value for value in needed if value not in is_given}
     # It repeats the shared carries that it needs, but another piece gives their last values.
-    repeated = [x._replace(final=x.final.fresh()) for x in loop.carried if x.current in computed and x not in carries]
-    return loop.with_carries([*repeated, *carries]).replace(
-      constants=[x for x in loop.constants if x.inner in needed],
-      scanned=[x for x in (*loop.scanned, *given) if x.inner in needed],
-      stacked=list(dict.fromkeys(stacks)),
-      totalled=totals,
-      nodes=[node for node in loop.nodes if not computed.isdisjoint(node.outputs)],
-    ).as_node(self._like)
+    repeated = [
+      x._replace(final=x.final.fresh())
+      for x in loop.carried
+      if x.current in computed and x not in carries
+    ]
+    return (
+      loop.with_carries([*repeated, *carries])
+      .replace(
+        constants=[x for x in loop.constants if x.inner in needed],
+        scanned=[x for x in (*loop.scanned, *given) if x.inner in needed],
+        stacked=list(dict.fromkeys(stacks)),
+        totalled=totals,
+        nodes=[node for node in loop.nodes if not computed.isdisjoint(node.outputs)],
+      )
+      .as_node(self._like)
+    )

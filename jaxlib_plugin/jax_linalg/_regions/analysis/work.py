@@ -14,7 +14,9 @@ STEPS_OF_A_WHILE = 16  # A guess, since nothing tells.
 
 def passes_of(node: Node) -> int:
   """How often a node runs its bodies."""
-  length = node.params.get("length", node.likely_steps or STEPS_OF_A_WHILE) if node.name in LOOPS else 1
+  length = (
+    node.params.get("length", node.likely_steps or STEPS_OF_A_WHILE) if node.name in LOOPS else 1
+  )
   return length if isinstance(length, int) else 1
 
 
@@ -30,7 +32,9 @@ def operations_of(node: Node, batch: Batch) -> float:
   """For a node with bodies, those of all its passes. A node without a rule counts as nothing."""
   axes = batch.axes
   if node.bodies:
-    return passes_of(node) * sum(operations_of(x, batch) for body in node.bodies for x in body.nodes)
+    return passes_of(node) * sum(
+      operations_of(x, batch) for body in node.bodies for x in body.nodes
+    )
   rule = axes.rules.get(node)
   if rule is None or axes.constants.gives_constants(node):
     return 0

@@ -48,12 +48,16 @@ class GpuJudge(Judge):
     if launches < _FEWEST_LAUNCHES:
       return False
     idle = (Kind.VIEWS, Kind.REARRANGES, Kind.CONTROLS)
-    entries = sum(passes * entries_touched(x, batch) for x, passes, kind in kinds if kind not in idle)
+    entries = sum(
+      passes * entries_touched(x, batch) for x, passes, kind in kinds if kind not in idle
+    )
     order = max(largest_order(stretch), math.sqrt(entries / launches / _ARRAYS_IN_A_LAUNCH))
     tables = tables_in_use.tables_for(machine)
     crossover = speed.crossover_at(TABLE_ROW, widest_dtype(stretch), order, machine, tables)
     count = batch.count
-    return crossover is not None and count >= crossover.first_pack + (count - 1) * crossover.next_pack
+    return (
+      crossover is not None and count >= crossover.first_pack + (count - 1) * crossover.next_pack
+    )
 
 
 def _passes(nodes: Sequence[Node], outer: int = 1) -> Iterator[tuple[Node, int]]:

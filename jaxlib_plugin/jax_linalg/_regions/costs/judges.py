@@ -52,8 +52,12 @@ class Judge(abc.ABC):
     """With all its passes."""
     if node not in self._times:
       own, inner = self._own_time_in_xla(node), [x for body in node.bodies for x in body.nodes]
-      once = sum(self.time_in_xla(x) for x in inner if x in self.work.hoisted and node.name in LOOPS)
-      each_pass = (sum(map(self.time_in_xla, inner)) - once) / (len(node.bodies) if node.name == "cond" else 1)
+      once = sum(
+        self.time_in_xla(x) for x in inner if x in self.work.hoisted and node.name in LOOPS
+      )
+      each_pass = (sum(map(self.time_in_xla, inner)) - once) / (
+        len(node.bodies) if node.name == "cond" else 1
+      )
       self._times[node] = once + passes_of(node) * (own + each_pass)
     return self._times[node]
 

@@ -59,9 +59,13 @@ def counts_of_node(node: Node, batch: Batch, is_generated: bool) -> Counts:
     name = {Kind.MULTIPLIES: "multiply-add", Kind.CALLS_KERNEL: "kernel work"}.get(kind)
     counts[name or f"{how} operation"] = operations
     if kind is Kind.INDEXES and not all(map(batch.is_shared, node.inputs[1:])):
-      counts["generated lane access" if is_generated else "lane access"] = entries_touched(node, batch) * lanes
+      counts["generated lane access" if is_generated else "lane access"] = (
+        entries_touched(node, batch) * lanes
+      )
     if not is_generated:
-      counts["instruction"] = 1 + (kind is not Kind.MULTIPLIES) * min(batch.axes.rules[node].operations, 4)
+      counts["instruction"] = 1 + (kind is not Kind.MULTIPLIES) * min(
+        batch.axes.rules[node].operations, 4
+      )
   return total_of([(counts, pack_count(batch, lanes))])
 
 
@@ -76,11 +80,20 @@ def counts_of_transfer(value: Value, entries: int, batch: Batch) -> Counts:
   return {"interleaved number": moved, "region byte beyond cache": beyond}
 
 
-def counts_of_program(program: Program, allocation: Allocation, lanes: int, generated: Collection[ir.Instruction]) -> Counts:
+def counts_of_program(
+  program: Program, allocation: Allocation, lanes: int, generated: Collection[ir.Instruction]
+) -> Counts:
   """For the whole batch, but without clearing rows of sums. `generated` are the instructions that are machine code."""
   counter = _Counter(program, lanes, generated, allocation.without_code)
-  counts, scratch_bytes = counter.of_body(program.instructions, bool(generated)), allocation.size * counter.cell_bytes
-  whole = {"region": 1, "buffer": len(program.operands()) + len(program.results), "constant": len(allocation.constants)}
+  counts, scratch_bytes = (
+    counter.of_body(program.instructions, bool(generated)),
+    allocation.size * counter.cell_bytes,
+  )
+  whole = {
+    "region": 1,
+    "buffer": len(program.operands()) + len(program.results),
+    "constant": len(allocation.constants),
+  }
   whole["byte of fresh scratch"] = scratch_bytes * (scratch_bytes > _MOST_KEPT_SCRATCH)
   return total_of([(counts, math.ceil(program.batch / lanes)), (whole, 1)])
 
@@ -94,12 +107,22 @@ def counts_of_instruction(x: ir.Instruction, examples: int, is_generated: bool) 
       counts[operation] = 2 + x.results.size / 2
     case ir.Map(operation="copy") | ir.Collect():
       counts[operation] = sum(cells.size for cells in x.cells_read()) * (not is_generated)
-    case ir.Map(operation="max" | "min") if is_generated and (x.operands < ir.FIRST_VARIABLE).any(0).all():
+    case ir.Map(operation="max" | "min") if (
+      is_generated and (x.operands < ir.FIRST_VARIABLE).any(0).all()
+    ):
       counts[operation] = x.results.size
     case ir.Map() if x.operation in _DIVISIONS:
-      counts["region division"] = x.results.size * (1 if x.dtype.kind == "f" or (is_generated and (x.operands[1] < ir.FIRST_VARIABLE).all()) else examples / 2)
+      counts["region division"] = x.results.size * (
+        1
+        if x.dtype.kind == "f" or (is_generated and (x.operands[1] < ir.FIRST_VARIABLE).all())
+        else examples / 2
+      )
     case ir.Map() if (steps := _operations_in(x)) > _OPERATIONS_OF_MAX:
-      entries = math.ceil(x.results.size / _ENTRIES_AT_ONCE) if is_generated and examples == 1 else x.results.size
+      entries = (
+        math.ceil(x.results.size / _ENTRIES_AT_ONCE)
+        if is_generated and examples == 1
+        else x.results.size
+      )
       counts["function operation"] = entries * steps
     case ir.Map():
       counts[operation] = x.results.size * _operations_in(x)
@@ -113,23 +136,40 @@ def counts_of_instruction(x: ir.Instruction, examples: int, is_generated: bool) 
       counts["region kernel call"] = len(x.operands) * (not is_generated)
       counts[operation] = x.operands.size + x.results.size
     case ir.Read(array=ir.Buffer() as buffer) | ir.Write(array=ir.Buffer() as buffer):
-      counts |= _counts_of_transfer(x, buffer, examples, is_generated) | {"interpreted transfer": not is_generated}
+      counts |= _counts_of_transfer(x, buffer, examples, is_generated) | {
+        "interpreted transfer": not is_generated
+      }
     case ir.Read() | ir.Write():
       count = len(x.positions.offsets)
-      counts |= {operation: count} if x.positions.is_uniform else {"generated lane access" if is_generated else "lane access": count * examples}
+      counts |= (
+        {operation: count}
+        if x.positions.is_uniform
+        else {"generated lane access" if is_generated else "lane access": count * examples}
+      )
   return counts
 
 
 def _operations_in(x: ir.Map) -> int:
-  return _OF_A_COMPLEX_PART if x.operation.endswith(("_real", "_imag")) else _OPERATIONS.get(x.operation, 1) if x.dtype.kind == "f" else 1
+  return (
+    _OF_A_COMPLEX_PART
+    if x.operation.endswith(("_real", "_imag"))
+    else _OPERATIONS.get(x.operation, 1)
+    if x.dtype.kind == "f"
+    else 1
+  )
 
 
-def _counts_of_transfer(x: ir.Read | ir.Write, buffer: ir.Buffer, examples: int, is_generated: bool) -> Counts:
+def _counts_of_transfer(
+  x: ir.Read | ir.Write, buffer: ir.Buffer, examples: int, is_generated: bool
+) -> Counts:
   count = len(x.positions.offsets)
   runs = 1 + np.count_nonzero(abs(np.diff(x.positions.offsets)) != 1)
   if not (is_store(x) if isinstance(x, ir.Write) else x.positions.moves_as_one):
     if is_generated and isinstance(x, ir.Read):  # It fetches a row at a time.
-      return {"generated lane access": runs * examples, "interleaved number": (count - runs) * examples}
+      return {
+        "generated lane access": runs * examples,
+        "interleaved number": (count - runs) * examples,
+      }
     return {"generated lane access" if is_generated else "lane access": count * examples}
   if buffer.sums != "none":
     return {"vector transfer": 4 * count}
@@ -144,7 +184,11 @@ def _latency_of(x: ir.Instruction) -> float:
   """How many operations, one after another, lie between its operands and its results."""
   match x:
     case ir.Map():
-      return _LATENCY_OF_A_DIVISION if x.operation in _DIVISIONS else _operations_in(x) * (x.operation != "copy")
+      return (
+        _LATENCY_OF_A_DIVISION
+        if x.operation in _DIVISIONS
+        else _operations_in(x) * (x.operation != "copy")
+      )
     case ir.Sum():
       return x.terms.shape[1] / 2
     case ir.Product():
@@ -158,7 +202,11 @@ class _Counter:
   """It counts for one pack."""
 
   def __init__(
-    self, program: Program, lanes: int, generated: Collection[ir.Instruction], idle: Collection[ir.Instruction]
+    self,
+    program: Program,
+    lanes: int,
+    generated: Collection[ir.Instruction],
+    idle: Collection[ir.Instruction],
   ) -> None:
     self._examples, self._generated, self._idle = min(lanes, program.batch), generated, idle
     self.cell_bytes = lanes * (8 if program.is_wide() else 4)
@@ -169,7 +217,9 @@ class _Counter:
     working = [x for x in body if x not in self._idle]
     is_interpreted = [False, *(x not in self._generated for x in working)]
     calls = sum(now > before for before, now in itertools.pairwise(is_interpreted))
-    return total_of([*((self._of(x), 1) for x in working), ({"call of the interpreter": calls}, is_generated)])
+    return total_of(
+      [*((self._of(x), 1) for x in working), ({"call of the interpreter": calls}, is_generated)]
+    )
 
   def _of(self, x: ir.Instruction) -> Counts:
     is_generated = x in self._generated
@@ -177,7 +227,9 @@ class _Counter:
     if isinstance(x, ir.Loop):
       return self._of_loop(x, counts)
     if x.bodies:
-      counts = total_of([(counts, 1), *((self.of_body(body, is_generated), 1 / len(x.bodies)) for body in x.bodies)])
+      counts = total_of(
+        [(counts, 1), *((self.of_body(body, is_generated), 1 / len(x.bodies)) for body in x.bodies)]
+      )
     counts = total_of([(counts, 1), (self._of_misses(x), 1)])
     if x.results.size:
       read = [self._depth[cells].max() for cells in x.cells_read() if cells.size]
@@ -201,6 +253,10 @@ class _Counter:
     counts = total_of([(own, 1), (self.of_body(loop.body, loop in self._generated), 1)])
     chain = (self._depth[loop.updated].max(initial=start) - start) % 1e6
     self._depth[loop.results] = 0
-    busy = sum(count for kind, count in counts.items() if kind.endswith(("operation", "multiply-add", "work")))
+    busy = sum(
+      count
+      for kind, count in counts.items()
+      if kind.endswith(("operation", "multiply-add", "work"))
+    )
     counts["waiting operation"] = max(chain * _OPERATIONS_IN_FLIGHT - busy, 0)
     return total_of([(counts, STEPS_OF_A_WHILE if loop.length is None else loop.length)])

@@ -11,5 +11,7 @@ def counts_of_graph(graph: Graph, target: Target) -> Counts:
   """It may hold regions."""
   work = XlaWork(Axes(graph.nodes, target))
   work.add(graph.nodes, graph.outputs)
-  work.own.update((x, x.params["region"].compiled.counts) for x in walk(graph.nodes) if "region" in x.params)
+  work.own.update(
+    (x, x.params["region"].compiled.counts) for x in walk(graph.nodes) if "region" in x.params
+  )
   return work.total(graph.nodes)

@@ -24,7 +24,9 @@ _ARITHMETIC = ("elementwise", "division", "polynomial", "trigonometric", "librar
 _FUSED = frozenset([*_CHEAP, *_ARITHMETIC, "gather"])
 _FUSES_OPERANDS = _FUSED | {"reduction", "index of extreme"}
 _SHORTEST_WIDE_AXIS = 16
-_LONGEST_COUNTED_AXIS = 32  # XLA's work for an entry of a sort, an `argmax` or a cumulative sum grows up to here.
+_LONGEST_COUNTED_AXIS = (
+  32  # XLA's work for an entry of a sort, an `argmax` or a cumulative sum grows up to here.
+)
 _MOST_BYTES_OF_A_SMALL_LOOP = 1024  # XLA compiles a loop that stores less into one function.
 _SMALLEST_FOR_THE_LIBRARY = 16  # The shortest side of a product that runs near the peak.
 _NOT_IN_ONE_FUNCTION = ("kernel", "sort", "scatter", "other")
@@ -51,7 +53,9 @@ class XlaWork:
       parts.append((self.own[node], passes_of(node)))
       for inner in (inner for body in node.bodies for inner in body.nodes):
         is_hoisted = node.name in LOOPS and inner in self.hoisted
-        parts.append((self.total([inner]) if inner.bodies else self.own[inner], 1 if is_hoisted else passes))
+        parts.append(
+          (self.total([inner]) if inner.bodies else self.own[inner], 1 if is_hoisted else passes)
+        )
     return total_of(parts)
 
   def add(self, nodes: Sequence[Node], outputs: Iterable[Value]) -> None:
@@ -80,9 +84,13 @@ class XlaWork:
     for node in reversed(nodes):
       kind, users = self._kind(node), [x for value in node.outputs for x in readers[value]]
       roots = list(dict.fromkeys(root_of[user] for user in users))
-      is_reused = len(roots) > 1 or any(x.outputs[0].size > node.outputs[0].size for x in users if x.outputs)
+      is_reused = len(roots) > 1 or any(
+        x.outputs[0].size > node.outputs[0].size for x in users if x.outputs
+      )
       is_fused = kind in _FUSED and (kind in _CHEAP or not is_reused)
-      root_of[node] = roots[0] if roots and is_fused and self.stored.isdisjoint(node.outputs) else node
+      root_of[node] = (
+        roots[0] if roots and is_fused and self.stored.isdisjoint(node.outputs) else node
+      )
       if root_of[node] is node:
         self.stored.update(node.outputs)
       is_alias = kind == "free" and root_of[node] is node and not self._moves_entries(node)
@@ -127,16 +135,26 @@ class XlaWork:
     if kind in ("gather", "scatter"):
       return {f"{kind} index": node.inputs[1].size, "movement, narrow": _numbers(result)}
     if kind in ("index of extreme", "cumulative", "sort"):
-      (axis,) = node.params.get("axes") or [node.params.get("axis", node.params.get("dimension", -1))]
+      (axis,) = node.params.get("axes") or [
+        node.params.get("axis", node.params.get("dimension", -1))
+      ]
       length = node.inputs[0].shape[axis] if node.inputs[0].shape else 1
-      return {kind: _numbers(node.inputs[0]) * math.log2(min(max(length, 2), _LONGEST_COUNTED_AXIS))}
+      return {
+        kind: _numbers(node.inputs[0]) * math.log2(min(max(length, 2), _LONGEST_COUNTED_AXIS))
+      }
     array = node.inputs[0] if kind == "reduction" else result
     last_axis = next((size for size in reversed(array.shape) if size > 1), 1)
     is_narrow = array.size < _SHORTEST_WIDE_AXIS or (is_mixed and last_axis < _SHORTEST_WIDE_AXIS)
     is_double = part_dtype(array.dtype).itemsize == 8
-    if kind == "library" or (is_double and kind in ("polynomial", "trigonometric") and node.name != "exp"):
+    if kind == "library" or (
+      is_double and kind in ("polynomial", "trigonometric") and node.name != "exp"
+    ):
       return {"library": _numbers(array)}
-    return {f"{kind}, narrow": _numbers(array)} if is_narrow else {kind: _numbers(array) * (1 + is_double)}
+    return (
+      {f"{kind}, narrow": _numbers(array)}
+      if is_narrow
+      else {kind: _numbers(array) * (1 + is_double)}
+    )
 
   def _charge_views_to_readers(self, nodes: Sequence[Node]) -> None:
     """A view goes wherever its readers go, so their counts must say what it costs."""
@@ -159,10 +177,14 @@ class XlaWork:
     loop = Loop.of(node)
     series = [x.inner for x in (*loop.scanned, *loop.stacked)]
     self.own[node] |= {"fusion": len(series) + 1, "stored byte": sum(x.bytes for x in series)}
-    self.own[node]["byte beyond cache"] = sum(x.inner.bytes for x in loop.stacked if x.outer.bytes > CACHED_BYTES)
+    self.own[node]["byte beyond cache"] = sum(
+      x.inner.bytes for x in loop.stacked if x.outer.bytes > CACHED_BYTES
+    )
     if is_new:
       self._note_hoisted(loop)
-    repeated = [inner for outer in loop.nodes if outer not in self.hoisted for inner in outer.walk()]
+    repeated = [
+      inner for outer in loop.nodes if outer not in self.hoisted for inner in outer.walk()
+    ]
     stored = sum(self.own[inner].get("stored byte", 0) for inner in (node, *repeated))
     is_plain = all(self._kind(inner) not in _NOT_IN_ONE_FUNCTION for inner in repeated)
     if is_plain and stored < _MOST_BYTES_OF_A_SMALL_LOOP:
@@ -185,9 +207,24 @@ def _numbers(value: Value) -> int:
 def _product_work(node: Node) -> Counts:
   a, b = node.inputs
   count, rows, depth, columns = product_sizes(node.params["dimension_numbers"], a.shape, b.shape)
-  work = count * rows * depth * columns * max(node.outputs[0].bytes // max(node.outputs[0].size, 1), 4) / 4
+  work = (
+    count
+    * rows
+    * depth
+    * columns
+    * max(node.outputs[0].bytes // max(node.outputs[0].size, 1), 4)
+    / 4
+  )
   sides = sorted([rows, depth, columns])
-  if sides[0] >= _SMALLEST_FOR_THE_LIBRARY or (count == 1 and sides[1] >= _SMALLEST_FOR_THE_LIBRARY):
+  if sides[0] >= _SMALLEST_FOR_THE_LIBRARY or (
+    count == 1 and sides[1] >= _SMALLEST_FOR_THE_LIBRARY
+  ):
     return {"dense multiply-add": work, "movement": sum(map(_numbers, node.values))}
-  kind = "vector product" if min(rows, columns) == 1 else "matrix product" if count == 1 else "batched product"
+  kind = (
+    "vector product"
+    if min(rows, columns) == 1
+    else "matrix product"
+    if count == 1
+    else "batched product"
+  )
   return {f"{kind} multiply-add": work, f"{kind} number": sum(map(_numbers, node.values))}

@@ -187,7 +187,9 @@ class _Writer:
     fields = {"function": format.function_code(operation, dtype), "count": count, "to": to}
     distances = operands[:, 1:] - operands[:, :-1]
     if count > 2 and (distances == distances[:, :1]).all():
-      self._emit("StridedMap", records("Walk", first=operands[:, 0], distance=distances[:, 0]), **fields)
+      self._emit(
+        "StridedMap", records("Walk", first=operands[:, 0], distance=distances[:, 0]), **fields
+      )
     else:
       self._emit("Map", operands.T, **fields)
 
@@ -230,7 +232,9 @@ class _Writer:
       self._emit("Load", runs, buffer=buffer, stride=positions.stride, to=to, runs=count)
     else:
       entries = records("Position", offset=positions.offsets, index=self._indices(positions))
-      self._emit("Fetch", entries, buffer=buffer, stride=positions.stride, count=len(x.results), to=to)
+      self._emit(
+        "Fetch", entries, buffer=buffer, stride=positions.stride, count=len(x.results), to=to
+      )
 
   def _write_buffer(self, x: ir.Write, buffer: int, step: int | None) -> None:
     positions = x.positions
@@ -296,7 +300,9 @@ class _Writer:
 
   def _loop(self, loop: ir.Loop) -> None:
     self._noted_copy((loop, "start"), loop.initial, loop.results)
-    opened = self._open("Loop", steps=-1 if loop.length is None else loop.length, counts_down=loop.reverse)
+    opened = self._open(
+      "Loop", steps=-1 if loop.length is None else loop.length, counts_down=loop.reverse
+    )
     if loop.step in loop.updated or any(loop.step in cells_needed(x, loop.step) for x in loop.body):
       self._emit("StepIndex", to=self._words[loop.step])
     self.write_body(loop.body, loop.step)

@@ -99,7 +99,9 @@ def flatten(arrays: Sequence[Symbols]) -> Cells:
   return np.concatenate([NO_CELLS, *(x.parts().ravel() for x in arrays)])
 
 
-def copy(source: Operand, target: View, *, adds: bool = False, only_if: Symbols | None = None) -> None:
+def copy(
+  source: Operand, target: View, *, adds: bool = False, only_if: Symbols | None = None
+) -> None:
   """Writes an array of any size to a view of the same shape, which it must not overlap.
 
   Args:
@@ -171,7 +173,12 @@ def has_slow_steps(view: View, axis: int, batch: int) -> bool:
     size for size, stride in zip(view.shape, view.strides, strict=True) if stride
   )
   is_short = numbers < _SHORT_ROW * view.shape[axis] or abs(view.strides[axis]) < _SHORT_ROW
-  return needs_interleaving and is_short and numbers <= _MOVED_WHOLE and view.size <= MOST_ENTRIES_IN_CELLS
+  return (
+    needs_interleaving
+    and is_short
+    and numbers <= _MOVED_WHOLE
+    and view.size <= MOST_ENTRIES_IN_CELLS
+  )
 
 
 def _columns_of(x: Symbols, axis: int) -> View:
@@ -182,4 +189,6 @@ def _columns_of(x: Symbols, axis: int) -> View:
   table = ~rows[0]
   table[changes] = view.offsets()[0, :, 0]
   strides = tuple(view.strides[0] * (i == axis) for i in range(len(x.shape)))
-  return view.replace(dtype=x.dtype, shape=x.shape, table=np.expand_dims(table, axis), strides=strides)
+  return view.replace(
+    dtype=x.dtype, shape=x.shape, table=np.expand_dims(table, axis), strides=strides
+  )

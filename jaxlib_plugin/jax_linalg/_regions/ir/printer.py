@@ -52,7 +52,9 @@ class _Printer:
 
   def _switch(self, switch: ir.Switch) -> Iterator[str]:
     yield f"{self._define(switch.results)} = switch:".removeprefix(" = ")
-    for condition, branch, values in zip(switch.conditions, switch.branches, switch.values, strict=True):
+    for condition, branch, values in zip(
+      switch.conditions, switch.branches, switch.values, strict=True
+    ):
       yield f"  if {self._cells(condition, BOOL)}:"
       yield from (f"  {line}" for line in self._indented(branch))
       if len(values):

@@ -18,7 +18,9 @@ from jax_linalg._regions.ir.instructions import (
 )
 
 # What a cell may hold.
-CELL_DTYPES = tuple(map(np.dtype, "bool int32 uint32 float32 int64 uint64 float64".split()))
+CELL_DTYPES = tuple(
+  map(np.dtype, ["bool", "int32", "uint32", "float32", "int64", "uint64", "float64"])
+)
 BOOL, INT32, UINT32 = CELL_DTYPES[:3]
 _CODES = {dtype: code for code, dtype in enumerate(CELL_DTYPES)}
 _FIRST_WIDE_CODE = 4

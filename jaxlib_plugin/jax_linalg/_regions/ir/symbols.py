@@ -90,7 +90,11 @@ class Symbols:
     return self.with_entries(np.flip(self.entries, axes))
 
   def broadcast_to(self, shape: Sequence[int]) -> "Symbols":
-    return self if self.shape == tuple(shape) else self.with_entries(np.broadcast_to(self.entries, shape))
+    return (
+      self
+      if self.shape == tuple(shape)
+      else self.with_entries(np.broadcast_to(self.entries, shape))
+    )
 
   @property
   def real(self) -> "Symbols":

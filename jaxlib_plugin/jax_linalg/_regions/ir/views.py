@@ -116,12 +116,18 @@ class View:
   @property
   def is_plain(self) -> bool:
     parts = self.table.ravel()
-    return len(parts) == part_count(self.dtype) and parts[0] >= 0 and parts[-1] - parts[0] == len(parts) - 1
+    return (
+      len(parts) == part_count(self.dtype)
+      and parts[0] >= 0
+      and parts[-1] - parts[0] == len(parts) - 1
+    )
 
   def is_same_as(self, other: "View") -> bool:
     return (
       (self.array, self.shape) == (other.array, other.shape)
-      and all(a == b or n == 1 for a, b, n in zip(self.strides, other.strides, self.shape, strict=True))
+      and all(
+        a == b or n == 1 for a, b, n in zip(self.strides, other.strides, self.shape, strict=True)
+      )
       and np.array_equal(self.table, other.table)
       and list(map(id, self.shifts)) == list(map(id, other.shifts))
     )
@@ -163,10 +169,15 @@ class View:
     strides, table_shape = [0] * len(shape), [1] * len(shape)
     while old:  # Each turn takes the fewest leading axes of both that have as many entries.
       before, after = [old.pop(0)], [new.pop(0)]
-      while surplus := math.prod(self.shape[i] for i in before) - math.prod(shape[i] for i in after):
+      while surplus := math.prod(self.shape[i] for i in before) - math.prod(
+        shape[i] for i in after
+      ):
         (after if surplus > 0 else before).append((new if surplus > 0 else old).pop(0))
       in_table = {self.table.shape[axis] > 1 for axis in before}
-      runs_on = (self.strides[i] == self.strides[j] * self.shape[j] for i, j in zip(before, before[1:], strict=False))
+      runs_on = (
+        self.strides[i] == self.strides[j] * self.shape[j]
+        for i, j in zip(before, before[1:], strict=False)
+      )
       if len(in_table) > 1 or not all(runs_on):
         return None
       stride = self.strides[before[-1]]
@@ -215,12 +226,16 @@ class View:
         table = table + start.index.values().astype(np.int64)[..., None] * self.strides[axis]
       elif self.strides[axis] and start.limit > 1:
         shifts.append(start._replace(stride=self.strides[axis]))
-    return self.replace(shape=tuple(shape), table=table, strides=tuple(strides), shifts=tuple(shifts))
+    return self.replace(
+      shape=tuple(shape), table=table, strides=tuple(strides), shifts=tuple(shifts)
+    )
 
   def entry(self, index: Sequence[int]) -> "View":
     """One entry of some windows, as a scalar."""
     shifts = (x._replace(index=x.index.broadcast_to(self.shape)[index]) for x in self.shifts)
-    return self.replace(shape=(), table=self.offsets()[tuple(index)], strides=(), shifts=tuple(shifts))
+    return self.replace(
+      shape=(), table=self.offsets()[tuple(index)], strides=(), shifts=tuple(shifts)
+    )
 
   def offsets(self) -> np.ndarray:
     """Where each part of each entry lies, before the shifts."""
@@ -244,10 +259,14 @@ class View:
     cells = ~self.offsets().ravel()
     if (in_memory := cells < 0).any():
       positions = self.positions()[in_memory]
-      keys = positions.offsets if positions.is_static else positions.indices << 32 | positions.offsets
+      keys = (
+        positions.offsets if positions.is_static else positions.indices << 32 | positions.offsets
+      )
       _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
       cells[in_memory] = self._read(positions[firsts])[places]
-    return Symbols.of_parts(self.builder, cells.reshape(*self.shape, part_count(self.dtype)), self.dtype)
+    return Symbols.of_parts(
+      self.builder, cells.reshape(*self.shape, part_count(self.dtype)), self.dtype
+    )
 
   def _read(self, positions: Positions) -> np.ndarray:
     def emit() -> np.ndarray:
@@ -281,7 +300,9 @@ class View:
     if mask.is_constant and (positions.is_static or mask.values().all()):
       return positions
     shape = (*self.shape, part_count(self.dtype))
-    indices = Symbols(self.builder, 0 if positions.is_static else positions.indices.reshape(shape), INT32)
+    indices = Symbols(
+      self.builder, 0 if positions.is_static else positions.indices.reshape(shape), INT32
+    )
     indices = where(mask[..., None], indices, OUT_OF_RANGE).broadcast_to(shape).entries.ravel()
     stride = positions.stride or 1
     return Positions(positions.offsets, indices, stride, positions.limit, False, may_drop=True)
@@ -305,7 +326,9 @@ def _strides_of(places: np.ndarray, parts: int) -> list[int] | None:
     second = tuple(int(i == axis and size > 1) for i in range(places.ndim))
     strides.append(int(places[second]) - first)
   grid = np.indices(places.shape, sparse=True)
-  is_plain = strides[-1] == parts - 1 and (places == first + sum(map(operator.mul, grid, strides))).all()
+  is_plain = (
+    strides[-1] == parts - 1 and (places == first + sum(map(operator.mul, grid, strides))).all()
+  )
   return strides[:-1] if is_plain else None
 
 

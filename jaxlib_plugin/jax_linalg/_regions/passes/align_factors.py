@@ -33,7 +33,9 @@ def align_factors(program: Program) -> Program:
       return copies[key].reshape(cells.shape)
 
     for x in body:
-      aligned.append(x.replace(a=factor(x.a, x), b=factor(x.b, x)) if isinstance(x, ir.Product) else x)
+      aligned.append(
+        x.replace(a=factor(x.a, x), b=factor(x.b, x)) if isinstance(x, ir.Product) else x
+      )
     return aligned
 
   return program.with_each_body(align_in)

@@ -24,10 +24,17 @@ def choose_entries(program: Program) -> Program:
     chosen, selects = cells[positions.offsets], []
     for choice in range(1, positions.limit):
       hits = table.new(BOOL, len(indices))
-      results = read.results if choice == positions.limit - 1 else table.new(read.dtype, len(chosen))
+      results = (
+        read.results if choice == positions.limit - 1 else table.new(read.dtype, len(chosen))
+      )
       compared = np.stack([indices, table.constants(np.full(len(indices), choice, INT32))])
-      operands = np.stack([hits[which], cells[positions.offsets + choice * positions.stride], chosen])
-      selects += [ir.Map(hits, "equal", INT32, compared), ir.Map(results, "select", read.dtype, operands)]
+      operands = np.stack(
+        [hits[which], cells[positions.offsets + choice * positions.stride], chosen]
+      )
+      selects += [
+        ir.Map(hits, "equal", INT32, compared),
+        ir.Map(results, "select", read.dtype, operands),
+      ]
       chosen = results
     return list(selects)
 

@@ -29,7 +29,11 @@ def merge_maps(program: Program, *, maps_go_in_order: bool) -> Program:
         earlier = latest.get((x.operation, x.dtype), position)
         other = merged[earlier]
         has_room = earlier < position and len(other.results) + len(x.results) <= _LONGEST_MERGED
-        if has_room and isinstance(other, ir.Map) and ready[x.operands].max() < earlier + maps_go_in_order:
+        if (
+          has_room
+          and isinstance(other, ir.Map)
+          and ready[x.operands].max() < earlier + maps_go_in_order
+        ):
           merged[earlier], position = _joined(other, x), earlier
           merged.pop()
         latest[x.operation, x.dtype] = position

@@ -92,4 +92,6 @@ def _solve(lu: ir.Kernel, upper: ir.Kernel, b: Cells, program: Program) -> ir.Ke
   operands = upper.call.operands[: 1 + has_b]
   work = lu.call.work + 2 * upper.call.work
   call = ir.KernelCall("solve", flags, operands, upper.call.results, work)
-  return ir.Kernel(upper.results, call, np.hstack([lu.operands, b.reshape(len(b), -1)][: 1 + has_b]))
+  return ir.Kernel(
+    upper.results, call, np.hstack([lu.operands, b.reshape(len(b), -1)][: 1 + has_b])
+  )

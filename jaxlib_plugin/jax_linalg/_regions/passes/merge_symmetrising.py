@@ -31,7 +31,9 @@ def merge_symmetrising(program: Program) -> Program:
     above = factor[:, ~np.tri(factor.shape[1], dtype=bool)]
     if not above.size or (a := _unsymmetrised(mean, half, uses)) is None or uses.readers_of(above):
       return x
-    return ir.Kernel(x.results, dataclasses.replace(x.call, name=KERNEL, flags=()), a.reshape(len(a), -1))
+    return ir.Kernel(
+      x.results, dataclasses.replace(x.call, name=KERNEL, flags=()), a.reshape(len(a), -1)
+    )
 
   return program.with_each_body(lambda body: list(map(merged, body)))
 
@@ -40,7 +42,11 @@ def _unsymmetrised(mean: Cells, half: Cells, uses: Uses) -> Cells | None:
   """The x for which the lower triangle of `mean` is that of (x + xᴴ) / 2, if there is one."""
   rows, columns = np.tril_indices(mean.shape[1])
   halved = uses.operands_of(mean[:, rows, columns], "multiply")
-  if halved is None or (halved[1] != half).any() or (terms := uses.operands_of(halved[0], "add")) is None:
+  if (
+    halved is None
+    or (halved[1] != half).any()
+    or (terms := uses.operands_of(halved[0], "add")) is None
+  ):
     return None
   below, mirrored = terms
   if mean.shape[-1] == 2:  # The mirrored imaginary parts were negated.

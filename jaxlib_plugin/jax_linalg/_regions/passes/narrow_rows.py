@@ -20,7 +20,10 @@ def narrow_rows(program: Program) -> Program:
   for write in ir.walk(program.instructions):
     if isinstance(write, ir.Write) and isinstance(array := write.array, ir.Scratch):
       if len(columns := write.positions.offsets) < array.width:
-        narrowed[array] = ir.Scratch(array.size // array.width * len(columns), len(columns)), columns
+        narrowed[array] = (
+          ir.Scratch(array.size // array.width * len(columns), len(columns)),
+          columns,
+        )
 
   def change(x: ir.Instruction) -> ir.Instruction:
     if not isinstance(x, ir.Allocate | ir.Read | ir.Write) or x.array not in narrowed:

@@ -28,7 +28,9 @@ class Uses:
       x = self._instructions[number] if number >= 0 else None
       if not isinstance(x, ir.Map) or x.operation != operation:
         return None
-      operands = np.empty((len(x.operands), *cells.shape), np.int64) if operands is None else operands
+      operands = (
+        np.empty((len(x.operands), *cells.shape), np.int64) if operands is None else operands
+      )
       defined_here = definers[cells] == number
       operands[:, defined_here] = x.operands[:, columns[cells[defined_here]]]
     return operands
@@ -36,7 +38,9 @@ class Uses:
   @functools.cached_property
   def _reads(self) -> tuple[Cells, np.ndarray]:
     """Every mention of a cell, in ascending order, and the number of the instruction that has it."""
-    reads = [(i, np.ravel(x)) for i, user in enumerate(self._instructions) for x in user.cells_read()]
+    reads = [
+      (i, np.ravel(x)) for i, user in enumerate(self._instructions) for x in user.cells_read()
+    ]
     cells = np.concatenate([read for _, read in reads])
     readers = np.repeat([i for i, _ in reads], [len(read) for _, read in reads])
     order = np.argsort(cells)

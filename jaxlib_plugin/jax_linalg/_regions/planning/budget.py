@@ -28,10 +28,20 @@ class Budget:
     return max(self._left + self._earned_by(stretch) - _FOR_ANY_MODULE, 0)
 
   def spend(self, stretch: Stretch, compiled: Compiled) -> None:
-    self._left += self._earned_by(stretch) - (compiled.coverage.size + _FOR_ANY_MODULE if compiled.coverage else 0)
+    self._left += self._earned_by(stretch) - (
+      compiled.coverage.size + _FOR_ANY_MODULE if compiled.coverage else 0
+    )
     self._counted.update(walk(stretch.nodes))
 
   def _earned_by(self, stretch: Stretch) -> float:
     rules = stretch.batch.axes.rules
-    working = (node for node in walk(stretch.nodes) if rules[node].kind not in (Kind.VIEWS, Kind.CALLS_KERNEL))
-    return _FOR_EACH_FUSION * sum(not self._work.stored.isdisjoint(node.outputs) for node in working if node not in self._counted)
+    working = (
+      node
+      for node in walk(stretch.nodes)
+      if rules[node].kind not in (Kind.VIEWS, Kind.CALLS_KERNEL)
+    )
+    return _FOR_EACH_FUSION * sum(
+      not self._work.stored.isdisjoint(node.outputs)
+      for node in working
+      if node not in self._counted
+    )

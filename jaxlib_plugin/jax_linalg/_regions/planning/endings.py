@@ -26,4 +26,6 @@ def endings(stretch: Stretch, nodes: Sequence[Node], held: Collection[Node]) -> 
     elif node in held:
       yield Objection(node, "another region holds it, which has another batch or must come later")
     else:
-      yield Objection(node, "XLA is expected to be as fast, or the region would need too much memory")
+      yield Objection(
+        node, "XLA is expected to be as fast, or the region would need too much memory"
+      )

@@ -64,7 +64,9 @@ class _Finder:
       self._planner.refused.update((plan.origins[node], plan.batches[node]) for node in lost)
       plan = self._planner.plan(graph, place, afresh=True)
     nodes = [
-      node.replace(bodies=[self.rewritten(body, place.within(node)) for body in node.bodies]) if node.bodies else node
+      node.replace(bodies=[self.rewritten(body, place.within(node)) for body in node.bodies])
+      if node.bodies
+      else node
       for node in (in_order(outside, regions) if regions else graph.nodes)
     ]
     return dataclasses.replace(graph, nodes=nodes, is_rewritten=graph.is_rewritten or bool(regions))
@@ -77,7 +79,9 @@ class _Finder:
     owner_of = {batch: Owner((len(by_gain) - i,), batch) for i, batch in enumerate(by_gain)}
     owners = {node: owner_of[batch] for node, batch in plan.batches.items()}
     while True:
-      stretches, outside = self._worthwhile(Stretches(plan.nodes, graph.outputs, owners, self._axes))
+      stretches, outside = self._worthwhile(
+        Stretches(plan.nodes, graph.outputs, owners, self._axes)
+      )
       too_large = [x for x in stretches.values() if self._verdict(x) is _Failure.TOO_LARGE]
       if not too_large:
         break
@@ -88,7 +92,9 @@ class _Finder:
     for slot, stretch in stretches.items():
       compiled = self._verdict(stretch)
       assert isinstance(compiled, Compiled)
-      regions[slot] = Region(stretch, compiled, functools.partial(endings, stretch, plan.nodes, held)).as_node()
+      regions[slot] = Region(
+        stretch, compiled, functools.partial(endings, stretch, plan.nodes, held)
+      ).as_node()
     return regions, outside
 
   def _worthwhile(self, candidates: Stretches) -> tuple[dict[Slot, Stretch], list[Node]]:
@@ -107,7 +113,9 @@ class _Finder:
 
   def _try_to_compile(self, stretch: Stretch) -> Compiled | _Failure:
     batch, judge = stretch.batch, self._judge
-    if batch.shardings.mesh and not all(meshes.has_type_for(x, batch.layout_of(x)) for x in stretch.outputs):
+    if batch.shardings.mesh and not all(
+      meshes.has_type_for(x, batch.layout_of(x)) for x in stretch.outputs
+    ):
       return _Failure.NO_GAIN
     working = (node for node in stretch.nodes if not is_floating(node, self._axes))
     if sum(judge.gain(node, batch) for node in working) <= judge.time_of_call():

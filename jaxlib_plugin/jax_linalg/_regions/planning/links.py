@@ -38,7 +38,9 @@ class Links:
         self._add_reader(node, node.inputs)
       else:
         is_view = axes.rules[node].kind is Kind.VIEWS and bool(node.inputs)
-        self._sources.update(dict.fromkeys(node.outputs, self.source_of(node.inputs[0]) if is_view else None))
+        self._sources.update(
+          dict.fromkeys(node.outputs, self.source_of(node.inputs[0]) if is_view else None)
+        )
     self._add_reader(None, outputs)
 
   def source_of(self, value: Value) -> Value | None:

@@ -17,7 +17,9 @@ def takes_too_much(stretch: Stretch, compiled: Compiled, stored: Collection[Valu
   stored: the values that XLA would keep in memory too.
   """
   batch, target = stretch.batch, stretch.batch.axes.target
-  threads = min(math.ceil(batch.count / compiled.lanes), max(target.machine.threads, _FEWEST_THREADS))
+  threads = min(
+    math.ceil(batch.count / compiled.lanes), max(target.machine.threads, _FEWEST_THREADS)
+  )
   scratch = compiled.allocation.size * compiled.lanes * (8 if compiled.program.is_wide() else 4)
   extra = threads * scratch + sum(value.bytes for value in stretch.outputs if value not in stored)
   if extra <= _FREE_BYTES:

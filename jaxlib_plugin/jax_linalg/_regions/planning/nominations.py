@@ -27,7 +27,9 @@ def nominations(node: Node, axes: Axes, judge: Judge) -> Iterable[Classes]:
       for classes in _by_shape(inner, axes):
         weights[classes] += judge.time_in_xla(inner) + 1e-3
   by_weight = sorted(weights, key=weights.__getitem__, reverse=True)
-  best = [x for x in by_weight if any(classes.issuperset(x) for classes in passing)][:_MOST_FOR_A_LOOP]
+  best = [x for x in by_weight if any(classes.issuperset(x) for classes in passing)][
+    :_MOST_FOR_A_LOOP
+  ]
   return [x for x in best if weights[x] >= _LEAST_SHARE_OF_BEST * weights[best[0]]]
 
 
@@ -35,7 +37,9 @@ def _by_shape(node: Node, axes: Axes) -> Iterable[Classes]:
   """The first and the longest axis of its largest array, and several leading axes together."""
   # What an array has beyond the entries that are picked from it does not count.
   first = axes.rules[node].in_xla in ("gather", "scatter")
-  value, labels = max(list(zip(node.values, axes.labels[node], strict=True))[first:], key=lambda x: x[0].size)
+  value, labels = max(
+    list(zip(node.values, axes.labels[node], strict=True))[first:], key=lambda x: x[0].size
+  )
   labelled = (one for one, label in zip(axes.of(value), labels, strict=True) if label is not None)
   kept = list(dict.fromkeys(one for one in labelled if one is not None))
   if not kept:

@@ -69,7 +69,9 @@ class Planner:
     self._batches: dict[tuple[Classes, bool], Batch] = {}
     self._splitters: dict[Batch, Splitter] = {}
     self._plans: dict[Graph, Plan] = {}
-    self._forgone: dict[tuple[Node, Batch], float] = {}  # The gain of regions in a held node's bodies.
+    self._forgone: dict[
+      tuple[Node, Batch], float
+    ] = {}  # The gain of regions in a held node's bodies.
     self._nominations: dict[Node, Iterable[Classes]] = {}
 
   def plan(self, graph: Graph, place: Place, *, afresh: bool = False) -> Plan:
@@ -98,7 +100,9 @@ class Planner:
       and not is_floating(node, self._axes)
     ]
 
-  def _assign_batches(self, plan: Plan, graph: Graph, place: Place, nominating: Sequence[Node]) -> list[Node]:
+  def _assign_batches(
+    self, plan: Plan, graph: Graph, place: Place, nominating: Sequence[Node]
+  ) -> list[Node]:
     """Takes the batch that gains most, then the next, and so on. It returns the new pieces."""
     weights: dict[Classes, dict[Node, float]] = collections.defaultdict(dict)
     for node in self._open_nodes(plan, nominating):
@@ -125,7 +129,9 @@ class Planner:
         continue
       gain, is_first_look = -loss, held is None
       if held is None or any(node in chosen for node in held):
-        nodes = [node for node in min(map(touching.__getitem__, classes), key=len) if node not in chosen]
+        nodes = [
+          node for node in min(map(touching.__getitem__, classes), key=len) if node not in chosen
+        ]
         held, gain = self._select(nodes, batch, links, place)
       if is_first_look:
         heapq.heappush(queue, (-gain, next(order), classes, held))
@@ -135,7 +141,9 @@ class Planner:
     return self._split(plan, chosen)
 
   def _assign_one_example(self, plan: Plan, graph: Graph, place: Place) -> None:
-    nodes = [x for x in self._open_nodes(plan, plan.nodes) if x.bodies or all(y.is_small for y in x.values)]
+    nodes = [
+      x for x in self._open_nodes(plan, plan.nodes) if x.bodies or all(y.is_small for y in x.values)
+    ]
     if sum(map(self._judge.most_gain, nodes)) * place.passes < self._least_gain:
       return
     if batch := self._batch((), place):
@@ -160,22 +168,30 @@ class Planner:
       self._splitters[batch] = Splitter(batch)
     return self._batches[key]
 
-  def _select(self, nodes: Sequence[Node], batch: Batch, links: Links, place: Place) -> tuple[list[Node], float]:
+  def _select(
+    self, nodes: Sequence[Node], batch: Batch, links: Links, place: Place
+  ) -> tuple[list[Node], float]:
     gains = ((node, self._gain_of_holding(node, batch, place)) for node in nodes)
-    return select({node: gain for node, gain in gains if gain is not None}, batch, links, self._judge)
+    return select(
+      {node: gain for node, gain in gains if gain is not None}, batch, links, self._judge
+    )
 
   def _gain_of_holding(self, node: Node, batch: Batch, place: Place) -> float | None:
     """Beyond what regions in its bodies would gain. None if the batch cannot hold it."""
     if (node, batch) in self.refused or not any(map(batch.spans, node.values)):
       return None
     judge, (pieces, main) = self._judge, self._splitters[batch].pieces_of(node)
-    if not all(_can_hold(piece, batch) for piece in pieces if piece is main or needs_a_region(piece)):
+    if not all(
+      _can_hold(piece, batch) for piece in pieces if piece is main or needs_a_region(piece)
+    ):
       return None
     judge.work.add(pieces, node.outputs)
     if main is node or self._axes.admission.is_forced(node):
       gain = judge.gain(node, batch)
     else:
-      gain = judge.gain(main, batch) + min(judge.time_in_xla(node) - sum(map(judge.time_in_xla, pieces)), 0)
+      gain = judge.gain(main, batch) + min(
+        judge.time_in_xla(node) - sum(map(judge.time_in_xla, pieces)), 0
+      )
       gain += sum(self._gain_within(piece, place) for piece in pieces if piece is not main)
     is_clearly_best = batch.count >= _FULL_PACK and gain >= _CLEAR_SHARE * judge.time_in_xla(node)
     self._forgone[node, batch] = 0 if is_clearly_best else _NEARLY * self._gain_within(node, place)

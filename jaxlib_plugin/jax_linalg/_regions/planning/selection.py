@@ -18,7 +18,9 @@ from jax_linalg._regions.rules.indexing import writes_in_place
 _THRESHOLD_STEP = 8
 
 
-def select(gains: Mapping[Node, float], batch: Batch, links: Links, judge: Judge) -> tuple[list[Node], float]:
+def select(
+  gains: Mapping[Node, float], batch: Batch, links: Links, judge: Judge
+) -> tuple[list[Node], float]:
   """The nodes to hold, and what that gains in all."""
   selection = _Selection(gains, batch, links, judge)
   for group in selection.groups(lambda source: True, among=[x for x in gains if gains[x] < 0]):
@@ -59,11 +61,15 @@ class _Selection:
           self._ends.setdefault(source, []).append(node)
           entries[source] = entries.get(source, 0) + count
     for source, ends in self._ends.items():
-      self.crossings[source] = judge.crossing(source, min(entries[source], batch.size_of(source)), batch)
+      self.crossings[source] = judge.crossing(
+        source, min(entries[source], batch.size_of(source)), batch
+      )
       self._end_counts[source] = 1 + len(links.readers[source])
       self._held_ends[source] = len(ends)
 
-  def groups(self, ties: Callable[[Value], bool], among: Collection[Node] | None = None) -> Iterator[list[Node]]:
+  def groups(
+    self, ties: Callable[[Value], bool], among: Collection[Node] | None = None
+  ) -> Iterator[list[Node]]:
     """The held nodes, sorted into the sets that some sources tie together."""
     left, followed = dict.fromkeys(self.held if among is None else among), set()
     while left:

@@ -40,7 +40,9 @@ class Slot(NamedTuple):
 
 
 class Stretches:
-  def __init__(self, nodes: Sequence[Node], outputs: Sequence[Value], owners: Mapping[Node, Owner], axes: Axes) -> None:
+  def __init__(
+    self, nodes: Sequence[Node], outputs: Sequence[Value], owners: Mapping[Node, Owner], axes: Axes
+  ) -> None:
     self._nodes, self._outputs, self._axes = nodes, outputs, axes
     self._batches = {owner.rank: owner.batch for owner in owners.values()}
     self._floating = {node for node in nodes if is_floating(node, axes)}
@@ -58,7 +60,10 @@ class Stretches:
       rank = owners[node].rank if node in owners else ()
       if node in self._floating and latest.rank and not self._batches[latest.rank].objection(node):
         rank = latest.rank
-        if node.outputs[0].size > node.inputs[0].size or self._producers.get(node.inputs[0]) in self._widened:
+        if (
+          node.outputs[0].size > node.inputs[0].size
+          or self._producers.get(node.inputs[0]) in self._widened
+        ):
           self._widened.add(node)
       slot = Slot(latest.stage + (rank < latest.rank), rank)
       if node.has_effects:
@@ -71,12 +76,19 @@ class Stretches:
   def _separate_parts(self) -> None:
     """A connected part of a slot waits for its readers if it can, and shares a stretch if it is small."""
     readers: dict[Value, list[Node | None]] = collections.defaultdict(list)
-    for value, reader in (*((x, None) for x in self._outputs), *((x, n) for n in self._nodes for x in n.inputs)):
+    for value, reader in (
+      *((x, None) for x in self._outputs),
+      *((x, n) for n in self._nodes for x in n.inputs),
+    ):
       readers[value].append(reader)
-    filled: dict[Slot, list[int]] = collections.defaultdict(lambda: [0])  # The bytes that each stretch gives.
+    filled: dict[Slot, list[int]] = collections.defaultdict(
+      lambda: [0]
+    )  # The bytes that each stretch gives.
     for part in sorted(self._parts(), key=lambda part: self._slots[part[0]], reverse=True):
       slot, members = self._slots[part[0]], set(part)
-      given = [value for node in part for value in node.outputs if not members.issuperset(readers[value])]
+      given = [
+        value for node in part for value in node.outputs if not members.issuperset(readers[value])
+      ]
       later = {self._slots.get(x) for value in given for x in readers[value] if x not in members}  # type: ignore[arg-type]
       has_sums = any(map(self._batches[slot.rank].is_sum, given))
       if len(later) == 1 and (other := later.pop()) and other.rank == slot.rank and not has_sums:
@@ -94,7 +106,11 @@ class Stretches:
     for node, slot in self._slots.items():
       part = part_of[node] = [node]
       for producer in map(self._producers.get, node.inputs):
-        if producer and self._slots.get(producer) == slot and (other := part_of[producer]) is not part:
+        if (
+          producer
+          and self._slots.get(producer) == slot
+          and (other := part_of[producer]) is not part
+        ):
           smaller, part = sorted([part, other], key=len)
           part += smaller
           part_of.update(dict.fromkeys(smaller, part))
@@ -122,7 +138,9 @@ class Stretches:
       if home and slots == {home}:
         exported[home] += (value for value in reversed(node.outputs) if wanted_in[value] - slots)
     stretches = {
-      slot: Stretch(self._batches[slot.rank], nodes[::-1], exported[slot][::-1]) for slot, nodes in members.items() if slot
+      slot: Stretch(self._batches[slot.rank], nodes[::-1], exported[slot][::-1])
+      for slot, nodes in members.items()
+      if slot
     }
     return stretches, members[None][::-1]
 

@@ -25,7 +25,9 @@ _MOST_STEPS_BACK = 24
 def are_equal(x: Operand, y: Operand) -> bool:
   if isinstance(x, View) and isinstance(y, View) and x.is_same_as(y):
     return True
-  return x.size <= MOST_ENTRIES_IN_CELLS and np.array_equal(cells_of(x).entries, cells_of(y).entries)
+  return x.size <= MOST_ENTRIES_IN_CELLS and np.array_equal(
+    cells_of(x).entries, cells_of(y).entries
+  )
 
 
 class Evaluation:
@@ -43,9 +45,13 @@ class Evaluation:
     return self._translator.read(value)
 
   def truth(self, holds: bool, like: Value) -> Symbols:
-    return Symbols.of_constant(self._translator.builder, np.array(holds)).broadcast_to(self._batch.shape_of(like))
+    return Symbols.of_constant(self._translator.builder, np.array(holds)).broadcast_to(
+      self._batch.shape_of(like)
+    )
 
-  def values_in(self, graph: Graph, values: Sequence[Value], operands: Sequence[Operand] | None = None) -> list[Operand]:
+  def values_in(
+    self, graph: Graph, values: Sequence[Value], operands: Sequence[Operand] | None = None
+  ) -> list[Operand]:
     """Without operands, the graph's inputs may be anything, and only its last steps are followed."""
     for value, x in zip(graph.inputs, operands or (), strict=False):
       self._translator.hold(value, x)
@@ -62,7 +68,11 @@ class Evaluation:
     steps, nodes = dict.fromkeys(values, 0.0), []
     for node in reversed(graph.nodes):
       step = min((steps[x] for x in node.outputs if x in steps), default=math.inf) + 1
-      if step < most_steps and self._is_followed(node) and not (node.bodies and most_steps < math.inf):
+      if (
+        step < most_steps
+        and self._is_followed(node)
+        and not (node.bodies and most_steps < math.inf)
+      ):
         steps.update((x, min(step, steps.get(x, step))) for x in node.inputs)
         nodes.append(node)
     return nodes[::-1]
@@ -73,9 +83,15 @@ class Evaluation:
       return node.name == "while" and not node.has_effects
     if node in batch.axes.local_votes or batch.objection(node) or batch.is_sum(node.outputs[0]):
       return False
-    is_small = all(batch.size_of(x) <= _MOST_FOLLOWED_ENTRIES for x in node.values[rule.kind is Kind.INDEXES :])
+    is_small = all(
+      batch.size_of(x) <= _MOST_FOLLOWED_ENTRIES for x in node.values[rule.kind is Kind.INDEXES :]
+    )
     is_simple = rule.kind in (Kind.REARRANGES, Kind.INDEXES) or node.outputs[0].dtype.kind in "bi"
-    return rule.kind is Kind.VIEWS or writes_in_place(node) or (is_small and (is_simple or node.name in self._followed))
+    return (
+      rule.kind is Kind.VIEWS
+      or writes_in_place(node)
+      or (is_small and (is_simple or node.name in self._followed))
+    )
 
   def _follow_write(self, node: Node) -> None:
     x, *others = map(self._translator.read, node.inputs)

@@ -32,7 +32,9 @@ def find_votes(graph: Graph, axes: Axes) -> None:
       find_votes(body, axes)
     if node.name == "while" and node in axes.rules and node.bodies[0].outputs[0].size == 1:
       with contextlib.suppress(TooLarge):
-        if (vote := _deciding_vote(node.bodies[0], axes)) and _Proofs(graph, node, vote, axes).is_local():
+        if (vote := _deciding_vote(node.bodies[0], axes)) and _Proofs(
+          graph, node, vote, axes
+        ).is_local():
           axes.local_votes.add(vote)
         for vote in (x for x in node.bodies[1].nodes if _is_vote(x, axes)):
           if (flag := _Proofs(graph, node, vote, axes).flag_that_dies()) is not None:
@@ -71,13 +73,18 @@ class _Proofs:
     self._flags = [i for i, x in carried if x.dtype == BOOL and axes.of(x) == axes.of(self._wants)]
 
   def is_local(self) -> bool:
-    return any(self._starts_right(x) and self._stays_right(x) and self._is_idle_without(x) for x in self._flags)
+    return any(
+      self._starts_right(x) and self._stays_right(x) and self._is_idle_without(x)
+      for x in self._flags
+    )
 
   def flag_that_dies(self) -> int | None:
     """The number of the carried value."""
     for flag in self._flags:
       evaluation, state = self._any_state(flag, is_set=False)
-      results = evaluation.values_in(self._body, [self._wants, self._body.outputs[flag]], self._with_constants(evaluation, state))
+      results = evaluation.values_in(
+        self._body, [self._wants, self._body.outputs[flag]], self._with_constants(evaluation, state)
+      )
       if all(are_equal(x, state[flag]) for x in results):
         return flag
     return None
@@ -85,16 +92,26 @@ class _Proofs:
   def _is_idle_without(self, flag: int) -> bool:
     read = {*self._graph.outputs, *(value for node in self._graph.nodes for value in node.inputs)}
     evaluation, before = self._any_state(flag, is_set=False)
-    after = evaluation.values_in(self._body, self._body.outputs, self._with_constants(evaluation, before))
-    return all(are_equal(before[i], after[i]) for i, x in enumerate(self._loop.carried) if x.final in read or i == flag)
+    after = evaluation.values_in(
+      self._body, self._body.outputs, self._with_constants(evaluation, before)
+    )
+    return all(
+      are_equal(before[i], after[i])
+      for i, x in enumerate(self._loop.carried)
+      if x.final in read or i == flag
+    )
 
   def _starts_right(self, flag: int) -> bool:
     evaluation = self._new_evaluation()
-    return self._is_wish(evaluation, evaluation.values_in(self._graph, [x.initial for x in self._loop.carried]), flag)
+    return self._is_wish(
+      evaluation, evaluation.values_in(self._graph, [x.initial for x in self._loop.carried]), flag
+    )
 
   def _stays_right(self, flag: int) -> bool:
     evaluation, before = self._any_state(flag, is_set=True)
-    after = evaluation.values_in(self._body, self._body.outputs, self._with_constants(evaluation, before))
+    after = evaluation.values_in(
+      self._body, self._body.outputs, self._with_constants(evaluation, before)
+    )
     return self._is_wish(evaluation, after, flag)
 
   def _is_wish(self, evaluation: Evaluation, state: Sequence[Operand], flag: int) -> bool:

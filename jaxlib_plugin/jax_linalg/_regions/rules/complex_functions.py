@@ -21,7 +21,9 @@ def divide(x: Symbols, y: Symbols) -> Symbols:
   is_steep = abs(c) < abs(d)
   small, large = where(is_steep, c, d), where(is_steep, d, c)
   ratio = small / large
-  numerator = where(is_steep, complex_of(a * ratio + b, b * ratio - a), complex_of(a + b * ratio, b - a * ratio))
+  numerator = where(
+    is_steep, complex_of(a * ratio + b, b * ratio - a), complex_of(a + b * ratio, b - a * ratio)
+  )
   quotient = numerator.partwise(lambda parts: parts / (large + ratio * small)[..., None])
 
   def direction(z: Symbols) -> Symbols:
@@ -33,9 +35,19 @@ def divide(x: Symbols, y: Symbols) -> Symbols:
 
   x_is_finite, y_is_finite = (z.real.is_finite() & z.imag.is_finite() for z in (x, y))
   x_is_infinite, y_is_infinite = (_is_infinite(z.real) | _is_infinite(z.imag) for z in (x, y))
-  special = where(x_is_finite & y_is_infinite, times_conjugate(x, direction(y)).scaled(a.constant(0)), quotient)
-  special = where(x_is_infinite & y_is_finite, times_conjugate(direction(x), y).scaled(a.constant(np.inf)), special)
-  special = where(y.equals(0) & ~(a.is_nan() & b.is_nan()), x.scaled(_with_sign_of(c.constant(np.inf), c)), special)
+  special = where(
+    x_is_finite & y_is_infinite, times_conjugate(x, direction(y)).scaled(a.constant(0)), quotient
+  )
+  special = where(
+    x_is_infinite & y_is_finite,
+    times_conjugate(direction(x), y).scaled(a.constant(np.inf)),
+    special,
+  )
+  special = where(
+    y.equals(0) & ~(a.is_nan() & b.is_nan()),
+    x.scaled(_with_sign_of(c.constant(np.inf), c)),
+    special,
+  )
   return where(quotient.real.is_nan() & quotient.imag.is_nan(), special, quotient)
 
 
@@ -68,5 +80,9 @@ def power(x: Symbols, y: Symbols) -> Symbols:
   result = _on_unit_circle(y.real * angle + y.imag * radius.apply("log")).scaled(modulus)
   is_real, is_positive = y.imag.equals(0), y.real > 0
   result = where(x.equals(0) & is_real & is_positive, x.constant(0), result)
-  result = where(x.equals(np.inf) & is_real & (is_positive | (y.real < 0)), where(is_positive, x.constant(np.inf), 0), result)
+  result = where(
+    x.equals(np.inf) & is_real & (is_positive | (y.real < 0)),
+    where(is_positive, x.constant(np.inf), 0),
+    result,
+  )
   return where(y.equals(0) | x.equals(1), x.constant(1), result)

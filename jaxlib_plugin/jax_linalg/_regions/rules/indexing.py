@@ -82,11 +82,15 @@ class Windows:
     updates = updates.broadcast_to(self.shape)
     if isinstance(x, Symbols) and self.are_static and self.in_range.is_constant:
       kept = np.broadcast_to(self.in_range.values(), self.shape)
-      return _scatter_to_entries(x, self.among_entries(x).offsets()[..., 0][kept], updates[kept], combine)
+      return _scatter_to_entries(
+        x, self.among_entries(x).offsets()[..., 0][kept], updates[kept], combine
+      )
     if isinstance(x, Symbols) and self._selects_needed(updates) <= _MOST_SELECTS:
       return self._scatter_by_selects(x, updates, combine)
     target, active = use.within.overwritable(use.node, x)
-    self.write(target, updates, combine, self.in_range if active is None else self.in_range & active)
+    self.write(
+      target, updates, combine, self.in_range if active is None else self.in_range & active
+    )
     return target
 
   def write(self, target: View, updates: Symbols, combine: Combine | None, mask: Symbols) -> None:
@@ -113,7 +117,9 @@ class Windows:
         places = places[..., None] + stride * np.arange(limit)
         hits = hits[..., None] & start.equals(np.arange(limit))
       old = x.with_entries(entries[places])
-      entries[places] = where(hits, combine(old, updates[index]) if combine else updates[index], old).entries
+      entries[places] = where(
+        hits, combine(old, updates[index]) if combine else updates[index], old
+      ).entries
     return x.with_entries(entries.reshape(x.shape))
 
 
@@ -162,7 +168,9 @@ class _Dimensions:
 def _windows_of(use: Use, x: Operand, indices: Symbols, shape: Sequence[int]) -> Windows:
   dimensions = _Dimensions.of(use.node)
   spread = [size if axis in dimensions.index_axes else 1 for axis, size in enumerate(shape)]
-  starts = {axis: indices[..., i].reshape(*spread) for i, axis in enumerate(dimensions.started_axes)}
+  starts = {
+    axis: indices[..., i].reshape(*spread) for i, axis in enumerate(dimensions.started_axes)
+  }
   axis_of = {**dimensions.window_axes, **dimensions.paired_axes}
   windows = Windows.clamped(x, shape, axis_of, starts, use.within.is_shared(use.node.inputs[1]))
   if use.node.params["mode"].name == "CLIP":
@@ -283,7 +291,10 @@ def changes_nothing(use: Use, x: Operand, *others: Symbols) -> bool:
   found = windows.gather(x)
   # Where a gather gives JAX's usual filler, the write is dropped.
   filler = {"b": True, "f": np.nan, "c": np.nan}.get(x.dtype.kind) or np.iinfo(x.dtype).min
-  return any(np.array_equal(updates.entries, y.entries) for y in (found, where(windows.in_range, found, filler)))
+  return any(
+    np.array_equal(updates.entries, y.entries)
+    for y in (found, where(windows.in_range, found, filler))
+  )
 
 
 def _slice_labels(node: Node) -> Labels:

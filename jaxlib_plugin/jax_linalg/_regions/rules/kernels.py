@@ -72,7 +72,9 @@ class KernelUse:
     rank = max(len(value.shape) for value in node.values)
     labels = list(aligned(node, range(len(self.problem.batch_shape), rank)))
     if (axis := self.sides_axis) is not None:  # Those of the last operand, and of the result.
-      labels[-2:] = ([rank if i == rank + axis else x for i, x in enumerate(side)] for side in labels[-2:])
+      labels[-2:] = (
+        [rank if i == rank + axis else x for i, x in enumerate(side)] for side in labels[-2:]
+      )
     return labels
 
   def translate(self, use: Use, *operands: Symbols, **params: Any) -> list[Symbols]:

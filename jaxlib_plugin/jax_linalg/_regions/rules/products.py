@@ -35,7 +35,9 @@ def _objection(node: Node) -> str | None:
     return f"{precision} was asked for"
   result = node.outputs[0].dtype
   narrows = any(x.dtype.kind in "fc" and not np.can_cast(x.dtype, result) for x in node.inputs)
-  return "its result has a narrower dtype than an operand" if narrows or result.kind == "b" else None
+  return (
+    "its result has a narrower dtype than an operand" if narrows or result.kind == "b" else None
+  )
 
 
 def product_sizes(

@@ -82,7 +82,15 @@ def _sum(use: Use, x: Symbols, *, axes: Sequence[int]) -> Symbols:
 
 
 def _enter_reduction(name: str, dtype_kinds: str, combine: Combine) -> None:
-  @rule(name, _reduction_labels, dtype_kinds=dtype_kinds, objection=is_empty, combine=combine, in_xla="reduction", operations=4 if combine in (maximum, minimum) else 1)
+  @rule(
+    name,
+    _reduction_labels,
+    dtype_kinds=dtype_kinds,
+    objection=is_empty,
+    combine=combine,
+    in_xla="reduction",
+    operations=4 if combine in (maximum, minimum) else 1,
+  )
   def reduce(use: Use, x: Symbols, *, axes: Sequence[int]) -> Symbols:
     return reduce_last_axis(_last(x, axes), combine)
 
@@ -95,7 +103,14 @@ _enter_reduction("reduce_or", "biu", operator.or_)
 _enter_reduction("reduce_xor", "biu", operator.xor)
 
 
-@rule("argmax argmin", _reduction_labels, dtype_kinds="biuf", objection=is_empty, operations=9, in_xla="index of extreme")
+@rule(
+  "argmax argmin",
+  _reduction_labels,
+  dtype_kinds="biuf",
+  objection=is_empty,
+  operations=9,
+  in_xla="index of extreme",
+)
 def _index_of_extreme(use: Use, x: Symbols, *, axes: Sequence[int], index_dtype: Any) -> Symbols:
   """The first NaN, or else the first extreme entry."""
   x = _last(x, axes)
@@ -118,16 +133,22 @@ def _enter_cumulative(name: str, dtype_kinds: str, combine: Combine) -> None:
       along[0] = (x.with_entries(along[0]) + 0).entries
     # Brent and Kung's scan: totals of ever longer blocks, which are then handed back down.
     halves = [2**level for level in range(len(along).bit_length())]
-    for first, half in [(2 * half - 1, half) for half in halves] + [(3 * half - 1, half) for half in halves[::-1]]:
+    for first, half in [(2 * half - 1, half) for half in halves] + [
+      (3 * half - 1, half) for half in halves[::-1]
+    ]:
       if len(places := np.arange(first, len(along), 2 * half)):
-        along[places] = combine(x.with_entries(along[places - half]), x.with_entries(along[places])).entries
+        along[places] = combine(
+          x.with_entries(along[places - half]), x.with_entries(along[places])
+        ).entries
     return x.with_entries(entries)
 
 
 def _log_add_exp(x: Symbols, y: Symbols) -> Symbols:
   """As `jnp.logaddexp`. The difference is NaN for two equal infinities."""
   difference = x - y
-  return where(difference.is_nan(), x + y, maximum(x, y) + (-abs(difference)).apply("exp").apply("log1p"))
+  return where(
+    difference.is_nan(), x + y, maximum(x, y) + (-abs(difference)).apply("exp").apply("log1p")
+  )
 
 
 _enter_cumulative("cumlogsumexp", "f", _log_add_exp)
@@ -135,5 +156,3 @@ _enter_cumulative("cumsum", "iufc", operator.add)
 _enter_cumulative("cumprod", "iufc", operator.mul)
 _enter_cumulative("cummax", "iuf", maximum)
 _enter_cumulative("cummin", "iuf", minimum)
-
-

@@ -130,7 +130,9 @@ class Rule:
 
   def reason_against(self, node: Node) -> str | None:
     named = self._named_parameters
-    if node.params and named is not None and (unknown := self.arguments(node.params).keys() - named):
+    if (
+      node.params and named is not None and (unknown := self.arguments(node.params).keys() - named)
+    ):
       return f"regions do not support its parameter `{min(unknown)}`"
     for value in node.values:
       if value.dtype not in DTYPES and not (value.dtype is KEY and "V" in self.dtype_kinds):

@@ -134,7 +134,9 @@ def _tile(use: Use, x: Symbols, *, reps: Sequence[int]) -> Symbols:
 
 
 def _pad_labels(node: Node) -> Labels:
-  return aligned(node, [i for i, padding in enumerate(node.params["padding_config"]) if any(padding)])
+  return aligned(
+    node, [i for i, padding in enumerate(node.params["padding_config"]) if any(padding)]
+  )
 
 
 @rule("pad", _pad_labels, **_REARRANGES)

@@ -81,7 +81,9 @@ def _sort(
 
 
 @rule("top_k", _labels, dtype_kinds="iuf", objection=_cannot_sort, **_SORTS)
-def _largest(use: Use, x: Symbols, *, k: int, axis: int = -1, is_stable: Any = True) -> list[Symbols]:
+def _largest(
+  use: Use, x: Symbols, *, k: int, axis: int = -1, is_stable: Any = True
+) -> list[Symbols]:
   axis = _sorted_axis(use.node)
   indices = np.indices(x.shape)[axis]
   ranked = _sorted([x, x.constant(indices, INT32)], [~total_order(x)], axis)

@@ -12,7 +12,11 @@ from jax_linalg._regions.simplifying.rewrites import Formula, rewrite
 def _exponent_in(value: Value, node: Node, forms: Forms) -> Value | None:
   """The x of a real exp(x) that the node reads without a broadcast."""
   exp = forms.made_by(value, "exp")
-  return exp.inputs[0] if exp and value.dtype.kind == "f" and value.shape == node.outputs[0].shape else None
+  return (
+    exp.inputs[0]
+    if exp and value.dtype.kind == "f" and value.shape == node.outputs[0].shape
+    else None
+  )
 
 
 @rewrite("log", versions.XLA_CANCELS_INVERSES)
@@ -42,14 +46,22 @@ def _exp_of_sum(x: jnp.ndarray, y: jnp.ndarray, subtracts: bool) -> jnp.ndarray:
 @rewrite("sqrt", versions.XLA_CANCELS_INVERSES)
 def _of_a_square(node: Node, forms: Forms) -> Formula | None:
   square = forms.made_by(node.inputs[0], "mul", "square", "integer_pow")
-  is_square = square and len(set(map(forms.origin, square.inputs))) == 1 and square.params.get("y", 2) == 2
-  return Formula(lax.abs, square.inputs[:1]) if square and is_square and node.inputs[0].dtype.kind == "f" else None
+  is_square = (
+    square and len(set(map(forms.origin, square.inputs))) == 1 and square.params.get("y", 2) == 2
+  )
+  return (
+    Formula(lax.abs, square.inputs[:1])
+    if square and is_square and node.inputs[0].dtype.kind == "f"
+    else None
+  )
 
 
 @rewrite("div", versions.XLA_REGROUPS_QUOTIENTS)
 def _of_quotients(node: Node, forms: Forms) -> Formula | None:
   x, y = node.inputs
-  upper, lower = (forms.made_by(z, "div") if z.shape == node.outputs[0].shape else None for z in node.inputs)
+  upper, lower = (
+    forms.made_by(z, "div") if z.shape == node.outputs[0].shape else None for z in node.inputs
+  )
   if versions.XLA_INVERTS_BROADCAST_DIVISORS and forms.spread_in(y, node.outputs[0].shape):
     return Formula(lambda x, y: x * (1 / y), [x, y]) if y.size < node.outputs[0].size else None
   if upper and lower:

@@ -85,13 +85,23 @@ def _by_a_mask(node: Node, forms: Forms) -> Formula | None:
 def _with_a_mask(node: Node, forms: Forms) -> Formula | None:
   """XLA makes a product and a sum of it, if neither operand has an axis that the other lacks."""
   summed, batch = node.params["dimension_numbers"]
-  orders = [[axis for axis in (*batch[i], *summed[i]) if x.shape[axis] > 1] for i, x in enumerate(node.inputs)]
+  orders = [
+    [axis for axis in (*batch[i], *summed[i]) if x.shape[axis] > 1]
+    for i, x in enumerate(node.inputs)
+  ]
   is_alike = np.array_equal(*map(np.argsort, orders)) and len({x.dtype for x in node.values}) == 1
-  if not is_alike or any(x.size != math.prod(x.shape[i] for i in order) for x, order in zip(node.inputs, orders, strict=True)):
+  if not is_alike or any(
+    x.size != math.prod(x.shape[i] for i in order)
+    for x, order in zip(node.inputs, orders, strict=True)
+  ):
     return None
   for side in 1, 0:
     mask, x = node.inputs[side], node.inputs[1 - side]
-    if masks(mask, x, mask.shape, forms) if mask.shape == x.shape else is_mask(forms.before_reshapes(mask), forms):
+    if (
+      masks(mask, x, mask.shape, forms)
+      if mask.shape == x.shape
+      else is_mask(forms.before_reshapes(mask), forms)
+    ):
       return Formula(_masked_sum, [mask, x], (tuple(batch[1 - side]), node.outputs[0].shape))
   return None
 
@@ -111,8 +121,15 @@ def _by_a_power_or_a_root(node: Node, forms: Forms) -> Formula | None:
   if root := forms.made_by(divisor, "rsqrt"):
     return Formula(lambda x, y: x * lax.sqrt(y), [x, *root.inputs])
   root = forms.made_by(divisor, "sqrt")
-  if root and forms.uses[divisor] == 1 and (forms.fill_of(x) == 1 or is_mask(x, forms)) and x.dtype.kind == "f":
-    return Formula(lambda x, y: x * lax.rsqrt(y), [x, *root.inputs])  # For other x, only rounding changes.
+  if (
+    root
+    and forms.uses[divisor] == 1
+    and (forms.fill_of(x) == 1 or is_mask(x, forms))
+    and x.dtype.kind == "f"
+  ):
+    return Formula(
+      lambda x, y: x * lax.rsqrt(y), [x, *root.inputs]
+    )  # For other x, only rounding changes.
   return None
 
 
@@ -140,7 +157,11 @@ def _products(x: Any, exponent: int) -> Any:
 @rewrite("log")
 def _of_an_inverse_root(node: Node, forms: Forms) -> Formula | None:
   root = forms.made_by(node.inputs[0], "rsqrt")
-  return Formula(lambda x: lax.log(x) * -0.5, root.inputs) if root and root.inputs[0].dtype.kind == "f" else None
+  return (
+    Formula(lambda x: lax.log(x) * -0.5, root.inputs)
+    if root and root.inputs[0].dtype.kind == "f"
+    else None
+  )
 
 
 @rewrite("log", versions.XLA_TRUSTS_SUBNORMAL_FLOORS)
@@ -157,16 +178,20 @@ def _of_a_subnormal_floor(node: Node, forms: Forms) -> Formula | None:
           return Formula(_floored_log, [y, *ceilings])
     case Node(name="clamp", inputs=[floor, y, ceiling]) if _is_subnormal(floor, forms):
       return Formula(_floored_log, [y, ceiling, *ceilings])
-    case Node(name="select_n", inputs=[which, y, floor]) if _is_subnormal(floor, forms) and not ceilings:
+    case Node(name="select_n", inputs=[which, y, floor]) if (
+      _is_subnormal(floor, forms) and not ceilings
+    ):
       if (test := forms.made_by(which, "eq")) and forms.origin(test.inputs[0]) is forms.origin(y):
-        least = math.log((float(np.finfo(y.dtype).tiny) + float(forms.fill_of(floor)))) - math.log(2)
+        least = math.log(float(np.finfo(y.dtype).tiny) + float(forms.fill_of(floor))) - math.log(2)
         return Formula(lambda x, least: jnp.where(x == 0, least, lax.log(x)), [y], (least,))
   return None
 
 
 def _is_subnormal(value: Value, forms: Forms) -> bool:
   fill = forms.fill_of(value)
-  return value.dtype.kind == "f" and fill is not None and bool(0 < fill < np.finfo(value.dtype).tiny)
+  return (
+    value.dtype.kind == "f" and fill is not None and bool(0 < fill < np.finfo(value.dtype).tiny)
+  )
 
 
 def _floored_log(x: Any, *ceilings: Any) -> Any:
@@ -179,7 +204,9 @@ def _of_an_inverse(node: Node, forms: Forms) -> Formula | None:
   match forms.made_by(node.inputs[0], "div", "pow"):
     case Node(name="div", inputs=[one, x]) if forms.fill_of(one) == 1 and forms.is_nonnegative(x):
       return Formula(lax.sqrt, [x])
-    case Node(name="pow", inputs=[x, exponent]) if forms.fill_of(exponent) == -2 and forms.is_nonnegative(x):
+    case Node(name="pow", inputs=[x, exponent]) if forms.fill_of(
+      exponent
+    ) == -2 and forms.is_nonnegative(x):
       return Formula(_itself, [x])
   return None
 
@@ -188,7 +215,12 @@ def _of_an_inverse(node: Node, forms: Forms) -> Formula | None:
 def _at_least_zero(node: Node, forms: Forms) -> Formula | None:
   """What looks non-negative is taken to be so, even where it is NaN."""
   x, zero = _both_ways(node)[node.name == "ge"]
-  if forms.fill_of(zero) == 0 and forms.is_nonnegative(zero) and forms.is_nonnegative(x) and not forms.is_folded(x):
+  if (
+    forms.fill_of(zero) == 0
+    and forms.is_nonnegative(zero)
+    and forms.is_nonnegative(x)
+    and not forms.is_folded(x)
+  ):
     return Formula(lambda shape: jnp.ones(shape, bool), [], (node.outputs[0].shape,))
   return None
 
@@ -202,15 +234,38 @@ def _with_an_update(node: Node, forms: Forms) -> Formula | None:
       continue
     operand, *others = update.inputs
     if update.name == "scatter-add":
-      settings = (update.params[name] for name in ("dimension_numbers", "indices_are_sorted", "unique_indices", "mode"))
-      return Formula(_scatter_into_sum, [x, operand, *others], (forms.fill_of(operand) == 0, *settings))
+      settings = (
+        update.params[name]
+        for name in ("dimension_numbers", "indices_are_sorted", "unique_indices", "mode")
+      )
+      return Formula(
+        _scatter_into_sum, [x, operand, *others], (forms.fill_of(operand) == 0, *settings)
+      )
     if forms.fill_of(operand) == 0:
       return Formula(_add_to_slice, [x, *others])
   return None
 
 
-def _scatter_into_sum(x: Any, operand: Any, indices: Any, updates: Any, is_zero: bool, numbers: Any, are_sorted: bool, are_unique: bool, mode: Any) -> Any:
-  return lax.scatter_add(x if is_zero else x + operand, indices, updates, numbers, indices_are_sorted=are_sorted, unique_indices=are_unique, mode=mode)
+def _scatter_into_sum(
+  x: Any,
+  operand: Any,
+  indices: Any,
+  updates: Any,
+  is_zero: bool,
+  numbers: Any,
+  are_sorted: bool,
+  are_unique: bool,
+  mode: Any,
+) -> Any:
+  return lax.scatter_add(
+    x if is_zero else x + operand,
+    indices,
+    updates,
+    numbers,
+    indices_are_sorted=are_sorted,
+    unique_indices=are_unique,
+    mode=mode,
+  )
 
 
 def _add_to_slice(x: Any, update: Any, *starts: Any) -> Any:
@@ -240,8 +295,12 @@ def _with_a_common_power_of_two(node: Node, forms: Forms) -> Formula | None:
   for a, factor in _both_ways(first):
     for b, other in _both_ways(second):
       fill = forms.fill_of(factor)
-      is_common = fill is not None and fill == forms.fill_of(other) and (factor is other or factor.is_literal)
-      if is_common and abs(np.frexp(fill)[0]) == 0.5 and a.shape == b.shape == node.outputs[0].shape:
+      is_common = (
+        fill is not None and fill == forms.fill_of(other) and (factor is other or factor.is_literal)
+      )
+      if (
+        is_common and abs(np.frexp(fill)[0]) == 0.5 and a.shape == b.shape == node.outputs[0].shape
+      ):
         return Formula(lambda a, b, factor: (a + b) * factor, [a, b, factor])
   return None
 
@@ -266,7 +325,9 @@ def _regrouped(node: Node, forms: Forms) -> Formula | None:
 
 
 def _times_count(x: Any, axes: tuple[int, ...]) -> Any:
-  first = lax.slice(x, [0] * x.ndim, [1 if axis in axes else size for axis, size in enumerate(x.shape)])
+  first = lax.slice(
+    x, [0] * x.ndim, [1 if axis in axes else size for axis, size in enumerate(x.shape)]
+  )
   return lax.squeeze(first, axes) * math.prod(x.shape[axis] for axis in axes)
 
 

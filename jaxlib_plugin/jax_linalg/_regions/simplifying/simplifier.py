@@ -58,20 +58,30 @@ def _rewritten(node: Node, forms: Forms) -> list[Node] | None:
   else:
     return None
   formula = next(filter(None, formulas), None)
-  return formula and nodes_of(formula.function, formula.operands, node.outputs[0], node, formula.settings)
+  return formula and nodes_of(
+    formula.function, formula.operands, node.outputs[0], node, formula.settings
+  )
 
 
 def _is_plain(node: Node) -> bool:
   asks_more = node.is_placed or any(node.params.get(name) for name in ("accuracy", "out_dtype"))
-  return not asks_more and all(x.dtype in DTYPES for x in node.values) and node.inputs[0].dtype.kind in "fc"
+  return (
+    not asks_more
+    and all(x.dtype in DTYPES for x in node.values)
+    and node.inputs[0].dtype.kind in "fc"
+  )
 
 
 def _without_narrow_integers(node: Node, forms: Forms) -> Formula | None:
   """Regions have no integers of 8 or 16 bits, which `jnp.bitwise_count`, for one, passes through."""
   (narrow,), (result,) = node.inputs, node.outputs
-  if narrow.dtype not in _NARROW_INTEGERS or not (first := forms.made_by(narrow, "convert_element_type")):
+  if narrow.dtype not in _NARROW_INTEGERS or not (
+    first := forms.made_by(narrow, "convert_element_type")
+  ):
     return None
-  is_held = first.inputs[0].dtype.kind in "biu" and DTYPES.issuperset([first.inputs[0].dtype, result.dtype])
+  is_held = first.inputs[0].dtype.kind in "biu" and DTYPES.issuperset(
+    [first.inputs[0].dtype, result.dtype]
+  )
   return Formula(_wrapped, first.inputs, (narrow.dtype, result.dtype)) if is_held else None
 
 

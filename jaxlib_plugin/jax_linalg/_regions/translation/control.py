@@ -34,7 +34,9 @@ def translate(translator: Translating, node: Node, operands: Sequence[Operand]) 
 def _scan(translator: Translating, node: Node) -> Results:
   loop, count = Loop.of(node), translator.batch.count
   carries = Carries(translator, node, loop.carried)
-  series = [in_steps(translator.read(x.outer), 0, count) if x.outer.size else None for x in loop.scanned]
+  series = [
+    in_steps(translator.read(x.outer), 0, count) if x.outer.size else None for x in loop.scanned
+  ]
   stacks = Stacks(translator, loop.stacked, [None] * len(loop.stacked))
   building = LoopBuilder(translator.builder, node.params["length"], node.params["reverse"])
   carries.enter(building)
@@ -45,7 +47,9 @@ def _scan(translator: Translating, node: Node) -> Results:
     ]
     stacks.direct_sums(building, loop.totalled)
     constants = [translator.read(x.outer) for x in loop.constants]
-    results = translator.run(node.bodies[0], [*constants, *carries.current, *steps], carries.owned())
+    results = translator.run(
+      node.bodies[0], [*constants, *carries.current, *steps], carries.owned()
+    )
     stacked = stacks.keep(building, results[len(loop.carried) :][: len(loop.stacked)])
     carries.update(results[: len(loop.carried)])
   return [*carries.finish(building), *stacked, *[None] * len(loop.totalled)]
@@ -55,7 +59,9 @@ def _while(translator: Translating, node: Node) -> Results:
   """A pack goes on while any of its examples does, and the others keep their state."""
   loop, (test, body), outer = Loop.of(node), node.bodies, translator.active
   (condition,) = test.outputs
-  carries = Carries(translator, node, loop.carried, in_cells=translator.batch.size_of(condition) > 1)
+  carries = Carries(
+    translator, node, loop.carried, in_cells=translator.batch.size_of(condition) > 1
+  )
   building = LoopBuilder(translator.builder, None)
   carries.enter(building)
   with building.body():
@@ -78,8 +84,12 @@ def _while(translator: Translating, node: Node) -> Results:
 def _roll(translator: Translating, node: Node, operands: Sequence[Operand]) -> Results:
   (body,), params, count = node.bodies, node.params, translator.batch.count
   axes: Sequence[int | None] = params["operand_axes"]
-  ready = [x if axis is None else in_steps(x, axis, count) for x, axis in zip(operands, axes, strict=True)]
-  results = list(zip(node.outputs, body.outputs, params["result_axes"], params["producers"], strict=True))
+  ready = [
+    x if axis is None else in_steps(x, axis, count) for x, axis in zip(operands, axes, strict=True)
+  ]
+  results = list(
+    zip(node.outputs, body.outputs, params["result_axes"], params["producers"], strict=True)
+  )
   kept = [(outer, inner, axis) for outer, inner, axis, _ in results if axis is not None]
   stacks = Stacks(translator, [x[:2] for x in kept], [x[2] for x in kept])
   building = LoopBuilder(translator.builder, params["length"])
@@ -89,7 +99,10 @@ def _roll(translator: Translating, node: Node, operands: Sequence[Operand]) -> R
     if axis is None
   }
   with building.body():
-    steps = [x.at(axis, building.step) if isinstance(x, View) and axis is not None else x for x, axis in zip(ready, axes, strict=True)]
+    steps = [
+      x.at(axis, building.step) if isinstance(x, View) and axis is not None else x
+      for x, axis in zip(ready, axes, strict=True)
+    ]
     stacks.direct_sums(building, [])
     given = dict(zip(node.outputs, translator.run(body, [building.step, *steps]), strict=True))
     stacked = stacks.keep(building, [given[x[0]] for x in kept])
@@ -132,9 +145,13 @@ def _cond(translator: Translating, node: Node) -> Results:
   values = []
   for instructions, given_by_branch in zip(branches, results, strict=True):
     with builder.body(instructions):
-      values.append(flatten([cells_of(x) for i, x in enumerate(given_by_branch) if i not in targets]))
+      values.append(
+        flatten([cells_of(x) for i, x in enumerate(given_by_branch) if i not in targets])
+      )
       assign([(view, given_by_branch[i], owned[view.array]) for i, view in targets.items()])
-  merged = [targets.get(i) or Symbols.new(builder, x.shape, x.dtype) for i, x in enumerate(results[0])]
+  merged = [
+    targets.get(i) or Symbols.new(builder, x.shape, x.dtype) for i, x in enumerate(results[0])
+  ]
   cells = flatten([x for x in merged if isinstance(x, Symbols)])
   builder.emit(Switch(cells, index.equals(numbers).entries, branches, np.stack(values)))
   return merged

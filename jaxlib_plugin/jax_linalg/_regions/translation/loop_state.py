@@ -57,7 +57,9 @@ class Carries:
       if isinstance(old, Symbols):
         new = cells_of(result)
         if goes_on is not None:
-          new = where(goes_on.reshape(*goes_on.shape, *[1] * (len(old.shape) - len(goes_on.shape))), new, old)
+          new = where(
+            goes_on.reshape(*goes_on.shape, *[1] * (len(old.shape) - len(goes_on.shape))), new, old
+          )
         self._updated.append(new)
     assign([(view, results[i], mask) for i, view, mask in self._arrays(goes_on)])
 
@@ -89,7 +91,10 @@ class Stacks:
   """
 
   def __init__(
-    self, translator: Translating, results: Sequence[tuple[Value, Value]], axes: Sequence[int | None]
+    self,
+    translator: Translating,
+    results: Sequence[tuple[Value, Value]],
+    axes: Sequence[int | None],
   ) -> None:
     self._translator, self._results, self._axes = translator, results, axes
     self._targets: dict[int, View] = {}  # For those that do not go to the loop's common rows.
@@ -128,7 +133,11 @@ class Stacks:
       copy(steps[i], self._step_of(target, i, loop))
       whole[i] = target
     is_sum = self._translator.batch.is_sum
-    others = [i for i, (x, _) in enumerate(self._results) if x.size and i not in self._targets and not is_sum(x)]
+    others = [
+      i
+      for i, (x, _) in enumerate(self._results)
+      if x.size and i not in self._targets and not is_sum(x)
+    ]
     for i, view in zip(others, loop.stack([cells_of(steps[i]) for i in others]), strict=True):
       if (axis := self._axes[i]) is None:
         whole[i] = view
@@ -178,4 +187,6 @@ def _identity_of(combine: Combine, dtype: np.dtype) -> np.ndarray:
     return np.array(combine is operator.mul, dtype)
   if dtype.kind in "iu":
     return np.array(np.iinfo(dtype).min if combine is maximum else np.iinfo(dtype).max, dtype)
-  return np.array(combine is minimum if dtype.kind == "b" else np.inf if combine is minimum else -np.inf, dtype)
+  return np.array(
+    combine is minimum if dtype.kind == "b" else np.inf if combine is minimum else -np.inf, dtype
+  )

@@ -59,7 +59,11 @@ def kind_of(value: Value, batch: Batch) -> tuple[tuple[int, ...], object]:
 
 def with_updates_last(nodes: Sequence[Node], batch: Batch) -> Sequence[Node]:
   """Reorders nodes so that an array is updated only once all that can read it first has done so."""
-  updates = {node for node in nodes if (node.bodies or writes_in_place(node)) and updated_in_place(node, batch)}
+  updates = {
+    node
+    for node in nodes
+    if (node.bodies or writes_in_place(node)) and updated_in_place(node, batch)
+  }
   if not updates:
     return nodes
   producers = {value: i for i, node in enumerate(nodes) for value in node.outputs}

@@ -39,7 +39,9 @@ def translate(stretch: Stretch) -> Translated:
   results = [translator.add_result(value, stretch.nodes) for value in stretch.outputs]
   translator.run(Graph([], stretch.outputs, list(stretch.nodes), None), [])
   builder = translator.builder
-  return Translated(Program(builder.instructions, builder.cells, stretch.batch.sizes, results), translator.operands)
+  return Translated(
+    Program(builder.instructions, builder.cells, stretch.batch.sizes, results), translator.operands
+  )
 
 
 class Translator:
@@ -60,7 +62,9 @@ class Translator:
     self.active: Symbols | None = None
     self._held: dict[Value, Operand] = {}
     self._sinks: dict[Value, list[View]] = {}  # The results of the region to which a value goes.
-    self._homes: dict[Value, View] = {}  # Where a value may be built, so that it need not be copied.
+    self._homes: dict[
+      Value, View
+    ] = {}  # Where a value may be built, so that it need not be copied.
     self._producers: dict[Value, Node] = {}
 
   def add_result(self, value: Value, nodes: Sequence[Node]) -> Buffer:
@@ -80,7 +84,9 @@ class Translator:
       self._homes[value], node = view, self._producers[value]
       if node.name == "transpose":
         view = view.transpose(*np.argsort(node.params["permutation"]).tolist())
-      elif node.name in ("copy", "squeeze") or (node.name == "reshape" and not node.params["dimensions"]):
+      elif node.name in ("copy", "squeeze") or (
+        node.name == "reshape" and not node.params["dimensions"]
+      ):
         view = view.reshaped(self.shape_of(node.inputs[0]))
       else:
         return
@@ -95,7 +101,9 @@ class Translator:
   def set_sinks(self, sinks: dict[Value, list[View]]) -> None:
     self._sinks.update(sinks)
 
-  def run(self, graph: Graph, operands: Sequence[Operand], owned: Owned | None = None) -> list[Operand]:
+  def run(
+    self, graph: Graph, operands: Sequence[Operand], owned: Owned | None = None
+  ) -> list[Operand]:
     """Translates a body. A sum over the batch that has gone to its sinks is given as zeros."""
     nodes = with_updates_last(roll_long_axes(graph.nodes, graph.outputs, self.batch), self.batch)
     outer, self.scope = self.scope, Scope(nodes, graph.outputs, owned or {})
@@ -182,12 +190,16 @@ class Translator:
 
   def may_overwrite(self, operand: Value, view: View) -> bool:
     """Whether this is the last use of the view's entries. Small views of them are saved first."""
-    repeats = any(size > 1 and not stride for size, stride in zip(view.shape, view.strides, strict=True))
+    repeats = any(
+      size > 1 and not stride for size, stride in zip(view.shape, view.strides, strict=True)
+    )
     if view.array not in self.scope.owned or not view.is_plain or repeats:
       return False
     others = self.scope.others_needing(view.array, operand)
     can_save = isinstance(view.array, Scratch) or not any(x in self._homes for x in others)
-    if not can_save or any(self.batch.size_of(x) > _MOST_SAVED_FROM_AN_UPDATE or x is operand for x in others):
+    if not can_save or any(
+      self.batch.size_of(x) > _MOST_SAVED_FROM_AN_UPDATE or x is operand for x in others
+    ):
       return False
     self.scope.forget(view.array, others)
     self._held.update((value, cells_of(self._held[value])) for value in others)

@@ -67,7 +67,9 @@ _ON_VECTORS: list[Callable[[Array, Example], Array]] = [
   lambda x, e: x + e.table[_index(x, len(e.table))],
   lambda x, e: x.at[_index(x[0], len(x))].add(0.1),
   lambda x, e: 0.5 * x + 0.2 * (jnp.pad(x, 1)[2:] + jnp.pad(x, 1)[:-2]),
-  lambda x, e: lax.linalg.tridiagonal_solve(*(x * x * k + (k == 2) for k in (-0.1, 2, -0.1)), x[:, None])[:, 0],
+  lambda x, e: lax.linalg.tridiagonal_solve(
+    *(x * x * k + (k == 2) for k in (-0.1, 2, -0.1)), x[:, None]
+  )[:, 0],
   _by_component,
   _draw(jax.random.uniform),
   _draw(jax.random.normal),
@@ -105,7 +107,9 @@ def program(seed: int) -> Program:
   batch = min(batch, 10 * _WORK // entries)
   passes = int(np.clip(_WORK // (batch * entries + 100), 1, 2000))
   stacks, is_differentiated = rng.random(2) < (0.3, 0.2)
-  across = _ACROSS_THE_BATCH[rng.integers(len(_ACROSS_THE_BATCH))] if rng.random() < 0.3 else jnp.asarray
+  across = (
+    _ACROSS_THE_BATCH[rng.integers(len(_ACROSS_THE_BATCH))] if rng.random() < 0.3 else jnp.asarray
+  )
 
   def one_pass(x: Array, *operands: Array) -> Array:
     for step in steps:

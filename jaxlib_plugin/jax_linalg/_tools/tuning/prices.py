@@ -52,7 +52,10 @@ def timings_of(f: Callable[..., Any], operands: Sequence[Any]) -> dict[str, Time
     contenders["without"] = timing.compiled(f, operands)
   (without, generated), (_, interpreted) = counts
   seconds = timing.race(contenders, _SECONDS_FOR_A_PROGRAM)
-  return {way: Timed(x, 1e9 * seconds[way], way != "without") for way, x in zip(seconds, (generated, interpreted, without), strict=True)}
+  return {
+    way: Timed(x, 1e9 * seconds[way], way != "without")
+    for way, x in zip(seconds, (generated, interpreted, without), strict=True)
+  }
 
 
 def timings_of_corpus(seed: int) -> dict[str, Timed]:

@@ -55,7 +55,9 @@ def series_for(ops: Collection[str], machine: Machine) -> list[Series]:
   ]
   if REGION.name not in ops:
     return series
-  dtypes = REGION.dtypes if machine.is_gpu else [ANY_DTYPE]  # A CPU has one table of prices for all.
+  dtypes = (
+    REGION.dtypes if machine.is_gpu else [ANY_DTYPE]
+  )  # A CPU has one table of prices for all.
   return series + [Series(REGION.name, "square", dtype) for dtype in dtypes]
 
 

@@ -8,19 +8,31 @@ from jax_linalg._regions.emit.llvm import tapes
 from jax_linalg._regions.emit.llvm.text import BITS, MASK, Lanes, Writer, kind_of, suffix
 
 _COMPARISONS = {"equal": "eq", "less": "lt", "less_equal": "le"}
-_ON_INTEGERS = {"add": "add", "subtract": "sub", "multiply": "mul", "and": "and", "or": "or", "xor": "xor"}
+_ON_INTEGERS = {
+  "add": "add",
+  "subtract": "sub",
+  "multiply": "mul",
+  "and": "and",
+  "or": "or",
+  "xor": "xor",
+}
 _ON_REALS = {"add": "fadd", "subtract": "fsub", "multiply": "fmul", "divide": "fdiv"}
 _LONGEST_INLINED_BRANCHES = 24
 _LONGEST_SHORT_TAPE = 16
 
 
 def is_on_tape(operation: str, dtype: np.dtype) -> bool:
-  is_simple = operation in (*_COMPARISONS, *_ON_REALS, "copy", "select") or operation.startswith("to_")
+  is_simple = operation in (*_COMPARISONS, *_ON_REALS, "copy", "select") or operation.startswith(
+    "to_"
+  )
   return dtype.kind == "f" and not is_simple
 
 
 def is_long(operation: str, dtype: np.dtype, is_fused: bool) -> bool:
-  return is_on_tape(operation, dtype) and tapes.tape_of_function(operation, dtype, is_fused).length > _LONGEST_SHORT_TAPE
+  return (
+    is_on_tape(operation, dtype)
+    and tapes.tape_of_function(operation, dtype, is_fused).length > _LONGEST_SHORT_TAPE
+  )
 
 
 def usual_path_only(tape: tapes.Tape) -> bool:
@@ -42,7 +54,9 @@ class Arithmetic:
     if operation == "copy":
       return operands[0]
     if operation == "select":
-      return writer.select(writer.cast(operands[0], MASK), *(writer.cast(x, kind) for x in operands[1:]))
+      return writer.select(
+        writer.cast(operands[0], MASK), *(writer.cast(x, kind) for x in operands[1:])
+      )
     operands = tuple(x if x.kind == kind else writer.cast(x, kind) for x in operands)
     if operation in _COMPARISONS:
       how = _COMPARISONS[operation]
@@ -58,13 +72,18 @@ class Arithmetic:
       return bounded
     return self._function(tapes.tape_of_function(operation, dtype, self._is_fused), operands)
 
-  def apply_to_entries(self, operation: str, dtype: np.dtype, width: int, operands: Sequence[Sequence[Lanes]]) -> list[Lanes]:
+  def apply_to_entries(
+    self, operation: str, dtype: np.dtype, width: int, operands: Sequence[Sequence[Lanes]]
+  ) -> list[Lanes]:
     """A function of up to `width` entries of a lone example, which it puts in the lanes of one vector."""
     writer, kind = self._writer, kind_of(dtype)
     numbers = [[writer.cast(x, kind).text for x in entries] for entries in operands]
     with writer.widened(width):
       results = self.apply(operation, dtype, *(writer.vector_of(texts, kind) for texts in numbers))
-      return [Lanes(writer.emit(f"extractelement {writer.typed(results)}, i32 {i}"), kind) for i in range(len(numbers[0]))]
+      return [
+        Lanes(writer.emit(f"extractelement {writer.typed(results)}, i32 {i}"), kind)
+        for i in range(len(numbers[0]))
+      ]
 
   def _bounded(self, operation: str, dtype: np.dtype, x: Lanes, y: Lanes) -> Lanes | None:
     """With a constant bound, one comparison settles NaN and the sign of zero."""
@@ -79,7 +98,11 @@ class Arithmetic:
 
   def multiply_add(self, x: Lanes, y: Lanes, z: Lanes) -> Lanes:
     writer = self._writer
-    return writer.intrinsic("fma", x, y, z) if self._is_fused else writer.binary("fadd", writer.binary("fmul", x, y), z)
+    return (
+      writer.intrinsic("fma", x, y, z)
+      if self._is_fused
+      else writer.binary("fadd", writer.binary("fmul", x, y), z)
+    )
 
   def sum(self, dtype: np.dtype, factors: int, *operands: Lanes) -> Lanes:
     """In two chains, as kernels/regions/cpu/simd/arithmetic.h adds. Each term has one or two factors."""
@@ -88,16 +111,23 @@ class Arithmetic:
     chains = [writer.number(0.0, dtype), writer.number(-0.0, dtype)]
     for i in range(len(operands) // factors):
       term, chain = operands[factors * i :][:factors], chains[i % 2]
-      chains[i % 2] = self.multiply_add(*term, chain) if factors == 2 else writer.binary("fadd", chain, *term)
+      chains[i % 2] = (
+        self.multiply_add(*term, chain) if factors == 2 else writer.binary("fadd", chain, *term)
+      )
     return writer.binary("fadd", *chains)
 
-  def add_product(self, x: Sequence[Lanes], y: Sequence[Lanes], total: Sequence[Lanes]) -> list[Lanes]:
+  def add_product(
+    self, x: Sequence[Lanes], y: Sequence[Lanes], total: Sequence[Lanes]
+  ) -> list[Lanes]:
     """For numbers of one or two parts, as kernels/algorithms/complex.h has it."""
     real = self.multiply_add(x[0], y[0], total[0])
     if len(x) == 1:
       return [real]
     negated = Lanes(self._writer.emit(f"fneg {self._writer.typed(x[1])}"), x[1].kind)
-    return [self.multiply_add(negated, y[1], real), self.multiply_add(x[1], y[0], self.multiply_add(x[0], y[1], total[1]))]
+    return [
+      self.multiply_add(negated, y[1], real),
+      self.multiply_add(x[1], y[0], self.multiply_add(x[0], y[1], total[1])),
+    ]
 
   def _function(self, tape: tapes.Tape, operands: Sequence[Lanes]) -> Lanes:
     writer = self._writer
@@ -110,10 +140,14 @@ class Arithmetic:
     writer.branch(writer.any(is_rare), taken, after, is_rare=True)
     before = writer.label
     writer.begin(taken)
-    whole = writer.emit(f"call {writer.types[tape.kind]} @{name}({', '.join(map(writer.typed, operands))})")
+    whole = writer.emit(
+      f"call {writer.types[tape.kind]} @{name}({', '.join(map(writer.typed, operands))})"
+    )
     writer.jump(after)
     writer.begin(after)
-    return Lanes(writer.phi(writer.types[tape.kind], [(usual.text, before), (whole, taken)]), tape.kind)
+    return Lanes(
+      writer.phi(writer.types[tape.kind], [(usual.text, before), (whole, taken)]), tape.kind
+    )
 
   def _converted(self, x: Lanes, old: np.dtype, new: np.dtype) -> Lanes:
     writer, kind = self._writer, kind_of(new)
@@ -123,20 +157,30 @@ class Arithmetic:
       return writer.convert("sitofp" if old.kind == "i" else "uitofp", x, kind)
     if old.itemsize == new.itemsize:
       return x
-    narrows, widens = ("fptrunc", "fpext") if old.kind == "f" else ("trunc", "sext" if old.kind == "i" else "zext")
+    narrows, widens = (
+      ("fptrunc", "fpext") if old.kind == "f" else ("trunc", "sext" if old.kind == "i" else "zext")
+    )
     return writer.convert(narrows if new.itemsize < old.itemsize else widens, x, kind)
 
   def _saturated(self, x: Lanes, old: np.dtype, new: np.dtype) -> Lanes:
     """NaN becomes zero."""
     writer, limits = self._writer, np.iinfo(new)
     least, beyond = writer.number(float(limits.min), old), writer.number(float(limits.max + 1), old)
-    fits = writer.binary("and", writer.compare("fcmp oge", x, least), writer.compare("fcmp olt", x, beyond))
+    fits = writer.binary(
+      "and", writer.compare("fcmp oge", x, least), writer.compare("fcmp olt", x, beyond)
+    )
     safe = writer.select(fits, x, writer.constant(0, x.kind))
     result = writer.convert("fptosi" if new.kind == "i" else "fptoui", safe, kind_of(new))
-    result = writer.select(writer.compare("fcmp oge", x, beyond), writer.number(limits.max, new), result)
-    return writer.select(writer.compare("fcmp olt", x, least), writer.number(limits.min, new), result)
+    result = writer.select(
+      writer.compare("fcmp oge", x, beyond), writer.number(limits.max, new), result
+    )
+    return writer.select(
+      writer.compare("fcmp olt", x, least), writer.number(limits.min, new), result
+    )
 
-  def _on_integers(self, operation: str, dtype: np.dtype, x: Lanes, y: Lanes | None = None) -> Lanes:
+  def _on_integers(
+    self, operation: str, dtype: np.dtype, x: Lanes, y: Lanes | None = None
+  ) -> Lanes:
     """As `OnIntegers` in kernels/regions/operations.h."""
     writer, sign = self._writer, "s" if dtype.kind == "i" else "u"
     zero, ones = writer.constant(0, x.kind), writer.constant(2**64 - 1, x.kind)
@@ -144,7 +188,11 @@ class Arithmetic:
       if operation == "not":
         return writer.binary("xor", x, ones)
       negated = writer.binary("sub", zero, x)
-      return negated if operation == "negate" else writer.select(writer.compare("icmp slt", x, zero), negated, x)
+      return (
+        negated
+        if operation == "negate"
+        else writer.select(writer.compare("icmp slt", x, zero), negated, x)
+      )
     if operation in _ON_INTEGERS:
       return writer.binary(_ON_INTEGERS[operation], x, y)
     if operation in ("max", "min"):
@@ -158,17 +206,23 @@ class Arithmetic:
     is_zero = is_special = writer.compare("icmp eq", y, zero)
     if dtype.kind == "i":
       is_least = writer.compare("icmp eq", x, writer.number(np.iinfo(dtype).min, dtype))
-      is_special = writer.binary("or", is_zero, writer.binary("and", is_least, writer.compare("icmp eq", y, ones)))
+      is_special = writer.binary(
+        "or", is_zero, writer.binary("and", is_least, writer.compare("icmp eq", y, ones))
+      )
     result = writer.binary(how, x, writer.select(is_special, writer.number(1, dtype), y))
     return writer.select(is_zero, ones if operation == "divide" else x, result)
 
   def _shifted(self, operation: str, x: Lanes, distance: Lanes) -> Lanes:
     writer, width = self._writer, BITS[x.kind]
-    how = {"shift_left": "shl", "shift_right_logical": "lshr", "shift_right_arithmetic": "ashr"}[operation]
+    how = {"shift_left": "shl", "shift_right_logical": "lshr", "shift_right_arithmetic": "ashr"}[
+      operation
+    ]
     if distance.bits is not None and distance.bits % 2**width < width:
       return writer.binary(how, x, distance)
     last = writer.constant(width - 1, x.kind)
     shifted = writer.binary(how, x, writer.intrinsic("umin", distance, last))
     if how == "ashr":
       return shifted
-    return writer.select(writer.compare("icmp ugt", distance, last), writer.constant(0, x.kind), shifted)
+    return writer.select(
+      writer.compare("icmp ugt", distance, last), writer.constant(0, x.kind), shifted
+    )

@@ -29,7 +29,13 @@ class Buffers:
   """
 
   def __init__(
-    self, writer: Writer, cells: CellValues, examples: Examples, indexing: Indexing, starts: Mapping[ir.Buffer, str], group_size: int
+    self,
+    writer: Writer,
+    cells: CellValues,
+    examples: Examples,
+    indexing: Indexing,
+    starts: Mapping[ir.Buffer, str],
+    group_size: int,
   ) -> None:
     self._writer, self._cells, self._examples, self._indexing = writer, cells, examples, indexing
     self._starts, self._group_size = starts, group_size
@@ -44,7 +50,9 @@ class Buffers:
         continue
       start = self._moved(self._first_example(buffer), buffer, positions, index)
       for cell, offset in zip(results, offsets, strict=True):
-        load = functools.partial(self._load_repeated if is_repeated else self._load_adjacent, buffer, start, offset)
+        load = functools.partial(
+          self._load_repeated if is_repeated else self._load_adjacent, buffer, start, offset
+        )
         if buffer.is_result:  # It may be written again.
           cells.define(cell, load())
         elif is_repeated and positions.is_static and not is_for_interpreter:
@@ -56,16 +64,24 @@ class Buffers:
     writer, positions = self._writer, x.positions
     is_shared = self._examples.batch > 1 and not all(buffer.strides) and buffer.sums == "none"
     if is_shared or not is_store(x):
-      return self._write_lane_by_lane(x, buffer, self._examples.may_write(buffer) if is_shared else None)
+      return self._write_lane_by_lane(
+        x, buffer, self._examples.may_write(buffer) if is_shared else None
+      )
     order = np.argsort(positions.offsets, kind="stable")
     offsets, cells = positions.offsets[order].tolist(), x.cells[order].tolist()
     index = None if positions.is_static else int(positions.indices[0])
     if buffer.sums != "none":
-      return self._add_to_sums(buffer, self._moved(self._row_of_sums(buffer), buffer, positions, index), offsets, cells)
+      return self._add_to_sums(
+        buffer, self._moved(self._row_of_sums(buffer), buffer, positions, index), offsets, cells
+      )
     if writer.lanes == 1 or self._examples.batch == 1 or self._is_adjacent(buffer):
       start = self._moved(self._first_example(buffer), buffer, positions, index)
       for offset, cell in zip(offsets, cells, strict=True):
-        self._store_adjacent(writer.offset(start, offset, buffer.dtype.itemsize), self._for_memory(cell, buffer), buffer)
+        self._store_adjacent(
+          writer.offset(start, offset, buffer.dtype.itemsize),
+          self._for_memory(cell, buffer),
+          buffer,
+        )
       return None
     starts = self._lane_starts(buffer, positions, index)
     for first, length in interleaving.pieces(offsets, _kind_in(buffer)):
@@ -74,7 +90,9 @@ class Buffers:
     return None
 
   def _from_memory(self, x: Lanes) -> Lanes:
-    return self._writer.compare("icmp ne", x, self._writer.constant(0, "i8")) if x.kind == "i8" else x
+    return (
+      self._writer.compare("icmp ne", x, self._writer.constant(0, "i8")) if x.kind == "i8" else x
+    )
 
   def _for_memory(self, cell: int, buffer: ir.Buffer) -> Lanes:
     x = self._cells.get(cell, kind_of(buffer.dtype))
@@ -93,14 +111,22 @@ class Buffers:
 
   def _row_of_sums(self, buffer: ir.Buffer) -> str:
     writer, examples = self._writer, self._examples
-    group = examples.once("group", lambda: writer.emit(f"udiv i64 {examples.first}, {self._group_size}"))
-    return examples.once(("row", buffer), lambda: writer.offset(self._starts[buffer], group, buffer.row_bytes))
+    group = examples.once(
+      "group", lambda: writer.emit(f"udiv i64 {examples.first}, {self._group_size}")
+    )
+    return examples.once(
+      ("row", buffer), lambda: writer.offset(self._starts[buffer], group, buffer.row_bytes)
+    )
 
-  def _moved(self, start: str, buffer: ir.Buffer, positions: ir.Positions, index: int | None) -> str:
+  def _moved(
+    self, start: str, buffer: ir.Buffer, positions: ir.Positions, index: int | None
+  ) -> str:
     """By an index that all lanes have."""
     if index is None:
       return start
-    return self._writer.offset(start, self._indexing.uniform(index), positions.stride * buffer.dtype.itemsize)
+    return self._writer.offset(
+      start, self._indexing.uniform(index), positions.stride * buffer.dtype.itemsize
+    )
 
   def _is_adjacent(self, buffer: ir.Buffer) -> bool:
     """Whether one vector of memory holds a number of each example."""
@@ -109,17 +135,26 @@ class Buffers:
 
   def _load_repeated(self, buffer: ir.Buffer, start: str, offset: int) -> Lanes:
     writer, kind, size = self._writer, _kind_in(buffer), buffer.dtype.itemsize
-    return self._from_memory(writer.splat(writer.load(kind, writer.offset(start, offset, size), size), kind))
+    return self._from_memory(
+      writer.splat(writer.load(kind, writer.offset(start, offset, size), size), kind)
+    )
 
   def _load_adjacent(self, buffer: ir.Buffer, start: str, offset: int) -> Lanes:
-    writer, examples, kind, size = self._writer, self._examples, _kind_in(buffer), buffer.dtype.itemsize
+    writer, examples, kind, size = (
+      self._writer,
+      self._examples,
+      _kind_in(buffer),
+      buffer.dtype.itemsize,
+    )
     type, address = writer.types[kind], writer.offset(start, offset, size)
     if examples.is_always_full:
       return self._from_memory(Lanes(writer.load(type, address, size), kind))
     last = self._load_repeated(buffer, writer.offset(address, examples.count, size), -1)
     mask = writer.types[MASK], examples.is_example().text
     name = f"llvm.masked.load.{suffix(kind, writer.lanes)}.p0"
-    return Lanes(writer.call(type, name, ("ptr", address), ("i32", str(size)), mask, (type, last.text)), kind)
+    return Lanes(
+      writer.call(type, name, ("ptr", address), ("i32", str(size)), mask, (type, last.text)), kind
+    )
 
   def _store_adjacent(self, address: str, x: Lanes, buffer: ir.Buffer) -> None:
     writer, examples, size = self._writer, self._examples, buffer.dtype.itemsize
@@ -130,29 +165,45 @@ class Buffers:
     else:
       mask = writer.types[MASK], examples.is_example().text
       name = f"llvm.masked.store.{suffix(x.kind, writer.lanes)}.p0"
-      writer.call("void", name, (writer.types[x.kind], x.text), ("ptr", address), ("i32", str(size)), mask)
+      writer.call(
+        "void", name, (writer.types[x.kind], x.text), ("ptr", address), ("i32", str(size)), mask
+      )
 
   def _own_offsets(self, buffer: ir.Buffer, positions: ir.Positions, index: int) -> Lanes:
     """Where each lane's own index points."""
     writer = self._writer
-    moved = writer.binary("mul", self._cells.get(index, INDEX), writer.constant(positions.stride % 2**32, INDEX))
+    moved = writer.binary(
+      "mul", self._cells.get(index, INDEX), writer.constant(positions.stride % 2**32, INDEX)
+    )
     return writer.binary("add", moved, self._examples.offsets_in(buffer))
 
-  def _lane_starts(self, buffer: ir.Buffer, positions: ir.Positions, index: int | None) -> list[str]:
+  def _lane_starts(
+    self, buffer: ir.Buffer, positions: ir.Positions, index: int | None
+  ) -> list[str]:
     writer, examples, size = self._writer, self._examples, buffer.dtype.itemsize
     stride, lanes = examples.stride_in(buffer), range(writer.lanes)
     if index is not None and not positions.is_uniform:
-      start, table = self._starts[buffer], examples.table_of(self._own_offsets(buffer, positions, index))
+      start, table = (
+        self._starts[buffer],
+        examples.table_of(self._own_offsets(buffer, positions, index)),
+      )
     elif stride is not None and (examples.is_always_full or examples.batch < writer.lanes):
       start = self._moved(self._first_example(buffer), buffer, positions, index)
       return [writer.offset(start, min(lane, examples.batch - 1), stride * size) for lane in lanes]
     else:
       start = self._moved(self._starts[buffer], buffer, positions, index)
-      table = examples.once(("table", buffer.strides), lambda: examples.table_of(examples.offsets_in(buffer)))
+      table = examples.once(
+        ("table", buffer.strides), lambda: examples.table_of(examples.offsets_in(buffer))
+      )
     return [writer.offset(start, examples.entry(table, lane), size) for lane in lanes]
 
   def _read_interleaved(
-    self, buffer: ir.Buffer, positions: ir.Positions, index: int | None, offsets: Sequence[int], results: Sequence[int]
+    self,
+    buffer: ir.Buffer,
+    positions: ir.Positions,
+    index: int | None,
+    offsets: Sequence[int],
+    results: Sequence[int],
   ) -> None:
     writer, kind = self._writer, _kind_in(buffer)
     if index is not None and not positions.is_uniform and len(offsets) == 1:
@@ -162,15 +213,23 @@ class Buffers:
       return
     starts = self._lane_starts(buffer, positions, index)
     for first, length in interleaving.pieces(offsets, kind):
-      for cell, x in zip(results[first:], interleaving.read(writer, starts, offsets[first], length, kind), strict=False):
+      for cell, x in zip(
+        results[first:],
+        interleaving.read(writer, starts, offsets[first], length, kind),
+        strict=False,
+      ):
         self._cells.define(cell, self._from_memory(x))
 
-  def _add_to_sums(self, buffer: ir.Buffer, row: str, offsets: Sequence[int], cells: Sequence[int]) -> None:
+  def _add_to_sums(
+    self, buffer: ir.Buffer, row: str, offsets: Sequence[int], cells: Sequence[int]
+  ) -> None:
     writer, examples, size = self._writer, self._examples, buffer.dtype.itemsize
     for first, length in interleaving.runs(offsets, writer.lanes):
       values = [self._for_memory(cell, buffer) for cell in cells[first : first + length]]
       if not examples.is_always_full:
-        values = [writer.select(examples.is_example(), x, writer.constant(0, x.kind)) for x in values]
+        values = [
+          writer.select(examples.is_example(), x, writer.constant(0, x.kind)) for x in values
+        ]
       address = writer.offset(row, offsets[first], size)
       errors = writer.offset(address, buffer.size, size) if buffer.sums == "with errors" else None
       sums.add_to_row(writer, values, address, errors)
@@ -181,7 +240,9 @@ class Buffers:
     def start_of(lane: int | str) -> str:
       if buffer.sums != "none":
         return self._row_of_sums(buffer)
-      table = examples.once(("table", buffer.strides), lambda: examples.table_of(examples.offsets_in(buffer)))
+      table = examples.once(
+        ("table", buffer.strides), lambda: examples.table_of(examples.offsets_in(buffer))
+      )
       return writer.offset(self._starts[buffer], examples.entry(table, lane), size)
 
     self._indexing.write_lane_by_lane(x, start_of, _kind_in(buffer), size, may_write)

@@ -31,20 +31,31 @@ class Scratchpad:
   def load(self, address: str, kind: str) -> Lanes:
     writer, lanes = self._writer, self._writer.lanes
     if kind == MASK:
-      return writer.cast(self.load(address, f"i{8 * self.lane_bytes}" if lanes > 1 else "i32"), MASK)
+      return writer.cast(
+        self.load(address, f"i{8 * self.lane_bytes}" if lanes > 1 else "i32"), MASK
+      )
     if BITS[kind] == 8 * self.lane_bytes or lanes == 1:
       return Lanes(writer.load(writer.types[kind], address, self._alignment), kind)
     twice = vector_type(kind, 2 * lanes)
-    return Lanes(writer.shuffle(twice, writer.load(twice, address, self._alignment), "poison", range(0, 2 * lanes, 2)), kind)
+    return Lanes(
+      writer.shuffle(
+        twice, writer.load(twice, address, self._alignment), "poison", range(0, 2 * lanes, 2)
+      ),
+      kind,
+    )
 
   def store(self, address: str, x: Lanes) -> None:
     writer, lanes = self._writer, self._writer.lanes
     if x.kind == MASK or x.bits is not None:
       x = writer.cast(x, f"i{8 * self.lane_bytes}")
-    if BITS[x.kind] == 8 * self.lane_bytes or lanes == 1:  # With one lane, nothing reads a second copy.
+    if (
+      BITS[x.kind] == 8 * self.lane_bytes or lanes == 1
+    ):  # With one lane, nothing reads a second copy.
       writer.store(writer.types[x.kind], x.text, address, self._alignment)
     else:
-      twice = writer.shuffle(writer.types[x.kind], x.text, "poison", [i // 2 for i in range(2 * lanes)])
+      twice = writer.shuffle(
+        writer.types[x.kind], x.text, "poison", [i // 2 for i in range(2 * lanes)]
+      )
       writer.store(vector_type(x.kind, 2 * lanes), twice, address, self._alignment)
 
 
@@ -59,7 +70,12 @@ class CellValues:
   """
 
   def __init__(
-    self, writer: Writer, scratch: Scratchpad, program: Program, allocation: Allocation, last_reads: Sequence[int]
+    self,
+    writer: Writer,
+    scratch: Scratchpad,
+    program: Program,
+    allocation: Allocation,
+    last_reads: Sequence[int],
   ) -> None:
     self.barrier = 0
     self._writer, self._scratch, self._table = writer, scratch, program.cells
@@ -80,13 +96,17 @@ class CellValues:
   def is_in_scratch(self, cell: int) -> bool:
     return not (cell in self._unstored or cell in self._deferred or cell in self._repeatable)
 
-  def defer(self, cell: int, compute: Compute, operands: Sequence[int], reads: range | None = None) -> None:
+  def defer(
+    self, cell: int, compute: Compute, operands: Sequence[int], reads: range | None = None
+  ) -> None:
     """Args:
     reads: the places of an array in scratch from which it loads.
     """
     self._deferred[cell] = compute, operands
     for operand in operands:
-      if operand >= FIRST_VARIABLE and operand not in self._deferred and operand not in self._values:
+      if (
+        operand >= FIRST_VARIABLE and operand not in self._deferred and operand not in self._values
+      ):
         self._awaited_cells[self._places[operand]] = operand
     if reads:
       self._awaited_arrays.setdefault(reads, []).append(cell)
@@ -167,9 +187,13 @@ class CellValues:
   def before_writing(self, places: range) -> None:
     """Loads what these places hold for deferred cells."""
     awaited = self._awaited_cells
-    for place in [x for x in (places if len(places) < len(awaited) else awaited) if x in awaited and x in places]:
+    for place in [
+      x for x in (places if len(places) < len(awaited) else awaited) if x in awaited and x in places
+    ]:
       self.get(awaited.pop(place))
-    for array in [x for x in self._awaited_arrays if x.start < places.stop and places.start < x.stop]:
+    for array in [
+      x for x in self._awaited_arrays if x.start < places.stop and places.start < x.stop
+    ]:
       self._load_all(self._awaited_arrays.pop(array, ()))
 
   def _load_all(self, cells: Iterable[int]) -> None:
@@ -186,5 +210,11 @@ class CellValues:
     self.forget()
 
   def forget(self) -> None:
-    for known in self._values, self._unstored, self._deferred, self._awaited_cells, self._awaited_arrays:
+    for known in (
+      self._values,
+      self._unstored,
+      self._deferred,
+      self._awaited_cells,
+      self._awaited_arrays,
+    ):
       known.clear()

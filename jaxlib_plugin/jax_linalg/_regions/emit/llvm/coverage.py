@@ -49,7 +49,11 @@ class Coverage:
 def _takes_entries_together(x: ir.Map, processor: Processor, lanes: int) -> bool:
   """Whether a lone example's entries share the lanes of a vector for this function."""
   has_vectors = lanes == 1 and processor.vector_bytes > 0
-  return has_vectors and is_long(x.operation, x.dtype, processor.is_fused) and not np.isin(x.operands, x.results).any()
+  return (
+    has_vectors
+    and is_long(x.operation, x.dtype, processor.is_fused)
+    and not np.isin(x.operands, x.results).any()
+  )
 
 
 @dataclasses.dataclass
@@ -87,17 +91,30 @@ def cover(
       if sum(x.size for x in passages) <= budget:
         return _coverage_of(passages, processor, 1, ir.walk(program.instructions))
   lanes = processor.vector_bytes // lane_bytes
-  passages = list(_Sizes(program, idle, processor, lanes).passages(program.instructions, _LARGEST_UNROLLED, saving_of))
+  passages = list(
+    _Sizes(program, idle, processor, lanes).passages(
+      program.instructions, _LARGEST_UNROLLED, saving_of
+    )
+  )
   chosen = []
-  for passage in sorted(passages, key=lambda x: -x.passes * (x.saving + time_of_call * x.calls_saved) / (x.size + 1)):
+  for passage in sorted(
+    passages, key=lambda x: -x.passes * (x.saving + time_of_call * x.calls_saved) / (x.size + 1)
+  ):
     if passage.saving + time_of_call * passage.calls_saved > 0 and passage.size <= budget:
       budget -= passage.size
       chosen.append(passage)
   return _coverage_of(chosen, processor, lanes, ())
 
 
-def _coverage_of(passages: Sequence[_Passage], processor: Processor, lanes: int, others: Iterator[ir.Instruction] | tuple[()]) -> Coverage:
-  generated = {x for passage in passages for x in (*passage.around, *passage.instructions)}.union(others)
+def _coverage_of(
+  passages: Sequence[_Passage],
+  processor: Processor,
+  lanes: int,
+  others: Iterator[ir.Instruction] | tuple[()],
+) -> Coverage:
+  generated = {x for passage in passages for x in (*passage.around, *passage.instructions)}.union(
+    others
+  )
   # The interpreter cannot end a generated loop.
   loops = [x for x in generated if isinstance(x, ir.Loop)]
   generated.update(x for loop in loops for x in loop.body if isinstance(x, ir.BreakUnless))
@@ -106,7 +123,9 @@ def _coverage_of(passages: Sequence[_Passage], processor: Processor, lanes: int,
 
 
 class _Sizes:
-  def __init__(self, program: Program, idle: Collection[ir.Instruction], processor: Processor, lanes: int) -> None:
+  def __init__(
+    self, program: Program, idle: Collection[ir.Instruction], processor: Processor, lanes: int
+  ) -> None:
     self._batch, self._idle, self._processor, self._lanes = program.batch, idle, processor, lanes
 
   def passages(
@@ -121,7 +140,9 @@ class _Sizes:
     for x in body:
       size = 0 if x.bodies else self.of(x)
       # The interpreter has no quick way with places that differ from lane to lane.
-      is_large = size > largest * (3 if isinstance(x, ir.Read | ir.Write) and not x.positions.is_uniform else 1)
+      is_large = size > largest * (
+        3 if isinstance(x, ir.Read | ir.Write) and not x.positions.is_uniform else 1
+      )
       if not x.bodies and not is_large:
         passage.instructions.append(x)
         passage.size += size
@@ -151,13 +172,23 @@ class _Sizes:
         return x.a.size * x.b.shape[2] * x.b.shape[3]
       case ir.Kernel():
         entries = x.operands.shape[1] + x.results.shape[1]
-        tape = self._processor.tape_of_kernel(x.call) if entries + x.call.work <= _LARGEST_FOR_ONE_LANE / 2 else None
-        return len(x.operands) * tape.length if tape and (self._lanes == 1 or not tape.has_loop) else math.inf
+        tape = (
+          self._processor.tape_of_kernel(x.call)
+          if entries + x.call.work <= _LARGEST_FOR_ONE_LANE / 2
+          else None
+        )
+        return (
+          len(x.operands) * tape.length
+          if tape and (self._lanes == 1 or not tape.has_loop)
+          else math.inf
+        )
       case ir.Read() | ir.Write():
         return self._of_access(x)
       case ir.Collect():
         return len(x.cells)
-    return 1 + (2 * x.results.size if self._lanes == 1 else min(2 * x.results.size, _LARGEST_UNROLLED))
+    return 1 + (
+      2 * x.results.size if self._lanes == 1 else min(2 * x.results.size, _LARGEST_UNROLLED)
+    )
 
   def _of_operation(self, x: ir.Map) -> float:
     if x.operation in ("max", "min") and (x.operands < FIRST_VARIABLE).any(0).all():
@@ -185,4 +216,6 @@ class _Sizes:
       return count
     kind = "i8" if array.dtype.kind == "b" else kind_of(array.dtype)
     groups = [sorted(positions.offsets[picked].tolist()) for _, picked in by_index(positions)]
-    return self._lanes * sum(1 + 2 * len(list(interleaving.pieces(offsets, kind))) for offsets in groups)
+    return self._lanes * sum(
+      1 + 2 * len(list(interleaving.pieces(offsets, kind))) for offsets in groups
+    )

@@ -23,7 +23,9 @@ class Examples:
     is_always_full: whether no pack has spare lanes.
   """
 
-  def __init__(self, writer: Writer, batch_shape: Sequence[int], first: str, stack: list[str]) -> None:
+  def __init__(
+    self, writer: Writer, batch_shape: Sequence[int], first: str, stack: list[str]
+  ) -> None:
     self.first, self.batch = first, math.prod(batch_shape)
     self.is_always_full = self.batch % writer.lanes == 0
     self._writer, self._shape, self._stack = writer, batch_shape, stack
@@ -32,7 +34,9 @@ class Examples:
     self.count = str(min(self.batch, writer.lanes))
     if not self.is_always_full and self.batch > writer.lanes:
       left = self.once("left", lambda: writer.emit(f"sub i64 {self.batch}, {first}"))
-      self.count = self.once("count", lambda: writer.call("i64", "llvm.smin.i64", ("i64", left), ("i64", self.count)))
+      self.count = self.once(
+        "count", lambda: writer.call("i64", "llvm.smin.i64", ("i64", left), ("i64", self.count))
+      )
 
   def once(self, key: Hashable, compute: Callable[[], _T]) -> _T:
     if key not in self._known:
@@ -53,7 +57,10 @@ class Examples:
     return self._writer.counting(range(self._writer.lanes))
 
   def is_example(self) -> Lanes:
-    return self.once("mask", lambda: self._writer.compare("icmp slt", self._lane_numbers, self._as_index(self.count)))
+    return self.once(
+      "mask",
+      lambda: self._writer.compare("icmp slt", self._lane_numbers, self._as_index(self.count)),
+    )
 
   def distances(self) -> Lanes:
     """From the first example to each lane's."""
@@ -61,15 +68,23 @@ class Examples:
     if self.is_always_full:
       return self._lane_numbers
     last = self.once("last", lambda: writer.emit(f"sub i64 {self.count}, 1"))
-    return self.once("distances", lambda: writer.intrinsic("umin", self._lane_numbers, self._as_index(last)))
+    return self.once(
+      "distances", lambda: writer.intrinsic("umin", self._lane_numbers, self._as_index(last))
+    )
 
   def index_along(self, axis: int) -> Lanes:
     writer = self._writer
 
     def compute() -> Lanes:
-      index = self.once("flat", lambda: writer.binary("add", self._as_index(self.first), self.distances()))
-      index = writer.binary("udiv", index, writer.constant(math.prod(self._shape[axis + 1 :]), INDEX))
-      return writer.binary("urem", index, writer.constant(self._shape[axis], INDEX)) if axis else index
+      index = self.once(
+        "flat", lambda: writer.binary("add", self._as_index(self.first), self.distances())
+      )
+      index = writer.binary(
+        "udiv", index, writer.constant(math.prod(self._shape[axis + 1 :]), INDEX)
+      )
+      return (
+        writer.binary("urem", index, writer.constant(self._shape[axis], INDEX)) if axis else index
+      )
 
     return self.once(("index", axis), compute)
 
@@ -78,7 +93,9 @@ class Examples:
     if self.batch == 1:
       return 0
     last = buffer.strides[-1]
-    is_even = all(x == last * math.prod(self._shape[axis + 1 :]) for axis, x in enumerate(buffer.strides))
+    is_even = all(
+      x == last * math.prod(self._shape[axis + 1 :]) for axis, x in enumerate(buffer.strides)
+    )
     return last if is_even else None
 
   def offsets_in(self, buffer: Buffer) -> Lanes:
@@ -86,8 +103,14 @@ class Examples:
     writer = self._writer
 
     def compute() -> Lanes:
-      terms = (writer.binary("mul", self.index_along(axis), writer.constant(x, INDEX)) for axis, x in enumerate(buffer.strides) if x)
-      return functools.reduce(functools.partial(writer.binary, "add"), terms, writer.constant(0, INDEX))
+      terms = (
+        writer.binary("mul", self.index_along(axis), writer.constant(x, INDEX))
+        for axis, x in enumerate(buffer.strides)
+        if x
+      )
+      return functools.reduce(
+        functools.partial(writer.binary, "add"), terms, writer.constant(0, INDEX)
+      )
 
     return self.once(("offsets", buffer.strides), compute)
 
@@ -97,7 +120,9 @@ class Examples:
 
     def compute() -> Lanes:
       indices = (self.index_along(axis) for axis, stride in enumerate(buffer.strides) if not stride)
-      return writer.compare("icmp eq", functools.reduce(functools.partial(writer.binary, "or"), indices, zero), zero)
+      return writer.compare(
+        "icmp eq", functools.reduce(functools.partial(writer.binary, "or"), indices, zero), zero
+      )
 
     return self.once(("may write", buffer.strides), compute)
 
@@ -110,7 +135,9 @@ class Examples:
   def entry(self, table: str, lane: int | str, lane_bytes: int = 4) -> str:
     """As an i64."""
     writer = self._writer
-    return writer.emit(f"sext i32 {writer.load(INDEX, writer.offset(table, lane, lane_bytes), 4)} to i64")
+    return writer.emit(
+      f"sext i32 {writer.load(INDEX, writer.offset(table, lane, lane_bytes), 4)} to i64"
+    )
 
   @contextlib.contextmanager
   def each_lane(self, only_examples: bool) -> Iterator[int | str]:

@@ -14,7 +14,6 @@ from jax_linalg._regions.emit.llvm.cells import CellValues, Scratchpad
 from jax_linalg._regions.emit.llvm.coverage import Coverage
 from jax_linalg._regions.emit.llvm.examples import Examples
 from jax_linalg._regions.emit.llvm.indexing import Indexing
-from jax_linalg._regions.emit.llvm.processors import Processor
 from jax_linalg._regions.emit.llvm.text import INDEX, MASK, METADATA, Cycle, Lanes, Writer, kind_of
 from jax_linalg._regions.ir import instructions as ir
 from jax_linalg._regions.ir.program import Program
@@ -29,25 +28,48 @@ _MOST_COPIED_IN_LINE = 64
 
 
 def module_text(
-  program: Program, allocation: Allocation, bytecode: Bytecode, schedule: Schedule, coverage: Coverage
+  program: Program,
+  allocation: Allocation,
+  bytecode: Bytecode,
+  schedule: Schedule,
+  coverage: Coverage,
 ) -> str:
   processor, declarations = coverage.processor, {}  # type: Processor, dict[str, str]
   writer = Writer(coverage.lanes, declarations)
   stack = writer.lines
-  starts = {x: writer.load("ptr", writer.offset("%buffers", i, 8), 8) for i, x in enumerate(bytecode.buffers)}
+  starts = {
+    x: writer.load("ptr", writer.offset("%buffers", i, 8), 8)
+    for i, x in enumerate(bytecode.buffers)
+  }
   blocks = [stack, (head := [])]  # type: list[list[str]]
   writer.lines = head
   packs = Cycle(writer)
   first = packs.carry("i64", "%begin")
-  generator = _Generator(writer, Examples(writer, program.batch_shape, first, stack), program, allocation, bytecode, coverage)
+  generator = _Generator(
+    writer,
+    Examples(writer, program.batch_shape, first, stack),
+    program,
+    allocation,
+    bytecode,
+    coverage,
+  )
   generator.use_buffers(starts, schedule.group_size)
   generator.write_body(program.instructions, None)
   following = writer.emit(f"add i64 {first}, {writer.lanes}")
   packs.repeat([(first, following)], writer.emit(f"icmp slt i64 {following}, %end"))
-  lines = [f"define void @{ENTRY}({_PARAMETERS}) #0 {{", "entry:", *itertools.chain(*blocks), *writer.lines, "ret void", "}"]
+  lines = [
+    f"define void @{ENTRY}({_PARAMETERS}) #0 {{",
+    "entry:",
+    *itertools.chain(*blocks),
+    *writer.lines,
+    "ret void",
+    "}",
+  ]
   for name, (tape, count, lanes) in generator.arithmetic.shared.items():
     lines += _whole_function(name, tape, count, Writer(lanes, declarations))
-  return "\n".join([*lines, *declarations.values(), f"attributes #0 = {{ {processor.attributes} }}", METADATA])
+  return "\n".join(
+    [*lines, *declarations.values(), f"attributes #0 = {{ {processor.attributes} }}", METADATA]
+  )
 
 
 def _whole_function(name: str, tape: tapes.Tape, count: int, writer: Writer) -> list[str]:
@@ -61,7 +83,13 @@ class _Generator:
   """It writes what one pack does."""
 
   def __init__(
-    self, writer: Writer, examples: Examples, program: Program, allocation: Allocation, bytecode: Bytecode, coverage: Coverage
+    self,
+    writer: Writer,
+    examples: Examples,
+    program: Program,
+    allocation: Allocation,
+    bytecode: Bytecode,
+    coverage: Coverage,
   ) -> None:
     self.arithmetic = Arithmetic(writer, coverage.processor.is_fused)
     self._writer, self._examples, self._coverage = writer, examples, coverage
@@ -76,9 +104,13 @@ class _Generator:
     self._leaving: list[Cycle] = []
 
   def use_buffers(self, starts: dict[ir.Buffer, str], group_size: int) -> None:
-    self._buffers = Buffers(self._writer, self._cells, self._examples, self._indexing, starts, group_size)
+    self._buffers = Buffers(
+      self._writer, self._cells, self._examples, self._indexing, starts, group_size
+    )
 
-  def _number(self, body: Sequence[ir.Instruction], gives: ir.Cells, step: int | None, last_reads: np.ndarray) -> None:
+  def _number(
+    self, body: Sequence[ir.Instruction], gives: ir.Cells, step: int | None, last_reads: np.ndarray
+  ) -> None:
     for x in body:
       moment = self._moments[x] = len(self._moments)
       if self._is_interpreted(x):
@@ -90,7 +122,9 @@ class _Generator:
       else:
         for cells in x.cells_read():
           last_reads[cells] = moment
-        for branch, values in zip(x.branches, x.values, strict=True) if isinstance(x, ir.Switch) else ():
+        for branch, values in (
+          zip(x.branches, x.values, strict=True) if isinstance(x, ir.Switch) else ()
+        ):
           self._number(branch, values, step, last_reads)
     last_reads[gives] = self._moments[id(body)] = len(self._moments)
 
@@ -105,11 +139,15 @@ class _Generator:
     start = 0
     while True:
       end = next((i for i in range(start, len(body)) if self._is_barrier(body[i])), len(body))
-      self._cells.barrier = self._moments[body[end]] if end < len(body) else self._moments[id(body)] + 1
+      self._cells.barrier = (
+        self._moments[body[end]] if end < len(body) else self._moments[id(body)] + 1
+      )
       self._write_straight(body[start:end], loop)
       if end == len(body):
         return
-      interpreted = list(itertools.takewhile(lambda x: x not in self._coverage.generated, body[end:]))
+      interpreted = list(
+        itertools.takewhile(lambda x: x not in self._coverage.generated, body[end:])
+      )
       start = end + (len(interpreted) or 1)
       if interpreted:
         self._interpret(self._spans[interpreted[0]][0], self._spans[interpreted[-1]][1], loop)
@@ -123,7 +161,11 @@ class _Generator:
         self._write(x)
 
   def _write_straight(self, instructions: Sequence[ir.Instruction], loop: ir.Loop | None) -> None:
-    rows = [x for x in instructions if isinstance(x, ir.Write) and isinstance(x.array, ir.Scratch) and x.array.width]
+    rows = [
+      x
+      for x in instructions
+      if isinstance(x, ir.Write) and isinstance(x.array, ir.Scratch) and x.array.width
+    ]
     for x in rows:
       self._indexing.store_when_computed(x)
     for y in instructions:
@@ -153,7 +195,9 @@ class _Generator:
         self._kernel(x)
       case ir.Collect():
         for place, cell in enumerate(x.cells.tolist(), self._allocation.of_array[x.array]):
-          cells.put_in_scratch(cell) if x in self._allocation.without_code else cells.store(place, cells.get(cell))
+          cells.put_in_scratch(cell) if x in self._allocation.without_code else cells.store(
+            place, cells.get(cell)
+          )
       case ir.Read(array=ir.Buffer() as buffer):
         self._buffers.read(x, buffer, bool(self._is_for_interpreter[x.results].any()))
       case ir.Write(array=ir.Buffer() as buffer):
@@ -170,10 +214,15 @@ class _Generator:
   def _map_of_entries(self, x: ir.Map) -> None:
     most = self._coverage.processor.vector_bytes // x.dtype.itemsize
     for first in range(0, len(x.results), most):
-      results, operands = x.results[first : first + most].tolist(), x.operands[:, first : first + most].tolist()
+      results, operands = (
+        x.results[first : first + most].tolist(),
+        x.operands[:, first : first + most].tolist(),
+      )
       width = max(1 << (len(results) - 1).bit_length(), 16 // x.dtype.itemsize)
       values = [list(map(self._cells.get, cells)) for cells in operands]
-      for cell, value in zip(results, self.arithmetic.apply_to_entries(x.operation, x.dtype, width, values), strict=True):
+      for cell, value in zip(
+        results, self.arithmetic.apply_to_entries(x.operation, x.dtype, width, values), strict=True
+      ):
         self._cells.define(cell, value)
 
   def _product(self, x: ir.Product) -> None:
@@ -188,7 +237,10 @@ class _Generator:
       for row, result_row in zip(a, results, strict=True):
         totals = [[zero] * len(row[0])] * len(result_row)
         for entry, factors in zip(row, b, strict=True):
-          totals = [self.arithmetic.add_product(number(entry), number(y), z) for y, z in zip(factors, totals, strict=True)]
+          totals = [
+            self.arithmetic.add_product(number(entry), number(y), z)
+            for y, z in zip(factors, totals, strict=True)
+          ]
         for cell, value in zip(itertools.chain(*result_row), itertools.chain(*totals), strict=True):
           self._cells.define(cell, value)
 
@@ -196,7 +248,9 @@ class _Generator:
     tape = self._coverage.processor.tape_of_kernel(x.call)
     assert tape
     for operands, results in zip(x.operands.tolist(), x.results.tolist(), strict=True):
-      outputs = tapes.replay(self._writer, tape, [self._cells.get(cell, tape.kind) for cell in operands])
+      outputs = tapes.replay(
+        self._writer, tape, [self._cells.get(cell, tape.kind) for cell in operands]
+      )
       for cell, value in zip(results, outputs, strict=True):
         self._cells.define(cell, value)
 
@@ -206,7 +260,10 @@ class _Generator:
     self._cells.reach_barrier()
     step, to_next = "0", 0
     if loop and loop.length is not None:
-      step, to_next = writer.emit(f"trunc i64 {self._indexing.steps[loop.step]} to i32"), -1 if loop.reverse else 1
+      step, to_next = (
+        writer.emit(f"trunc i64 {self._indexing.steps[loop.step]} to i32"),
+        -1 if loop.reverse else 1,
+      )
     numbers = writer.emit(f"trunc i64 {examples.count} to i32"), begin, end, step, to_next
     arguments = f"ptr %invocation, ptr %scratch, i64 {examples.first}, {', '.join(f'i32 {x}' for x in numbers)}"
     writer.lines.append(f"call void %interpret({arguments})")
@@ -214,7 +271,10 @@ class _Generator:
   def _hand_over(self, sources: ir.Cells, targets: ir.Cells, span: Span) -> None:
     """Copies cells to those of a loop or a branch, as these words of the bytecode do."""
     cells = self._cells
-    if self._writer.lanes > 1 and sum(map(cells.is_in_scratch, sources.tolist())) > _MOST_COPIED_IN_LINE:
+    if (
+      self._writer.lanes > 1
+      and sum(map(cells.is_in_scratch, sources.tolist())) > _MOST_COPIED_IN_LINE
+    ):
       for source in sources.tolist():
         cells.put_in_scratch(source)
       self._interpret(*span, None)
@@ -224,32 +284,49 @@ class _Generator:
 
   def _loop(self, loop: ir.Loop) -> None:
     writer, cells = self._writer, self._cells
-    in_registers = len(loop.results) <= _MOST_CARRIED_IN_REGISTERS and not any(map(self._is_barrier, loop.body))
+    in_registers = len(loop.results) <= _MOST_CARRIED_IN_REGISTERS and not any(
+      map(self._is_barrier, loop.body)
+    )
     carried = loop.results.tolist() if in_registers else []
     kinds = [INDEX if (kind := cells.kind_of(cell)) == MASK else kind for cell in carried]
-    initial = [cells.get(cell, kind) for cell, kind in zip(loop.initial.tolist(), kinds, strict=False)]
+    initial = [
+      cells.get(cell, kind) for cell, kind in zip(loop.initial.tolist(), kinds, strict=False)
+    ]
     cells.finish_deferred()
     if not in_registers:
       self._hand_over(loop.initial, loop.results, self._spans[loop, "start"])
     cells.forget()
 
     cycle = Cycle(writer)
-    step = self._indexing.steps[loop.step] = cycle.carry("i64", str((loop.length or 1) - 1 if loop.reverse else 0))
+    step = self._indexing.steps[loop.step] = cycle.carry(
+      "i64", str((loop.length or 1) - 1 if loop.reverse else 0)
+    )
     current = [Lanes(cycle.carry(writer.types[x.kind], x.text), x.kind) for x in initial]
     for cell, x in zip(carried, current, strict=True):
       cells.keep_in_register(cell, x)
-    cells.repeat_as_needed(loop.step, lambda: writer.splat(writer.emit(f"trunc i64 {step} to i32"), INDEX))
+    cells.repeat_as_needed(
+      loop.step, lambda: writer.splat(writer.emit(f"trunc i64 {step} to i32"), INDEX)
+    )
     if self._is_for_interpreter[loop.step]:
       cells.put_in_scratch(loop.step)
     self._leaving.append(cycle)
     self.write_body(loop.body, loop)
     self._leaving.pop()
-    updated = [cells.get(cell, kind) for cell, kind in zip(loop.updated.tolist(), kinds, strict=False)]
+    updated = [
+      cells.get(cell, kind) for cell, kind in zip(loop.updated.tolist(), kinds, strict=False)
+    ]
     if not in_registers:
       self._hand_over(loop.updated, loop.results, self._spans[loop, "next"])
     following = writer.emit(f"add i64 {step}, {-1 if loop.reverse else 1}")
-    goes_on = None if loop.length is None else writer.emit(f"icmp ne i64 {following}, {-1 if loop.reverse else loop.length}")
-    cycle.repeat([(step, following), *((x.text, y.text) for x, y in zip(current, updated, strict=True))], goes_on)
+    goes_on = (
+      None
+      if loop.length is None
+      else writer.emit(f"icmp ne i64 {following}, {-1 if loop.reverse else loop.length}")
+    )
+    cycle.repeat(
+      [(step, following), *((x.text, y.text) for x, y in zip(current, updated, strict=True))],
+      goes_on,
+    )
     cells.forget()
     for cell, x in zip(carried, current if loop.length is None else updated, strict=True):
       cells.store_in_place_of(cell, x)
@@ -257,7 +334,9 @@ class _Generator:
   def _switch(self, switch: ir.Switch, loop: ir.Loop | None) -> None:
     writer, cells = self._writer, self._cells
     cells.reach_barrier()
-    for number, (condition, branch) in enumerate(zip(switch.conditions.tolist(), switch.branches, strict=True)):
+    for number, (condition, branch) in enumerate(
+      zip(switch.conditions.tolist(), switch.branches, strict=True)
+    ):
       with writer.only_if(writer.any(cells.get(condition, MASK))):
         self.write_body(branch, loop)
         self._hand_over(switch.values[number], switch.results, self._spans[switch, number])

@@ -14,7 +14,11 @@ def runs(offsets: Sequence[int], longest: int) -> Iterator[tuple[int, int]]:
   start = 0
   while start < len(offsets):
     length = 1
-    while length < longest and start + length < len(offsets) and offsets[start + length] == offsets[start] + length:
+    while (
+      length < longest
+      and start + length < len(offsets)
+      and offsets[start + length] == offsets[start] + length
+    ):
       length += 1
     yield start, length
     start += length
@@ -33,7 +37,10 @@ def read(writer: Writer, starts: Sequence[str], offset: int, length: int, kind: 
   if length == 1:
     return [writer.vector_of(loaded, kind)]
   if length < side:
-    loaded = [writer.shuffle(piece_type, x, "poison", [*range(length), *[None] * (side - length)]) for x in loaded]
+    loaded = [
+      writer.shuffle(piece_type, x, "poison", [*range(length), *[None] * (side - length)])
+      for x in loaded
+    ]
   rows = [_joined(writer, loaded[row::side], kind, side) for row in range(side)]
   return [Lanes(x, kind) for x in _transposed(writer, rows, kind)[:length]]
 
@@ -42,13 +49,19 @@ def write(writer: Writer, starts: Sequence[str], offset: int, values: Sequence[L
   """The reverse of `read`."""
   kind, length = values[0].kind, len(values)
   size, side = BITS[kind] // 8, 128 // BITS[kind]
-  rows = _transposed(writer, [*(x.text for x in values), *["poison"] * (side - length)], kind) if length > 1 else []
+  rows = (
+    _transposed(writer, [*(x.text for x in values), *["poison"] * (side - length)], kind)
+    if length > 1
+    else []
+  )
   for lane, start in enumerate(starts):
     if length == 1:
       piece = writer.emit(f"extractelement {writer.typed(values[0])}, i32 {lane}")
     else:
       first = lane - lane % side
-      piece = writer.shuffle(writer.types[kind], rows[lane % side], "poison", range(first, first + length))
+      piece = writer.shuffle(
+        writer.types[kind], rows[lane % side], "poison", range(first, first + length)
+      )
     writer.store(vector_type(kind, length), piece, writer.offset(start, offset, size), size)
   writer.end_long_block()
 
@@ -67,10 +80,16 @@ def _transposed(writer: Writer, rows: Sequence[str], kind: str) -> list[str]:
 
   def merge(x: str, y: str, picks: Sequence[int]) -> str:
     """Picks below `side` are from x's 16 bytes, and the others from y's."""
-    spread = [first + pick % side + pick // side * lanes for first in range(0, lanes, side) for pick in picks]
+    spread = [
+      first + pick % side + pick // side * lanes
+      for first in range(0, lanes, side)
+      for pick in picks
+    ]
     return writer.shuffle(writer.types[kind], x, y, spread)
 
   if side == 2:
     return [merge(*rows, picks) for picks in ((0, 2), (1, 3))]  # type: ignore[call-arg]
-  halves = [[merge(x, y, picks) for x, y in (rows[:2], rows[2:])] for picks in ((0, 4, 1, 5), (2, 6, 3, 7))]
+  halves = [
+    [merge(x, y, picks) for x, y in (rows[:2], rows[2:])] for picks in ((0, 4, 1, 5), (2, 6, 3, 7))
+  ]
   return [merge(x, y, picks) for x, y in halves for picks in ((0, 1, 4, 5), (2, 3, 6, 7))]

@@ -32,7 +32,9 @@ class _Section(NamedTuple):
 def link(elf: bytes, entry: str) -> tuple[bytes, int]:
   """The bytes, and where among them the function of this name starts."""
   (table,), (count,) = struct.unpack_from("<Q", elf, 40), struct.unpack_from("<H", elf, 60)
-  sections = [_Section(*struct.unpack_from("<IIQQQQIIQQ", elf, table + 64 * i)) for i in range(count)]
+  sections = [
+    _Section(*struct.unpack_from("<IIQQQQIIQQ", elf, table + 64 * i)) for i in range(count)
+  ]
 
   def contents(section: _Section) -> bytes:
     return elf[section.offset : section.offset + section.size]
@@ -59,7 +61,9 @@ def link(elf: bytes, entry: str) -> tuple[bytes, int]:
         place = starts[section.info] + offset
         (old,) = struct.unpack_from("<I", image, place)
         struct.pack_into("<I", image, place, _relocated(kind, old, place, address + addend))
-  return bytes(image), next(address for name, address in symbols if name == entry and address is not None)
+  return bytes(image), next(
+    address for name, address in symbols if name == entry and address is not None
+  )
 
 
 def _relocated(kind: int, word: int, place: int, target: int) -> int:

@@ -43,7 +43,9 @@ class Processor:
       "probe-stack": "inline-asm",
       "tune-cpu": "generic",
     }
-    return "nounwind noinline " + " ".join(f'"{name}"="{value}"' for name, value in settings.items())
+    return "nounwind noinline " + " ".join(
+      f'"{name}"="{value}"' for name, value in settings.items()
+    )
 
   def tape_of_function(self, operation: str, dtype: np.dtype) -> tapes.Tape:
     return tapes.tape_of_function(operation, dtype, self.is_fused)
@@ -53,7 +55,15 @@ class Processor:
 
 
 def _x86(instruction_set: int, features: str, vector_bytes: int) -> Processor:
-  return Processor("x86_64", instruction_set, "x86_64-unknown-linux-gnu", "x86-64", features, vector_bytes, instruction_set > 0)
+  return Processor(
+    "x86_64",
+    instruction_set,
+    "x86_64-unknown-linux-gnu",
+    "x86-64",
+    features,
+    vector_bytes,
+    instruction_set > 0,
+  )
 
 
 X86 = {
@@ -62,7 +72,9 @@ X86 = {
   "avx512": _x86(2, "+avx2,+fma,+avx512f,+avx512dq,+avx512vl,+avx512bw", 64),
 }
 # Register x18 belongs to macOS.
-NEON = Processor("aarch64", 0, "aarch64-unknown-linux-gnu", "generic", "+neon,+reserve-x18", 16, is_fused=True)
+NEON = Processor(
+  "aarch64", 0, "aarch64-unknown-linux-gnu", "generic", "+neon,+reserve-x18", 16, is_fused=True
+)
 
 
 @functools.cache
@@ -82,4 +94,8 @@ def processor_for(instruction_set: str) -> Processor | None:
 
 def narrowest_for(processor: Processor, pack_bytes: int) -> Processor:
   """As the interpreter chooses. AVX2 gives the bits of AVX-512, and is quicker if it holds the batch."""
-  return X86["avx2"] if processor is X86["avx512"] and pack_bytes <= X86["avx2"].vector_bytes else processor
+  return (
+    X86["avx2"]
+    if processor is X86["avx512"] and pack_bytes <= X86["avx2"].vector_bytes
+    else processor
+  )

@@ -21,7 +21,9 @@ def add_to_row(writer: Writer, values: Sequence[Lanes], sums: str, errors: str |
   writer.store(type, rounded, sums, size)
   if errors:  # Knuth's TwoSum.
     added = apply("fsub", rounded, old)
-    lost = apply("fadd", apply("fsub", old, apply("fsub", rounded, added)), apply("fsub", terms, added))
+    lost = apply(
+      "fadd", apply("fsub", old, apply("fsub", rounded, added)), apply("fsub", terms, added)
+    )
     writer.store(type, apply("fadd", writer.load(type, errors, size), lost), errors, size)
 
 
@@ -33,7 +35,10 @@ def _totals(writer: Writer, values: Sequence[Lanes]) -> str:
     width //= 2
     lower = [start + i for start in range(0, 2 * lanes, 2 * width) for i in range(width)]
     pairs = zip(vectors[::2], [*vectors[1::2], "zeroinitializer"], strict=False)
-    halves = ([writer.shuffle(type, x, y, [i + shift for i in lower]) for shift in (0, width)] for x, y in pairs)
+    halves = (
+      [writer.shuffle(type, x, y, [i + shift for i in lower]) for shift in (0, width)]
+      for x, y in pairs
+    )
     vectors = [writer.emit(f"fadd {type} {low}, {high}") for low, high in halves]
   if len(values) == 1:
     return writer.first_lane(values[0]._replace(text=vectors[0]))

@@ -13,16 +13,37 @@ from types import ModuleType
 
 import numpy as np
 
-from jax_linalg._regions.emit.llvm.text import BITS, MASK, Cycle, Lanes, Writer, integer_kind, kind_of
+from jax_linalg._regions.emit.llvm.text import (
+  BITS,
+  MASK,
+  Cycle,
+  Lanes,
+  Writer,
+  integer_kind,
+  kind_of,
+)
 from jax_linalg._regions.ir.instructions import KernelCall
 from jax_linalg._regions.ir.symbols import part_dtype
 
 Step = tuple[str, Sequence[int], int]
 
-_BINARY = {"add": "fadd", "subtract": "fsub", "multiply": "fmul", "divide": "fdiv", "and": "and", "or": "or"}
+_BINARY = {
+  "add": "fadd",
+  "subtract": "fsub",
+  "multiply": "fmul",
+  "divide": "fdiv",
+  "and": "and",
+  "or": "or",
+}
 _COMPARISONS = {"less": "fcmp olt", "less_equal": "fcmp ole", "equal": "fcmp oeq"}
 _INTRINSICS = {"multiply_add": "fma", "sqrt": "sqrt", "abs": "fabs"}
-_ON_BITS = {"bits_and": "and", "bits_or": "or", "bits_xor": "xor", "bits_add": "add", "bits_subtract": "sub"}
+_ON_BITS = {
+  "bits_and": "and",
+  "bits_or": "or",
+  "bits_xor": "xor",
+  "bits_add": "add",
+  "bits_subtract": "sub",
+}
 _SHIFTS = {"shift_left": "shl", "shift_right": "lshr"}
 _LEAVES = ("input", "constant", "truth")
 
@@ -69,7 +90,9 @@ def tape_of_kernel(call: KernelCall, is_fused: bool, has_panels: bool) -> Tape |
   """None if the kernel cannot be traced."""
   if call.name not in _tracer().kernels:
     return None
-  operands, results = ([(dtype.name, shape) for dtype, shape in side] for side in (call.operands, call.results))
+  operands, results = (
+    [(dtype.name, shape) for dtype, shape in side] for side in (call.operands, call.results)
+  )
   traced = _tracer().kernel(call.name, dict(call.flags), operands, results, is_fused, has_panels)
   return Tape(call.name, kind_of(part_dtype(call.operands[0][0])), *traced)
 
@@ -78,19 +101,25 @@ def replay(writer: Writer, tape: Tape, inputs: Sequence[Lanes]) -> list[Lanes]:
   return _Replay(writer, tape, inputs, takes_branches=True).outputs
 
 
-def replay_usual_path(writer: Writer, tape: Tape, inputs: Sequence[Lanes]) -> tuple[list[Lanes], Lanes]:
+def replay_usual_path(
+  writer: Writer, tape: Tape, inputs: Sequence[Lanes]
+) -> tuple[list[Lanes], Lanes]:
   """The outputs if no rare branch is taken, and a mask of the lanes that would take one."""
   done = _Replay(writer, tape, inputs, takes_branches=False)
   return done.outputs, functools.reduce(functools.partial(writer.binary, "or"), done.rare)
 
 
 class _Replay:
-  def __init__(self, writer: Writer, tape: Tape, inputs: Sequence[Lanes], takes_branches: bool) -> None:
+  def __init__(
+    self, writer: Writer, tape: Tape, inputs: Sequence[Lanes], takes_branches: bool
+  ) -> None:
     self.rare: list[Lanes] = []
     self._writer, self._kind, self._inputs = writer, tape.kind, inputs
     self._values: dict[int, Lanes] = {}
     self._branches: list[tuple[str, str]] = []  # For each open one, the labels before and after it.
-    self._cycles: list[tuple[Cycle, list[tuple[str, str]]]] = []  # Each open loop, with its updates.
+    self._cycles: list[
+      tuple[Cycle, list[tuple[str, str]]]
+    ] = []  # Each open loop, with its updates.
     self._merged: tuple[str, str] | None = None  # The labels from which the last branch ends.
     skipping = 0
     for number, (operation, arguments, literal) in enumerate(tape.steps):
@@ -114,7 +143,9 @@ class _Replay:
     if operation in _COMPARISONS:
       return writer.compare(_COMPARISONS[operation], *arguments)
     if operation in _ON_BITS:
-      return writer.cast(writer.binary(_ON_BITS[operation], *(writer.cast(x, integer) for x in arguments)), kind)
+      return writer.cast(
+        writer.binary(_ON_BITS[operation], *(writer.cast(x, integer) for x in arguments)), kind
+      )
     if operation in _SHIFTS:
       bits, distance = writer.cast(arguments[0], integer), writer.constant(literal, integer)
       return writer.cast(writer.binary(_SHIFTS[operation], bits, distance), kind)
@@ -132,7 +163,9 @@ class _Replay:
       case "select":
         return writer.select(*arguments)
       case "bits_nonzero":
-        return writer.compare("icmp ne", writer.cast(arguments[0], integer), writer.constant(0, integer))
+        return writer.compare(
+          "icmp ne", writer.cast(arguments[0], integer), writer.constant(0, integer)
+        )
     return self._control(operation, arguments)
 
   def _control(self, operation: str, arguments: Sequence[Lanes]) -> Lanes | None:
@@ -151,7 +184,12 @@ class _Replay:
       case "merge":
         assert self._merged
         kind = arguments[0].kind
-        return Lanes(writer.phi(writer.types[kind], zip((x.text for x in arguments), self._merged, strict=True)), kind)
+        return Lanes(
+          writer.phi(
+            writer.types[kind], zip((x.text for x in arguments), self._merged, strict=True)
+          ),
+          kind,
+        )
       case "loop":
         self._cycles.append((Cycle(writer), []))
       case "carried":

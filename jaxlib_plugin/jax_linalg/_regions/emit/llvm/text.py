@@ -55,9 +55,15 @@ def _literal(bits: int, kind: str) -> str:
   bits &= (1 << BITS[kind]) - 1
   if kind == "float":  # LLVM wants the bits of the equal double.
     is_special = bits & 0x7F800000 == 0x7F800000
-    (widened,) = struct.unpack("<Q", struct.pack("<d", *struct.unpack("<f", struct.pack("<I", bits))))
+    (widened,) = struct.unpack(
+      "<Q", struct.pack("<d", *struct.unpack("<f", struct.pack("<I", bits)))
+    )
     bits = (bits >> 31 << 63 | 0x7FF << 52 | (bits & 0x7FFFFF) << 29) if is_special else widened
-  return f"0x{bits:016X}" if kind in ("float", "double") else str(bits - (bits >> BITS[kind] - 1 << BITS[kind]))
+  return (
+    f"0x{bits:016X}"
+    if kind in ("float", "double")
+    else str(bits - (bits >> BITS[kind] - 1 << BITS[kind]))
+  )
 
 
 class Writer:
@@ -117,7 +123,9 @@ class Writer:
 
   def counting(self, numbers: Sequence[int]) -> Lanes:
     """A constant with a 32-bit integer of its own in each lane."""
-    return Lanes(str(numbers[0]) if self.lanes == 1 else f"<{', '.join(f'i32 {x}' for x in numbers)}>", INDEX)
+    return Lanes(
+      str(numbers[0]) if self.lanes == 1 else f"<{', '.join(f'i32 {x}' for x in numbers)}>", INDEX
+    )
 
   def cast(self, x: Lanes, kind: str) -> Lanes:
     """The same contents of a cell, as another kind. Truth is all ones."""
@@ -142,7 +150,10 @@ class Writer:
     return Lanes(self.emit(f"{how} {self.types[x.kind]} {x.text}, {y.text}"), MASK)
 
   def select(self, mask: Lanes, if_true: Lanes, if_false: Lanes) -> Lanes:
-    return Lanes(self.emit(f"select {self.typed(mask)}, {self.typed(if_true)}, {self.typed(if_false)}"), if_true.kind)
+    return Lanes(
+      self.emit(f"select {self.typed(mask)}, {self.typed(if_true)}, {self.typed(if_false)}"),
+      if_true.kind,
+    )
 
   def call(self, result: str, name: str, *arguments: tuple[str, str]) -> str:
     """Calls an intrinsic. Each argument is a type and a value."""
@@ -158,13 +169,20 @@ class Writer:
     """One whose operands and result have the same type."""
     kind = operands[0].kind
     arguments = ((self.types[kind], x.text) for x in operands)
-    return Lanes(self.call(self.types[kind], f"llvm.{name}.{suffix(kind, self.lanes)}", *arguments), kind)
+    return Lanes(
+      self.call(self.types[kind], f"llvm.{name}.{suffix(kind, self.lanes)}", *arguments), kind
+    )
 
   def splat(self, scalar: str, kind: str) -> Lanes:
     if self.lanes == 1:
       return Lanes(scalar, kind)
     first = self.emit(f"insertelement {self.types[kind]} poison, {kind} {scalar}, i32 0")
-    return Lanes(self.emit(f"shufflevector {self.types[kind]} {first}, {self.types[kind]} poison, <{self.lanes} x i32> zeroinitializer"), kind)
+    return Lanes(
+      self.emit(
+        f"shufflevector {self.types[kind]} {first}, {self.types[kind]} poison, <{self.lanes} x i32> zeroinitializer"
+      ),
+      kind,
+    )
 
   def vector_of(self, numbers: Sequence[str], kind: str) -> Lanes:
     """Lanes beyond the numbers repeat the first."""
@@ -190,7 +208,11 @@ class Writer:
   def offset(self, pointer: str, amount: int | str, unit_bytes: int = 1) -> str:
     """The address so many units on. An amount that is not a number must be an i64."""
     if isinstance(amount, int):
-      return self.emit(f"getelementptr i8, ptr {pointer}, i64 {amount * unit_bytes}") if amount * unit_bytes else pointer
+      return (
+        self.emit(f"getelementptr i8, ptr {pointer}, i64 {amount * unit_bytes}")
+        if amount * unit_bytes
+        else pointer
+      )
     moved = amount if unit_bytes == 1 else self.emit(f"mul i64 {amount}, {unit_bytes}")
     return self.emit(f"getelementptr i8, ptr {pointer}, i64 {moved}")
 
