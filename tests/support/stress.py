@@ -1,7 +1,8 @@
 """Long randomised checks. Each prints what fails.
 
   an op      checks that spectral kernel on millions of hard matrices
-  regions    compares random programs with stock JAX, with regions forced and by default
+  regions    compares random programs with stock JAX, with regions forced and by default, and
+             their machine code with the interpreter
   sharded    does so with their batch split among devices, and compares their collectives too
   functions  does so for JAX's public functions, each beside and inside a batched solve
   riccati    counts wrong answers and needless NaNs on plants of each kind; so does lyapunov

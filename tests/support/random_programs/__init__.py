@@ -11,14 +11,14 @@ scopes.py     drawing one function of it
 steps.py      the steps on one example
 control.py    those with a body: loops, branches, derivatives, vmap
 batches.py    those on a whole batch, and `draw`
-comparing.py  `check`
+comparing.py  `check`, and `check_back_ends`, which compares machine code with the interpreter
 shrinking.py  `shrink`
 functions.py  programs that call one public function of JAX
 runs.py       the stress runs for values and for speed
 """
 
 from random_programs.batches import draw
-from random_programs.comparing import check
+from random_programs.comparing import check, check_back_ends
 from random_programs.scopes import FOR_A_GPU, FOR_SHARDING, FOR_TIMING, FOR_VALUES, Sizes
 from random_programs.shrinking import shrink
 
@@ -29,6 +29,7 @@ __all__ = [
   "FOR_VALUES",
   "Sizes",
   "check",
+  "check_back_ends",
   "draw",
   "shrink",
 ]

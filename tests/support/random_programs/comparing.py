@@ -13,6 +13,7 @@ import numpy as np
 from jax import lax
 
 import jax_linalg
+from generated_code import assert_same_numbers, count_generated, loading
 from hlo import collectives
 from random_programs.source import define
 from regions import count_regions, forcing_regions
@@ -41,6 +42,21 @@ def check(program, *, forced=(True,)):
       reference.assert_agrees(program.run(lowered.compile()))
     texts[text] = count_regions(text)
   return max(texts.values())
+
+
+def check_back_ends(program):
+  """Raises unless machine code gives the interpreter's bits. Returns whether any machine code ran."""
+  with forcing_regions():
+    generated = program.lower()
+    if not count_generated(generated.as_text()):
+      return False
+    with jax_linalg.disabled("machine_code"):
+      interpreted = program.lower()
+  assert not count_generated(interpreted.as_text())
+  with loading() as loaded:
+    results = program.run(generated.compile())
+  assert_same_numbers(results, program.run(interpreted.compile()))
+  return bool(loaded)
 
 
 def check_sharded(program):

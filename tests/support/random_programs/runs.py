@@ -9,7 +9,7 @@ import jax
 
 from random_programs import functions
 from random_programs.batches import draw
-from random_programs.comparing import check, check_sharded
+from random_programs.comparing import check, check_back_ends, check_sharded
 from random_programs.scopes import FOR_SHARDING, FOR_TIMING, FOR_VALUES
 from random_programs.shrinking import shrink
 from regions import count_regions, verifying, without_fallback
@@ -30,7 +30,11 @@ def _outcome(program, is_sharded=False):
   """How many regions the program has, or else what is wrong with it."""
   try:
     with verifying(), without_fallback():
-      return check_sharded(program) if is_sharded else check(program, forced=(True, False))
+      if is_sharded:
+        return check_sharded(program)
+      regions = check(program, forced=(True, False))
+      check_back_ends(program)
+      return regions
   except Exception as error:
     return error
 
