@@ -95,6 +95,15 @@ def _regions(args: Args, machine: Machine) -> int:
   return regions.run(args.sizes, args.batches, args.dtypes, args.seconds or 0.1)
 
 
+def _prices(args: Args, machine: Machine) -> None:
+  """fit the cost model of regions; run it on one core, with `taskset -c 0`"""
+  from benchmarks import prices  # It needs the checkout's examples.
+
+  if machine.threads != 1:
+    sys.exit("The prices are those of one core: run this with `taskset -c 0`.")
+  prices.run(machine, args.count, args.timings, args.write)
+
+
 def _routes(args: Args, machine: Machine) -> int:
   """check the routes against timings in context"""
   sweep = routes.Sweep(
@@ -152,6 +161,9 @@ _OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
   ),
   "file": ("--plot-file", {"type": Path, "metavar": "PATH", "help": f"default: in {_PICTURES}"}),
   "shrink": ("--shrink", {"type": int, "default": 1, "help": "divide the sides by this"}),
+  "count": ("--count", {"type": int, "default": 330, "help": "random programs (%(default)s)"}),
+  "timings": ("--timings", {"type": Path, "metavar": "FILE", "help": "keeps them, for a refit"}),
+  "write": ("--write", {"action": "store_true", "help": "replace the shipped prices"}),
   "forms": ("--forms", {"type": _some_of(routes.FORMS), "metavar": ",".join(routes.FORMS)}),
   "longest": ("--longest", {"type": float, "default": 0.3, "help": "skip calls of more seconds"}),
 }
@@ -164,6 +176,7 @@ BENCHMARKS: dict[str, tuple[Callable[[Args, Machine], int | None], str]] = {
   "programs": (_programs, "names seconds plot file"),
   "libraries": (_libraries, "names seconds"),
   "regions": (_regions, _GRID),
+  "prices": (_prices, "count timings write"),
   "routes": (_routes, f"ops {_GRID} forms longest"),
   "distributed": (_distributed, "seconds shrink"),
 }

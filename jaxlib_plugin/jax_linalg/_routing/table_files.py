@@ -29,8 +29,12 @@ def shipped(name: str) -> Table:
   return Table.from_json(table)
 
 
+def shipped_name(machine: Machine) -> str:
+  return "cpu_avx512" if machine.architecture == "avx512" else machine.vendor
+
+
 def shipped_for(machine: Machine) -> Table:
-  return shipped("cpu_avx512" if machine.architecture == "avx512" else machine.vendor)
+  return shipped(shipped_name(machine))
 
 
 def tuned_path() -> Path:
