@@ -50,9 +50,12 @@ def test_an_empty_batch_and_empty_examples():
 
 
 def test_more_batch_axes_than_a_region_has():
-  f = lambda a, x: lax.fori_loop(
-    0, 2, lambda _, x: jnp.linalg.solve(a, advance(a, x)[..., None])[..., 0], x
-  )  # noqa: E731
+  def f(a, x):
+    def step(_, x):
+      return jnp.linalg.solve(a, advance(a, x)[..., None])[..., 0]
+
+    return lax.fori_loop(0, 2, step, x)
+
   assert_like_stock(f, definite(96, 2).reshape(2, 3, 2, 2, 2, 2, 2, 2), normal(2, 3, 2, 2, 2, 2, 2))
 
 

@@ -27,8 +27,8 @@ OPCODES, OPERATIONS, TYPES = 18, 67, 6
 GPU_KERNELS = (
   "cholesky cholesky_update det lu qr solve symmetrised_cholesky triangular_solve tridiagonal_solve"
 )
-CPU_KERNELS = f"""{GPU_KERNELS} eig eigh expm fft geqrf hessenberg householder_product irfft ormqr polar rfft
-  schur solve_banded solveh_banded sqrtm svd tridiagonal"""
+CPU_KERNELS = f"""{GPU_KERNELS} eig eigh expm fft geqrf hessenberg householder_product irfft
+  ormqr polar rfft schur solve_banded solveh_banded sqrtm svd tridiagonal"""
 OF_THE_C_LIBRARY = {6 * TYPES, 6 * TYPES + 1, *range(38 * TYPES, 64 * TYPES)}
 TERNARY, BINARY = (
   {1, 64, 65, 66},

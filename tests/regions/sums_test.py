@@ -9,7 +9,7 @@ from jax import lax
 from everyday_operands import advance, definite, normal, place_of
 from regions import assert_like_stock
 
-# Each takes a total, the batch and the step's own number, and gives the next total and what is stacked.
+# Each maps a total, the batch and the step's number to the next total and the value to stack.
 USES = {
   "accumulated": lambda total, x, t: (total - x.mean(0) / 3, None),
   "stacked twice": lambda total, x, t: (total, (x.sum(0),) * 2),

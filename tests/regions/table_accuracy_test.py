@@ -423,7 +423,7 @@ def test_formulas_and_what_transformations_make(dtype):
   }
   for name in "fma", "fmuladd":
     if hasattr(lax, name):
-      functions[name] = lambda x, f=getattr(lax, name): f(*x[:3])
+      functions[name] = lambda x, name=name: getattr(lax, name)(*x[:3])
   return Case(functions, [abs(drawn("int32", 5, 4)).astype(dtype) / 2 + 1], ulps=40)
 
 

@@ -28,7 +28,7 @@ def solve(equation, kind, *operands):
 
 
 def judged(equation, kind, operands, allowance=0, with_guesses=False):
-  """Yields each problem of a batch with its verdict. Guesses make a large batch quicker to judge."""
+  """Yields each problem of a batch with its verdict. Guesses make judging quicker."""
   judge = functools.partial(getattr(equation_checks, equation), kind, allowance=allowance)
   guesses = [None] * len(operands[0])
   if with_guesses and operands[0].dtype == np.float32:

@@ -1,8 +1,8 @@
 """Programs whose NaNs, infinities or signs XLA's simplifier changes, and relatives that it leaves.
 
-Each takes three vectors of length 3, and only its first result counts: a second one is there to give
-a value another use. A name that starts with `unbatched_` is rewritten only without `vmap`, and one
-that starts with `old_` only before JAX 0.12.2.
+Each takes three vectors of length 3, and only its first result counts: a second one is there to
+give a value another use. A name that starts with `unbatched_` is rewritten only without `vmap`, and
+one that starts with `old_` only before JAX 0.12.2.
 """
 
 import jax

@@ -140,7 +140,7 @@ def _print_table(tallies):
 
 
 def run(ops, options):
-  """Returns how many matrices fail. The options are the `count`, the `seed` and how many to `show`."""
+  """Returns how many matrices fail. The options are `count`, `seed` and how many to `show`."""
   tallies = {}
   for op in ops:
     start = time.monotonic()

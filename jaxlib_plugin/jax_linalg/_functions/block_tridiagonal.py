@@ -76,8 +76,9 @@ def _solve(dl: Array, d: Array, du: Array | None, b: Array, *, positive_definite
   transposed = (
     (lower.conj(), main.mT, upper.conj()) if du is None else (upper.mT, main.mT, lower.mT)
   )
+  diagonals = _diagonals(blocks[0], blocks[1], blocks[2], **form)
   x: Array = lax.custom_linear_solve(
-    functools.partial(_product, *_diagonals(*blocks, **form)),
+    functools.partial(_product, *diagonals),
     sides,
     lambda _, sides: solve(lower, main, upper, sides),
     lambda _, sides: solve(*transposed, sides),

@@ -41,10 +41,10 @@ class RoutedFunction:
   def name(self) -> str:
     return self.op if isinstance(self.op, str) else self.op.name
 
-  def __call__(self, *operands: Array, **params: bool) -> Sequence[Array]:
+  def __call__(self, *operands: Array, **params: float) -> Sequence[Array]:
     return (self._bind or self.plain)(*self.align(*operands), **params)
 
-  def _batch(self, operands: Sequence[Array], axes: Sequence[int | None], **params: bool) -> Any:
+  def _batch(self, operands: Sequence[Array], axes: Sequence[int | None], **params: float) -> Any:
     results = self(*mapped_axis_first(operands, axes), **params)
     return results, [0] * len(results)
 

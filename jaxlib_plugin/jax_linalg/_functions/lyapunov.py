@@ -18,8 +18,8 @@ def solve_continuous_lyapunov(a: ArrayLike, q: ArrayLike) -> Array:
   """Solves A X + X Aᴴ = Q, like `scipy.linalg.solve_continuous_lyapunov`.
 
   Both have the shape `(..., n, n)`, with batch axes that broadcast. A scalar is a 1×1 matrix.
-  It works in double precision, whatever the dtype. The result is NaN if no digit of it can be found,
-  as when some eigenvalues have λ + conj(μ) = 0.
+  It works in double precision, whatever the dtype. The result is NaN if no digit of it can be
+  found, as when some eigenvalues have λ + conj(μ) = 0.
 
   Example:
     >>> jax_linalg.solve_continuous_lyapunov(jnp.array([[-2.0]]), jnp.array([[-8.0]])).tolist()
@@ -58,8 +58,9 @@ def _checked(function: str, a: ArrayLike, q: ArrayLike) -> tuple[Array, Array]:
 def _lyapunov(a: Array, q: Array, *, discrete: bool) -> Array:
   dtype = arguments.result_dtype(a, q)
   a, q = with_one_batch([arguments.widen(x, dtype) for x in (a, q)], (2, 2))
-  options = {"discrete": discrete, "rounding": float(jnp.finfo(q.dtype).eps)}
-  find, derivative = (functools.partial(f, **options) for f in (_SOLVER, _derivative))
+  rounding = float(jnp.finfo(q.dtype).eps)
+  find = functools.partial(_SOLVER, discrete=discrete, rounding=rounding)
+  derivative = functools.partial(_derivative, discrete=discrete, rounding=rounding)
   return implicit.solution(find, derivative, a, q).astype(dtype)
 
 

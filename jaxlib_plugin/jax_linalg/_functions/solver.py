@@ -65,7 +65,7 @@ def solver(
 def only_if(
   loop: Loop[Any], is_needed: Array, compute: Callable[[], State], otherwise: State
 ) -> State:
-  """Like `lax.cond`. But `vmap` makes that always compute, and this only if some problem needs it."""
+  """Like `lax.cond`, but under `vmap` it still skips the work if no problem needs it."""
   result: State = loop(lambda _: is_needed, lambda _: compute(), otherwise, 1)
   return result
 

@@ -13,7 +13,7 @@ from jax._src import compiler
 from jax._src.interpreters import mlir
 from jax._src.lib.mlir import ir
 
-# The barrier hides which branch is taken, and the call's effect keeps the branch from being dropped.
+# The barrier hides which branch is taken, and the call's effect keeps XLA from dropping it.
 # XLA has a library for the transform, and so compiles nothing for it.
 _BALLAST = """
 !work = tensor<64xcomplex<f32>>
@@ -63,7 +63,9 @@ def _with_ballast(module: ir.Module) -> ir.Module:
   """A copy, since users may still look at the original."""
   with module.context:
     copy, ballast = ir.Module.parse(mlir.module_to_bytecode(module)), ir.Module.parse(_BALLAST)
-    first = ir.SymbolTable(copy.operation)["main"].entry_block.operations[0]
-    for operation in list(ballast.body.operations[0].entry_block.operations)[:-1]:
+    main: Any = ir.SymbolTable(copy.operation)["main"]
+    added: Any = ballast.body.operations[0]
+    first = main.entry_block.operations[0]
+    for operation in list(added.entry_block.operations)[:-1]:
       operation.move_before(first)
   return copy

@@ -61,7 +61,7 @@ def function_behind(equation: Equation, platform: str) -> Function | None:
     return None
   if name == "random_seed":
     return _seed if is_threefry_key(equation.outvars[0].aval.dtype) else None  # type: ignore[attr-defined]
-  if not is_threefry_key(equation.invars[0].aval.dtype):  # type: ignore[union-attr]
+  if not is_threefry_key(equation.invars[0].aval.dtype):  # type: ignore[attr-defined]
     return None
   if name == "random_gamma":
     return _gamma

@@ -126,12 +126,15 @@ def lower_for_each_device(
     function = jax.shard_map(
       lambda *x: tuple(local(*x)), mesh=mesh, in_specs=taken, out_specs=given, check_vma=False
     )
-  taken, given = (
-    [core.ShapedArray(x.shape, x.dtype) for x in map(core.physical_aval, side)]
-    for side in (ctx.avals_in, ctx.avals_out)
-  )
+  avals_in, avals_out = (list(map(_physical_type, x)) for x in (ctx.avals_in, ctx.avals_out))
   with without_mesh(), jax.enable_x64(True):
     results: Sequence[Any] = lower_fun(lambda *x: finish(*function(*x)))(
-      ctx.replace(avals_in=taken, avals_out=given), *operands
+      ctx.replace(avals_in=avals_in, avals_out=avals_out), *operands
     )
   return results
+
+
+def _physical_type(aval: Any) -> core.ShapedArray:
+  """The type without its sharding, and with random keys as their data."""
+  physical = core.physical_aval(aval)
+  return core.ShapedArray(physical.shape, physical.dtype)

@@ -50,7 +50,8 @@ def nodes_of(
 ) -> list[Node]:
   """The nodes that make `result = function(*operands, *settings)`, with the source line of `like`.
 
-  The function must be a plain one of `jax.lax`'s primitives, without a closure. Its traces are kept.
+  The function must be a plain one of `jax.lax`'s primitives. Its traces are cached, so it
+  must not be a closure.
   """
   types = tuple(expansions.plain_type(value.aval) for value in operands)
   x64 = jax.config.jax_enable_x64 or any(x.dtype in _WIDE_DTYPES for x in (*operands, result))
@@ -94,9 +95,10 @@ def identity(source: Value, result: Value, like: Node) -> Node:
 
 
 def equations_in(jaxpr: Any, steps_of_a_while: int) -> Iterator[tuple[Equation, int]]:
-  """Each `while` and each equation without a body, and how often it runs. It is much quicker than reading a graph.
+  """Yields each `while` and each equation without a body, with how often it runs.
 
-  A jaxpr that is called several times from within equally long loops is looked at once.
+  This is much quicker than reading a graph. A jaxpr that is called several times from within
+  equally long loops is looked at once.
   """
   pending, seen = [(open_jaxpr(jaxpr), 1)], set()
   while pending:

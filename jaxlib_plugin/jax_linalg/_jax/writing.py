@@ -8,7 +8,7 @@ from jax_linalg._jax.versions import open_jaxpr
 
 
 def write_graph(graph: Graph) -> Any:
-  """The jaxpr of a graph: the original one, unless some part of the graph is marked as rewritten."""
+  """The jaxpr of a graph. It is the original one if no part of the graph was rewritten."""
   if not has_changed(graph):
     return graph.jaxpr
   original = open_jaxpr(graph.jaxpr)

@@ -141,7 +141,7 @@ def _coverage(
 
 
 def _group_size(program: Program, allocation: Allocation, target: Target) -> int:
-  """It depends neither on threads nor on machine code, and so neither does the rounding of a sum."""
+  """The choice ignores threads and machine code, so that they never change a sum's rounding."""
   row_bytes = program.row_bytes
   if target.most_groups is None or not row_bytes:
     if row_bytes * program.batch > target.most_bytes_of_sums:

@@ -1,4 +1,4 @@
-"""Puts the region compiler just before lowering, where `vmap`, `grad` and dead code are done with."""
+"""Runs the region compiler just before lowering: after `vmap`, `grad` and dead code removal."""
 
 import functools
 from typing import Any

@@ -82,7 +82,7 @@ class Target:
     return True
 
   def scratch_bytes(self, words: np.ndarray) -> int:
-    """What one team or pack needs for a program. Raises `TooLarge` if the handler would refuse it."""
+    """What one team or pack needs for a program. Raises `TooLarge` if the handler refuses it."""
     try:
       return int(self.module.scratch_bytes(words.tolist()))
     except self.module.Refusal as refusal:

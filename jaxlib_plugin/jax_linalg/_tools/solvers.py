@@ -1,4 +1,4 @@
-"""The one catalogue of the solvers: a well-conditioned call of each, for cases, tests and benchmarks."""
+"""The catalogue of solvers: a well-conditioned call of each, for tests and benchmarks."""
 
 import functools
 from collections.abc import Callable, Sequence

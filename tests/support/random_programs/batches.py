@@ -48,17 +48,21 @@ def shared_work(scope):
 
 
 SUMS = options("""
-  {x}.sum(0) / {n}; {x}.mean(0); {x}.mean(); jnp.sum({x} ** 2) / {n}; {x}.mean(0) - 1; jnp.var({x}, 0)
-  jnp.tensordot({x}, jnp.cos({x}), (0, 0)) / {n}; jnp.sum({x} > 0, dtype={x}.dtype); {x}.reshape({n}, -1)[:, 0] @ {x}.reshape({n}, -1) / {n}
+  {x}.sum(0) / {n}; {x}.mean(0); {x}.mean(); jnp.sum({x} ** 2) / {n}; {x}.mean(0) - 1
+  jnp.var({x}, 0); jnp.tensordot({x}, jnp.cos({x}), (0, 0)) / {n}; jnp.sum({x} > 0, dtype={x}.dtype)
+  {x}.reshape({n}, -1)[:, 0] @ {x}.reshape({n}, -1) / {n}
 """)
 OTHER_SUMMARIES = options(
   "{x}.max(0); {x}[0]; jsp.special.logsumexp({x}, 0); jnp.tanh({x}).prod(0)"
 )
 ON_THE_BATCH = options("""
-  {x} - {x}.mean(0); nn.softmax({x}, 0); jnp.roll({x}, 1, 0); {x}[::-1]; jnp.cumsum({x}, 0) / {n}; {x}.at[0].set(1)
-  ({x}.T + jnp.arange({n}) / {n}).T.astype({x}.dtype); jnp.sin({x}.ravel()).reshape({x}.shape); {x}.reshape({n}, -1)
-  jnp.tanh({x}.reshape(2, -1, *{x}.shape[1:])).reshape({x}.shape); {x}[jnp.argsort({x}.reshape({n}, -1)[:, 0])]
-  {x} + random.uniform(random.key(0), {x}.shape, {x}.dtype); {x}[jnp.arange({n}), jnp.arange({n}) % {x}.shape[1]]
+  {x} - {x}.mean(0); nn.softmax({x}, 0); jnp.roll({x}, 1, 0); {x}[::-1]; jnp.cumsum({x}, 0) / {n}
+  {x}.at[0].set(1); ({x}.T + jnp.arange({n}) / {n}).T.astype({x}.dtype)
+  jnp.sin({x}.ravel()).reshape({x}.shape); {x}.reshape({n}, -1)
+  jnp.tanh({x}.reshape(2, -1, *{x}.shape[1:])).reshape({x}.shape)
+  {x}[jnp.argsort({x}.reshape({n}, -1)[:, 0])]
+  {x} + random.uniform(random.key(0), {x}.shape, {x}.dtype)
+  {x}[jnp.arange({n}), jnp.arange({n}) % {x}.shape[1]]
 """)
 
 
@@ -109,7 +113,8 @@ def _accumulator(scope):
   def update(body, total):
     term = body.fitted(summary(body), total.shape, total.dtype)
     texts = options(
-      "{x} + {y}; {x} + {y}; {x} - 0.1 * {y}; {y} / 3 + {x} + 1; 0.9 * {x} + {y}; jnp.maximum({x}, {y})"
+      "{x} + {y}; {x} + {y}; {x} - 0.1 * {y}; "
+      "{y} / 3 + {x} + 1; 0.9 * {x} + {y}; jnp.maximum({x}, {y})"
     )
     return body.let(body.pick(texts).format(x=total, y=term))
 

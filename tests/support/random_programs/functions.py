@@ -1,6 +1,6 @@
 """A program for each public function of JAX, which calls it beside and inside a batched solve.
 
-The arguments are found by trial, from the names of the parameters. `CALLS` has those that cannot be.
+The arguments are found by trial, from the names of the parameters. `CALLS` has the rest.
 """
 
 import dataclasses
@@ -75,27 +75,42 @@ _OPTIONAL = (
 CALLS = {
   call.split("(")[0].strip(): call
   for call in options("""
-  jnp.einsum('ij,j,k->ki', {m}, {z}, {x}); jnp.where({z} > 0, {x}, {y}); jnp.clip({z}, -0.5, {x}); jnp.block([[{m}, -{m}]])
-  jnp.meshgrid({x}, {z}); jnp.broadcast_arrays({x}, {m}); jnp.ix_({i}, {j}); jnp.atleast_1d({s}); jnp.atleast_2d({x})
-  jnp.atleast_3d({m}); jnp.piecewise({z}, [{z} > 0], [jnp.sin, 2.0]); jnp.repeat({z}, 2); jnp.choose({i}, {m}, mode='clip')
-  jnp.put({z}, {i}[0], {s}, inplace=False); jnp.place({z}, {z} > 0, {x}, inplace=False); jnp.fill_diagonal({m}, {z}, inplace=False)
-  jnp.put_along_axis({z}, {i}[:1], {s}, 0, inplace=False); jnp.ravel_multi_index(({i}, {j}), (4, 4), 'clip')
-  jnp.roots({w}, strip_zeros=False).sum(); jnp.polyfit({z}, {y}, 1); jnp.unpackbits({i}.astype('uint8')); jnp.linspace({s}, {w}, 5)
-  jnp.linalg.multi_dot([{m}, {m}, {z}]); jnp.linalg.tensorinv({m}, 1); jnp.interp({z}, jnp.sort({x}), {y}); jnp.histogram({z}, 3, (-1, 1))
-  jnp.searchsorted(jnp.sort({x}), {y}); jnp.digitize({y}, jnp.sort({x})); jnp.lexsort(({x}, {i})); jnp.vectorize(jnp.dot, signature='(n),(n)->()')({m}, {z})
-  jsp.linalg.cho_solve(jsp.linalg.cho_factor({m}), {z}); jsp.linalg.lu_solve(jsp.linalg.lu_factor({m}), {z}); jsp.linalg.block_diag({m}, {z})
-  jsp.linalg.eigh_tridiagonal({w}, {z}[1:], eigvals_only=True); jsp.ndimage.map_coordinates({m}, [3 * {x}, 3 * {y}], 1)
-  jsp.sparse.linalg.cg({m}, {z}, tol=0, maxiter=2); jsp.sparse.linalg.bicgstab({m}, {z}, tol=0, maxiter=1); jsp.sparse.linalg.gmres({m}, {z}, restart=2, maxiter=1)
-  jsp.stats.dirichlet.logpdf({x}[:3] / 3, {w}); jsp.stats.dirichlet.pdf({x}[:3] / 3, {w}); jsp.stats.gaussian_kde({z})({x})
-  jsp.optimize.minimize(lambda v: v @ {m} @ v - {z} @ v, {x}, method='BFGS', options=dict(maxiter=2)).x
+  jnp.einsum('ij,j,k->ki', {m}, {z}, {x}); jnp.where({z} > 0, {x}, {y}); jnp.clip({z}, -0.5, {x})
+  jnp.block([[{m}, -{m}]]); jnp.meshgrid({x}, {z}); jnp.broadcast_arrays({x}, {m})
+  jnp.ix_({i}, {j}); jnp.atleast_1d({s}); jnp.atleast_2d({x}); jnp.atleast_3d({m})
+  jnp.piecewise({z}, [{z} > 0], [jnp.sin, 2.0]); jnp.repeat({z}, 2)
+  jnp.choose({i}, {m}, mode='clip'); jnp.put({z}, {i}[0], {s}, inplace=False)
+  jnp.place({z}, {z} > 0, {x}, inplace=False); jnp.fill_diagonal({m}, {z}, inplace=False)
+  jnp.put_along_axis({z}, {i}[:1], {s}, 0, inplace=False)
+  jnp.ravel_multi_index(({i}, {j}), (4, 4), 'clip'); jnp.roots({w}, strip_zeros=False).sum()
+  jnp.polyfit({z}, {y}, 1); jnp.unpackbits({i}.astype('uint8')); jnp.linspace({s}, {w}, 5)
+  jnp.linalg.multi_dot([{m}, {m}, {z}]); jnp.linalg.tensorinv({m}, 1)
+  jnp.interp({z}, jnp.sort({x}), {y}); jnp.histogram({z}, 3, (-1, 1))
+  jnp.searchsorted(jnp.sort({x}), {y}); jnp.digitize({y}, jnp.sort({x})); jnp.lexsort(({x}, {i}))
+  jnp.vectorize(jnp.dot, signature='(n),(n)->()')({m}, {z})
+  jsp.linalg.cho_solve(jsp.linalg.cho_factor({m}), {z})
+  jsp.linalg.lu_solve(jsp.linalg.lu_factor({m}), {z}); jsp.linalg.block_diag({m}, {z})
+  jsp.linalg.eigh_tridiagonal({w}, {z}[1:], eigvals_only=True)
+  jsp.ndimage.map_coordinates({m}, [3 * {x}, 3 * {y}], 1)
+  jsp.sparse.linalg.cg({m}, {z}, tol=0, maxiter=2)
+  jsp.sparse.linalg.bicgstab({m}, {z}, tol=0, maxiter=1)
+  jsp.sparse.linalg.gmres({m}, {z}, restart=2, maxiter=1)
+  jsp.stats.dirichlet.logpdf({x}[:3] / 3, {w}); jsp.stats.dirichlet.pdf({x}[:3] / 3, {w})
+  jsp.stats.gaussian_kde({z})({x})
+  jsp.optimize.minimize(lambda v: v @ {m} @ v - {z} @ v, {x}, \
+    method='BFGS', options=dict(maxiter=2)).x
   jsp.interpolate.RegularGridInterpolator((jnp.arange(4.0),) * 2, {m})(3 * {x}.reshape(2, 2))
   jsp.spatial.transform.Rotation.from_quat({z}).apply({x}[:3])
   nn.one_hot({i}, 4); nn.dot_product_attention({m}[:, None], {m}[:, None] / 9, {m}[:, None])
-  random.key({i}[0]); random.PRNGKey({i}[0]); random.fold_in({key}, {i}[0]); random.wrap_key_data({i}[:2].astype('uint32'))
-  random.uniform({key}, (5,), 'float32').view('int32'); random.randint({key}, (5,), -3, 1000 + {i}[0]); random.bits({key}, (3,))
-  random.normal({key}, (5,)); random.categorical({key}, {z}, shape=(3,)); random.choice({key}, {z}, (2,), replace=False, p={x} / {x}.sum())
-  random.binomial({key}, 40 * {i}, {x}); random.poisson({key}, 9 * {w}); random.multinomial({key}, 9, {x} / {x}.sum())
-  random.truncated_normal({key}, -{x}, {w}); random.triangular({key}, -{x}, {y}, {w}); random.double_sided_maxwell({key}, {z}, {w})
+  random.key({i}[0]); random.PRNGKey({i}[0]); random.fold_in({key}, {i}[0])
+  random.wrap_key_data({i}[:2].astype('uint32'))
+  random.uniform({key}, (5,), 'float32').view('int32')
+  random.randint({key}, (5,), -3, 1000 + {i}[0]); random.bits({key}, (3,))
+  random.normal({key}, (5,)); random.categorical({key}, {z}, shape=(3,))
+  random.choice({key}, {z}, (2,), replace=False, p={x} / {x}.sum())
+  random.binomial({key}, 40 * {i}, {x}); random.poisson({key}, 9 * {w})
+  random.multinomial({key}, 9, {x} / {x}.sum()); random.truncated_normal({key}, -{x}, {w})
+  random.triangular({key}, -{x}, {y}, {w}); random.double_sided_maxwell({key}, {z}, {w})
   """)
 }
 _SPARSE = "sparse.{}.fromdense({{m}} * (jnp.abs({{m}}) > 0.3), nse=16)"
@@ -106,11 +121,18 @@ CALLS |= {
   for name, call in {
     "BCOO": f"{_COO} @ {{z}}",
     "BCSR": f"{_CSR} @ {{z}}",
-    "bcoo_broadcast_in_dim": f"sparse.bcoo_broadcast_in_dim({_COO}, shape=(2, 4, 4), broadcast_dimensions=(1, 2)).todense()",
+    "bcoo_broadcast_in_dim": (
+      f"sparse.bcoo_broadcast_in_dim({_COO}, shape=(2, 4, 4), broadcast_dimensions=(1, 2))"
+      ".todense()"
+    ),
     "bcoo_concatenate": f"sparse.bcoo_concatenate([{_COO}] * 2, dimension=1).todense()",
     "bcoo_dot_general": f"sparse.bcoo_dot_general({_COO}, {{m}}, {_ROWS})",
-    "bcoo_dot_general_sampled": f"sparse.bcoo_dot_general_sampled({{m}}, {{m}}, jnp.stack([{{i}}, {{j}}], 1), {_ROWS})",
-    "bcoo_dynamic_slice": f"sparse.bcoo_dynamic_slice({_COO}, ({{i}}[0], {{j}}[0]), (2, 2)).todense()",
+    "bcoo_dot_general_sampled": (
+      f"sparse.bcoo_dot_general_sampled({{m}}, {{m}}, jnp.stack([{{i}}, {{j}}], 1), {_ROWS})"
+    ),
+    "bcoo_dynamic_slice": (
+      f"sparse.bcoo_dynamic_slice({_COO}, ({{i}}[0], {{j}}[0]), (2, 2)).todense()"
+    ),
     "bcoo_extract": f"sparse.bcoo_extract({_COO}, 2 * {{m}})",
     "bcoo_gather": f"{_COO}[{{i}}].todense()",
     "bcoo_multiply_dense": f"sparse.bcoo_multiply_dense({_COO}, {{m}})",
@@ -118,12 +140,16 @@ CALLS |= {
     "bcoo_reduce_sum": f"sparse.bcoo_reduce_sum({_COO}, axes=(0,)).todense()",
     "bcoo_reshape": f"sparse.bcoo_reshape({_COO}, new_sizes=(2, 8)).todense()",
     "bcoo_rev": f"sparse.bcoo_rev({_COO}, (0,)).todense()",
-    "bcoo_slice": f"sparse.bcoo_slice({_COO}, start_indices=(1, 0), limit_indices=(3, 4)).todense()",
+    "bcoo_slice": (
+      f"sparse.bcoo_slice({_COO}, start_indices=(1, 0), limit_indices=(3, 4)).todense()"
+    ),
     "bcoo_sort_indices": f"sparse.bcoo_sort_indices({_COO}.T)",
     "bcoo_squeeze": f"sparse.bcoo_squeeze({_COO}[None], dimensions=(0,)).todense()",
     "bcoo_sum_duplicates": f"sparse.bcoo_sum_duplicates({_COO} + {_COO}.T, nse=16).todense()",
     "bcoo_transpose": f"sparse.bcoo_transpose({_COO}, permutation=(1, 0)).todense()",
-    "bcoo_update_layout": f"sparse.bcoo_update_layout({_COO}, n_batch=1, on_inefficient=None).todense()",
+    "bcoo_update_layout": (
+      f"sparse.bcoo_update_layout({_COO}, n_batch=1, on_inefficient=None).todense()"
+    ),
     "bcsr_concatenate": f"sparse.bcsr_concatenate([{_CSR}] * 2, dimension=0).todense()",
     "bcsr_dot_general": f"sparse.bcsr_dot_general({_CSR}, {{m}}, {_ROWS})",
     "bcsr_todense": f"sparse.bcsr_todense({_CSR})",

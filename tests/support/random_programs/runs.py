@@ -44,10 +44,9 @@ def check_values(seeds, show, *, is_sharded=False):
       failures += 1
       print(f"FAILED: seed {seed}: {type(outcome).__name__}: {outcome}", flush=True)
       if failures <= show:
-        print(
-          shrink(program, lambda x, kind=type(outcome): type(_outcome(x, is_sharded)) is kind),
-          flush=True,
-        )
+        kind = type(outcome)
+        smallest = shrink(program, lambda x, kind=kind: type(_outcome(x, is_sharded)) is kind)
+        print(smallest, flush=True)
     else:
       with_regions += bool(outcome)
     _report_progress(done, len(seeds), f"{with_regions} with regions, {failures} failed")
@@ -95,7 +94,8 @@ class Timing:
     return self.ratio < _SLOWEST_RATIO and self.ours - self.stock >= _LEAST_LOSS
 
   def __str__(self):
-    return f"{self.ratio:.2f} times stock's speed ({1e6 * self.ours:.0f} µs, stock {1e6 * self.stock:.0f} µs)"
+    times = f"{1e6 * self.ours:.0f} µs, stock {1e6 * self.stock:.0f} µs"
+    return f"{self.ratio:.2f} times stock's speed ({times})"
 
 
 def timed_in_turns(programs, args, seconds):

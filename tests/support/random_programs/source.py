@@ -12,7 +12,8 @@ import jax_linalg
 from random_programs.arguments import is_key
 
 IMPORTS = """\
-import jax, jax.numpy as jnp, jax.scipy as jsp, jax.scipy.optimize, jax.scipy.spatial.transform, jax_linalg
+import jax, jax.numpy as jnp, jax.scipy as jsp, jax.scipy.optimize, jax.scipy.spatial.transform
+import jax_linalg
 from jax import lax, nn, random, vmap
 from jax.experimental import sparse
 from random_programs.arguments import arrays_in, integers, keys, normal, truths

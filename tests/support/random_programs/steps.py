@@ -41,7 +41,8 @@ def mask(scope, shape):
     return scope.fresh(shape, np.dtype(bool))
   x = scope.shaped(shape)
   tests = options(
-    "{x} > 0.1; {x} <= -0.3; jnp.abs({x}) < 0.8; ({x} > -1) & ~({x} >= 0.7); ~jnp.isnan({x}) & ({x} < 1)"
+    "{x} > 0.1; {x} <= -0.3; jnp.abs({x}) < 0.8; "
+    "({x} > -1) & ~({x} >= 0.7); ~jnp.isnan({x}) & ({x} < 1)"
   )
   return scope.let(scope.pick(tests).format(x=x))
 
@@ -89,19 +90,24 @@ FUNCTIONS = options("""
   jnp.arcsin({unit}); jnp.arccos({unit}); jnp.arctan({x}); jnp.sinh({unit}); jnp.cosh({unit})
   jnp.arcsinh({x}); jnp.arctanh({unit}); jnp.arccosh(1 + {positive}); jnp.sin(300 * {x})
   jnp.sign({x}); jnp.floor(2.3 * {x}); jnp.ceil({x} + 0.37); jnp.round({x}, 1); jnp.trunc(1.7 * {x})
-  {x} % 0.7; {x} // 0.7; jnp.clip({x}, -0.5, 1); jnp.maximum({x}, 0); jnp.nan_to_num({x}, posinf=3, neginf=-3)
-  jnp.sinc({x}); jnp.deg2rad({x}); jnp.heaviside({x}, 0.5); jnp.polyval(jnp.array([0.3, -1, 0.5, 2], {x}.dtype), {unit})
+  {x} % 0.7; {x} // 0.7; jnp.clip({x}, -0.5, 1); jnp.maximum({x}, 0)
+  jnp.nan_to_num({x}, posinf=3, neginf=-3); jnp.sinc({x}); jnp.deg2rad({x}); jnp.heaviside({x}, 0.5)
+  jnp.polyval(jnp.array([0.3, -1, 0.5, 2], {x}.dtype), {unit})
   jnp.frexp({x})[0]; jnp.ldexp({x}, -1); lax.stop_gradient({x}) * {x}; jnp.i0({unit})
-  nn.relu({x}); nn.sigmoid({x}); nn.softplus({x}); nn.gelu({x}); nn.gelu({x}, False); nn.silu({x}); nn.elu({x})
-  nn.leaky_relu({x}); nn.log_sigmoid({x}); nn.hard_tanh({x}); nn.selu({x}); nn.mish({x}); nn.soft_sign({x})
+  nn.relu({x}); nn.sigmoid({x}); nn.softplus({x}); nn.gelu({x}); nn.gelu({x}, False); nn.silu({x})
+  nn.elu({x}); nn.leaky_relu({x}); nn.log_sigmoid({x}); nn.hard_tanh({x}); nn.selu({x})
+  nn.mish({x}); nn.soft_sign({x})
   jsp.special.erf({x}); jsp.special.erfc({x}); jsp.special.erfinv({unit}); jsp.special.ndtr({x})
-  jsp.special.gammaln(2.5 + {positive}); jsp.special.digamma(2 + {positive}); jsp.special.logit(0.5 + {unit} / 2)
-  jsp.special.entr({positive}); jsp.special.i1e({x}); jsp.special.log_ndtr({unit}); jsp.special.ndtri(0.5 + {unit} / 2)
-  jsp.stats.norm.logpdf({x}, 0.3, 2); jsp.stats.norm.cdf({x}); jsp.stats.cauchy.pdf({x}); jsp.stats.laplace.logpdf({x})
+  jsp.special.gammaln(2.5 + {positive}); jsp.special.digamma(2 + {positive})
+  jsp.special.logit(0.5 + {unit} / 2); jsp.special.entr({positive}); jsp.special.i1e({x})
+  jsp.special.log_ndtr({unit}); jsp.special.ndtri(0.5 + {unit} / 2)
+  jsp.stats.norm.logpdf({x}, 0.3, 2); jsp.stats.norm.cdf({x}); jsp.stats.cauchy.pdf({x})
+  jsp.stats.laplace.logpdf({x})
 """)
 AT_SPECIAL_VALUES = options("""
-  jnp.log({x}); jnp.sqrt({x}); 1 / {x}; jnp.exp({x}); jnp.log1p({x}); lax.rsqrt({x}); {x} * 0; {x} - {x}
-  jnp.arctan2({x}, -1); jnp.copysign(1, jnp.nan_to_num({x})); jnp.where(jnp.isfinite({x}), {x}, 0); {x} ** 0.5
+  jnp.log({x}); jnp.sqrt({x}); 1 / {x}; jnp.exp({x}); jnp.log1p({x}); lax.rsqrt({x}); {x} * 0
+  {x} - {x}; jnp.arctan2({x}, -1); jnp.copysign(1, jnp.nan_to_num({x}))
+  jnp.where(jnp.isfinite({x}), {x}, 0); {x} ** 0.5
 """)
 
 
@@ -115,9 +121,11 @@ def function(scope):
 
 ARITHMETIC = options("""
   {x} + {y}; {x} - {y}; {x} * {y}; {x} + 0.1 * {y}; 0.5 * {x} * {y} - {x}; {x} / (1 + {y} ** 2)
-  jnp.maximum({x}, {y}); jnp.minimum({x}, {y}); jnp.fmax({x}, {y}); jnp.hypot({x}, {y}); jnp.logaddexp({x}, {y})
+  jnp.maximum({x}, {y}); jnp.minimum({x}, {y}); jnp.fmax({x}, {y}); jnp.hypot({x}, {y})
+  jnp.logaddexp({x}, {y})
   jnp.arctan2({x}, {y}); (0.5 + jnp.abs({x})) ** jnp.tanh({y}); jnp.fmod({x}, 0.5 + jnp.abs({y}))
-  jnp.where({x} > {y}, {x}, 0.5 * {y}); jsp.special.xlogy({x}, 1 + {y} ** 2); jsp.stats.norm.logpdf({x}, {y})
+  jnp.where({x} > {y}, {x}, 0.5 * {y}); jsp.special.xlogy({x}, 1 + {y} ** 2)
+  jsp.stats.norm.logpdf({x}, {y})
 """)
 
 
@@ -128,7 +136,8 @@ def arithmetic(scope):
 
 
 MASKED = options("""
-  jnp.where({m}, {x}, {y}); jnp.where({m}, {x}, 0); {m} * {x}; {x} * {m} + {y} * ~{m}; jnp.sum({x}, where={m})
+  jnp.where({m}, {x}, {y}); jnp.where({m}, {x}, 0); {m} * {x}; {x} * {m} + {y} * ~{m}
+  jnp.sum({x}, where={m})
   jnp.where({m}, jnp.log(jnp.where({m}, 1 + {x} ** 2, 1)), {y}); {m}.astype({x}.dtype) - {x}
   jnp.max({x}, where={m}, initial=-2); {x} / (1 + {m}.sum()); jnp.where({m}.any(), {x}, {y})
   jnp.select([{m}, {x} > {y}], [{x}, -{x}], 0.5); lax.select({m}.all(), {x}, 2 * {x})
@@ -142,8 +151,9 @@ def masking(scope):
 
 
 ON_INTEGERS = options("""
-  {i} // 3 - {i} % 5; ({i} << 3 ^ {i} >> 1) & 15; lax.population_count({i}); jnp.abs({i} - 9) * -2; {i}.sum() % 7
-  jnp.clip({i}, 2, 5) ** 2; ({i}.astype('uint32') * jnp.uint32(2654435761)) >> 28; jnp.cumsum({i}.ravel()) % 9
+  {i} // 3 - {i} % 5; ({i} << 3 ^ {i} >> 1) & 15; lax.population_count({i}); jnp.abs({i} - 9) * -2
+  {i}.sum() % 7; jnp.clip({i}, 2, 5) ** 2; ({i}.astype('uint32') * jnp.uint32(2654435761)) >> 28
+  jnp.cumsum({i}.ravel()) % 9
 """)
 
 
@@ -163,10 +173,13 @@ def precision(scope):
 
 
 AWKWARD = options("""
-  lax.optimization_barrier({x}); lax.optimization_barrier({x}); (9 * jnp.tanh({x})).astype('int8').astype({x}.dtype) / 9
-  jnp.tanh({x}).astype('float16').astype({x}.dtype); lax.reduce_precision({x}, 8, 10); jnp.concatenate([{x}[:0], {x}])
-  {x}[:0].sum(0) + {x}; {x}[:0].T @ {x}[:0] + {x}.sum(); lax.scan(lambda c, y: (c + y, c), {x}[0], {x}[:0])[0]
-  lax.scan(lambda c, y: ((c[0] + y, c[1]), (c[1], y)), ({x}[0], {x}[:0]), {x}[:4])[0][0]; jnp.pad({x}[:0], 1) + {x}.sum()
+  lax.optimization_barrier({x}); lax.optimization_barrier({x})
+  (9 * jnp.tanh({x})).astype('int8').astype({x}.dtype) / 9
+  jnp.tanh({x}).astype('float16').astype({x}.dtype); lax.reduce_precision({x}, 8, 10)
+  jnp.concatenate([{x}[:0], {x}]); {x}[:0].sum(0) + {x}; {x}[:0].T @ {x}[:0] + {x}.sum()
+  lax.scan(lambda c, y: (c + y, c), {x}[0], {x}[:0])[0]
+  lax.scan(lambda c, y: ((c[0] + y, c[1]), (c[1], y)), ({x}[0], {x}[:0]), {x}[:4])[0][0]
+  jnp.pad({x}[:0], 1) + {x}.sum()
 """)
 
 
@@ -177,8 +190,9 @@ def awkward(scope):
 
 
 ON_COMPLEX_NUMBERS = options("""
-  {z} * {z}.conj() + {z}; jnp.exp({z}); 1 / (3 + {z}); jnp.sqrt(2 + {z}); jnp.log(3 + {z}); {z} ** 3; jnp.tanh({z})
-  {z}.sum(); jnp.fft.fft({z}); jnp.fft.ifft({z}); jnp.outer({z}, {z}) @ {z}.ravel(); jnp.cumprod({z}, -1); {z}[::-1] * 1j
+  {z} * {z}.conj() + {z}; jnp.exp({z}); 1 / (3 + {z}); jnp.sqrt(2 + {z}); jnp.log(3 + {z}); {z} ** 3
+  jnp.tanh({z}); {z}.sum(); jnp.fft.fft({z}); jnp.fft.ifft({z}); jnp.outer({z}, {z}) @ {z}.ravel()
+  jnp.cumprod({z}, -1); {z}[::-1] * 1j
   jnp.fft.rfft({z}.real); {z}.at[0].add({z}[-1]); jnp.where({z}.real > 0, {z}, 2j)
 """)
 
@@ -194,24 +208,32 @@ def complex_numbers(scope):
 
 
 REARRANGEMENTS = options("""
-  {x}.T; jnp.moveaxis({x}, {axis}, 0); jnp.flip({x}, {axis}); jnp.roll({x}, 1, {axis}); {x}.ravel(); {x}.T.ravel()
-  jnp.expand_dims({x}, {axis}); jnp.squeeze({x}); {x}.reshape(-1, {n}); {x}.reshape(2, -1); {x}[{skip}1:]; {x}[{skip}::2]
-  {x}[{skip}::-3]; {x}[{skip}0]; {x}[{skip}-1]; {x}[{skip}:3]; {x}[{skip}1:] - {x}[{skip}:-1]; jnp.repeat({x}, 2, {axis})
-  jnp.stack([{x}, -{x}], {axis}); jnp.concatenate([{x}, jnp.cos({x})], {axis}); jnp.tile({x}, 2); jnp.tril({x}); jnp.triu({x}, 1)
-  jnp.pad({x}, 1); jnp.pad({x}, (0, 2), 'edge'); jnp.pad({x}, 1, 'wrap'); jnp.diagonal({x}); jnp.diag({x}[:5]); jnp.trace({x})
-  tuple(jnp.array_split({x}, 2, {axis})); jnp.broadcast_to({x}, (3, *{x}.shape)); {x}.at[{skip}0].set(1); {x}.at[{skip}::2].multiply(-2)
-  {x} + lax.broadcasted_iota({x}.dtype, {x}.shape, {axis}) / {n}; {x}[{skip}jnp.array([0, -1, 0])]; jnp.append({x}, 1)
+  {x}.T; jnp.moveaxis({x}, {axis}, 0); jnp.flip({x}, {axis}); jnp.roll({x}, 1, {axis}); {x}.ravel()
+  {x}.T.ravel(); jnp.expand_dims({x}, {axis}); jnp.squeeze({x}); {x}.reshape(-1, {n})
+  {x}.reshape(2, -1); {x}[{skip}1:]; {x}[{skip}::2]; {x}[{skip}::-3]; {x}[{skip}0]; {x}[{skip}-1]
+  {x}[{skip}:3]; {x}[{skip}1:] - {x}[{skip}:-1]; jnp.repeat({x}, 2, {axis})
+  jnp.stack([{x}, -{x}], {axis}); jnp.concatenate([{x}, jnp.cos({x})], {axis}); jnp.tile({x}, 2)
+  jnp.tril({x}); jnp.triu({x}, 1); jnp.pad({x}, 1); jnp.pad({x}, (0, 2), 'edge')
+  jnp.pad({x}, 1, 'wrap'); jnp.diagonal({x}); jnp.diag({x}[:5]); jnp.trace({x})
+  tuple(jnp.array_split({x}, 2, {axis})); jnp.broadcast_to({x}, (3, *{x}.shape))
+  {x}.at[{skip}0].set(1); {x}.at[{skip}::2].multiply(-2)
+  {x} + lax.broadcasted_iota({x}.dtype, {x}.shape, {axis}) / {n}; {x}[{skip}jnp.array([0, -1, 0])]
+  jnp.append({x}, 1)
   lax.pad({x}, {x}.dtype.type(1), [(1, -1, 1)] * {x}.ndim); {x}.at[{skip}1:].add({x}[{skip}:-1])
 """)
 ALONG_AN_AXIS = options("""
-  {x}.sum({axis}); {x}.sum({axis}); {x}.mean({axis}); {x}.mean(); {x}.max({axis}); {x}.min(); jnp.tanh({x}).prod({axis})
-  {x} - {x}.mean({axis}, keepdims=True); jnp.var({x}, {axis}); jnp.sqrt(1 + ({x} ** 2).sum({axis})); jnp.nansum({x}, {axis})
-  {x} / (1 + jnp.linalg.norm({x}, axis={axis}, keepdims=True)); jnp.cumsum({x}, {axis}) / {n}; lax.cummax({x}, {axis})
-  jnp.cumprod(jnp.cos({x}), {axis}); lax.cumlogsumexp({x}, {axis}, reverse=True); nn.softmax({x}, {axis}); nn.log_softmax({x}, {axis})
-  jsp.special.logsumexp({x}, {axis}); nn.standardize({x}, {axis}, epsilon=1); jnp.sort({x}, {axis}); jnp.median({x}, {axis})
-  jnp.argmax({x}, {axis}); jnp.argmin({x}, {axis}); jnp.argsort({x}, {axis}); lax.top_k({x}, 1)[0]; jnp.diff({x}, axis={axis})
-  jnp.trapezoid({x}, axis={axis}) / {n}; ({x} > 0).sum({axis}); ({x} > 1).any({axis}); jnp.ptp({x}, {axis}); jnp.nanmax({x}, {axis})
-  lax.associative_scan(jnp.maximum, {x}[:9]); jnp.convolve({x}, {x}[:3], 'same'); nn.one_hot(jnp.argmax({x}), 4, dtype={x}.dtype)
+  {x}.sum({axis}); {x}.sum({axis}); {x}.mean({axis}); {x}.mean(); {x}.max({axis}); {x}.min()
+  jnp.tanh({x}).prod({axis}); {x} - {x}.mean({axis}, keepdims=True); jnp.var({x}, {axis})
+  jnp.sqrt(1 + ({x} ** 2).sum({axis})); jnp.nansum({x}, {axis})
+  {x} / (1 + jnp.linalg.norm({x}, axis={axis}, keepdims=True)); jnp.cumsum({x}, {axis}) / {n}
+  lax.cummax({x}, {axis}); jnp.cumprod(jnp.cos({x}), {axis})
+  lax.cumlogsumexp({x}, {axis}, reverse=True); nn.softmax({x}, {axis}); nn.log_softmax({x}, {axis})
+  jsp.special.logsumexp({x}, {axis}); nn.standardize({x}, {axis}, epsilon=1); jnp.sort({x}, {axis})
+  jnp.median({x}, {axis}); jnp.argmax({x}, {axis}); jnp.argmin({x}, {axis})
+  jnp.argsort({x}, {axis}); lax.top_k({x}, 1)[0]; jnp.diff({x}, axis={axis})
+  jnp.trapezoid({x}, axis={axis}) / {n}; ({x} > 0).sum({axis}); ({x} > 1).any({axis})
+  jnp.ptp({x}, {axis}); jnp.nanmax({x}, {axis}); lax.associative_scan(jnp.maximum, {x}[:9])
+  jnp.convolve({x}, {x}[:3], 'same'); nn.one_hot(jnp.argmax({x}), 4, dtype={x}.dtype)
 """)
 
 
@@ -351,14 +373,17 @@ def product(scope):
 
 
 ON_GENERAL_MATRICES = options("""
-  {n} * jnp.linalg.solve({a}, {b}); {n} * jnp.linalg.solve({a}, {b}); {n} * jnp.linalg.inv({a}); jnp.linalg.slogdet({a})[1] / {n}
-  jnp.linalg.det({a} / {n} / 2); jnp.linalg.svdvals({a}) / {n}; jnp.abs(jnp.linalg.qr({a})[1].diagonal()) / {n}
-  jsp.linalg.lu_solve(jsp.linalg.lu_factor({a}), {b}); jax_linalg.solve({a}, {b}); jsp.linalg.expm({a} / {n} / 9)
+  {n} * jnp.linalg.solve({a}, {b}); {n} * jnp.linalg.solve({a}, {b}); {n} * jnp.linalg.inv({a})
+  jnp.linalg.slogdet({a})[1] / {n}; jnp.linalg.det({a} / {n} / 2); jnp.linalg.svdvals({a}) / {n}
+  jnp.abs(jnp.linalg.qr({a})[1].diagonal()) / {n}
+  jsp.linalg.lu_solve(jsp.linalg.lu_factor({a}), {b}); jax_linalg.solve({a}, {b})
+  jsp.linalg.expm({a} / {n} / 9)
 """)
 ON_DEFINITE_MATRICES = options("""
-  jnp.linalg.cholesky({a}) / {n}; jsp.linalg.cho_solve(jsp.linalg.cho_factor({a}), {b}); jnp.linalg.eigvalsh({a}) / {n}
-  jsp.linalg.solve_triangular({a}, {b}, lower=True); jsp.linalg.solve_triangular({a}, {b}, trans='T')
-  jsp.linalg.solve({a}, {b}, assume_a='pos'); jsp.stats.multivariate_normal.logpdf({b}.T, {a}[0] / {n}, {a}) / {n}
+  jnp.linalg.cholesky({a}) / {n}; jsp.linalg.cho_solve(jsp.linalg.cho_factor({a}), {b})
+  jnp.linalg.eigvalsh({a}) / {n}; jsp.linalg.solve_triangular({a}, {b}, lower=True)
+  jsp.linalg.solve_triangular({a}, {b}, trans='T'); jsp.linalg.solve({a}, {b}, assume_a='pos')
+  jsp.stats.multivariate_normal.logpdf({b}.T, {a}[0] / {n}, {a}) / {n}
   jsp.sparse.linalg.cg({a}, {b}, tol=0, maxiter=2)[0]
 """)
 
@@ -379,11 +404,13 @@ def factorisation(scope):
 
 
 DRAWS = options("""
-  {x} + random.normal({key}, {shape}, {dtype}); {x} + random.normal({key}, {shape}, {dtype}) / 9; {x} * random.uniform({key}, {shape}, {dtype})
-  random.uniform({key}, {shape}, {dtype}, -1, 2); random.bernoulli({key}, nn.sigmoid({x})); random.randint({key}, {shape}, 0, 50)
-  random.categorical({key}, {x}); random.exponential({key}, {shape}, {dtype}) - {x}; random.gumbel({key}, {shape}, {dtype})
-  random.truncated_normal({key}, -1, 2, {shape}, {dtype}); random.laplace({key}, {shape}, {dtype}); random.permutation({key}, {x})
-  random.choice({key}, {x}); random.rademacher({key}, {shape}, {dtype}) * {x}; random.bits({key}, {shape}, 'uint32') >> 20
+  {x} + random.normal({key}, {shape}, {dtype}); {x} + random.normal({key}, {shape}, {dtype}) / 9
+  {x} * random.uniform({key}, {shape}, {dtype}); random.uniform({key}, {shape}, {dtype}, -1, 2)
+  random.bernoulli({key}, nn.sigmoid({x})); random.randint({key}, {shape}, 0, 50)
+  random.categorical({key}, {x}); random.exponential({key}, {shape}, {dtype}) - {x}
+  random.gumbel({key}, {shape}, {dtype}); random.truncated_normal({key}, -1, 2, {shape}, {dtype})
+  random.laplace({key}, {shape}, {dtype}); random.permutation({key}, {x}); random.choice({key}, {x})
+  random.rademacher({key}, {shape}, {dtype}) * {x}; random.bits({key}, {shape}, 'uint32') >> 20
   random.gamma({key}, 1.5 + jnp.tanh(jnp.nan_to_num({x})))
 """)
 

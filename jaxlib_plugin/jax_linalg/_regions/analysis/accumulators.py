@@ -72,7 +72,8 @@ class Accumulators:
   def _linear_part(self, carry: Carried) -> tuple[list[Value], set[Node]] | None:
     """The sums from which the terms come, and the nodes between, if those are all linear."""
     constants = self._batch.axes.constants
-    sums, nodes, pending = {}, set(), [carry.updated]
+    sums: dict[Value, None] = {}
+    nodes, pending = set(), [carry.updated]
     while pending:
       value = pending.pop()
       if self._batch.is_sum(value) and value in self._producers:

@@ -56,7 +56,7 @@ class Admission:
     return self._target.processor is not None and not self._switch(node, "machine_code")[0]
 
   def _switch(self, node: Node, name: str) -> tuple[str | None, bool]:
-    """Why an op or feature is off for the node, and whether it is forced. Most nodes share marks."""
+    """Why an op or feature is off for the node, and whether it is forced. Cached by marks."""
     if (key := (id(node.marks), name)) not in self._switches:
       marks = node.marks  # Keeping them keeps their id from being used again.
       self._switches[key] = marks, switches.reason_off(name, marks), switches.is_forced(name, marks)

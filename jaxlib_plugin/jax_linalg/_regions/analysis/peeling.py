@@ -13,7 +13,7 @@ from jax_linalg._regions.analysis.axes import DyingVote
 
 
 def peel(node: Node, dying: DyingVote) -> tuple[Node, Node]:
-  """The loop for as long as some example has the flag, and the loop from there on without the vote."""
+  """Returns two loops: one that runs while some example has the flag, and one without the vote."""
   loop, (vote, flag) = Loop.of(node), dying
   assert loop.test
   between = [carry.final.fresh() for carry in loop.carried]

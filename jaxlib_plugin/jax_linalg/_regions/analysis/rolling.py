@@ -96,7 +96,8 @@ class _Plan:
     """The length of each label along which the node could be taken step by step."""
     if node.bodies or writes_in_place(node) or node in self.batch.axes.local_votes:
       return {}
-    labels, lengths = self.batch.axes.labels[node], {}
+    labels = self.batch.axes.labels[node]
+    lengths: dict[Hashable, int] = {}
     for value, of_value in zip(node.values, labels, strict=True):
       sizes = zip(self.batch.shape_of(value), of_value, strict=False)
       lengths.update((label, size) for size, label in sizes if size > 1 and label is not None)

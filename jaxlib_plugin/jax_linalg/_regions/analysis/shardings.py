@@ -60,11 +60,11 @@ def shardings_of(graph: Graph, axes: Axes, annotations: Sequence[Annotation]) ->
   for value, _, layout in annotations:
     for axis, one in enumerate(axes.of(value)):
       if one is not None and (layout is None or layout[axis] is not None):
-        said[one].add(layout and layout[axis])
+        said[one].add(None if layout is None else layout[axis])
   for family in _families(graph, axes, [one for one in said if said[one] != {()}]):
     ways = set().union(*(said.get(one, ()) for one in family))
     for one in family:
-      if len(ways) == 1 and one in said and (way := min(ways)):
+      if len(ways) == 1 and one in said and (way := next(iter(ways))):
         shardings.named[one] = way
       if one not in shardings.named or axes.sizes[one] % shardings.parts_of(one):
         shardings.unsettled.add(one)

@@ -214,7 +214,7 @@ class _Fission:
     return self._parts.get(value) is Part.SHARED
 
   def _needed(self, outputs: Sequence[Value], stop: Callable[[Value], bool]) -> dict[Value, None]:
-    """The values on which the outputs depend, also through later steps, without looking past some."""
+    """The values that the outputs need, in any step. The search ends at values that `stop`."""
     sources: dict[Value, Sequence[Value]] = {x.current: [x.updated] for x in self._loop.carried}
     sources |= {value: node.inputs for node in self._loop.nodes for value in node.outputs}
     needed, pending = dict.fromkeys(outputs), list(outputs)

@@ -83,13 +83,16 @@ def counts_of_transfer(value: Value, entries: int, batch: Batch) -> Counts:
 def counts_of_program(
   program: Program, allocation: Allocation, lanes: int, generated: Collection[ir.Instruction]
 ) -> Counts:
-  """For the whole batch, but without clearing rows of sums. `generated` are the instructions that are machine code."""
+  """The counts for the whole batch, except for clearing the rows of sums.
+
+  `generated` holds the instructions that become machine code.
+  """
   counter = _Counter(program, lanes, generated, allocation.without_code)
   counts, scratch_bytes = (
     counter.of_body(program.instructions, bool(generated)),
     allocation.size * counter.cell_bytes,
   )
-  whole = {
+  whole: Counts = {
     "region": 1,
     "buffer": len(program.operands()) + len(program.results),
     "constant": len(allocation.constants),
@@ -99,7 +102,7 @@ def counts_of_program(
 
 
 def counts_of_instruction(x: ir.Instruction, examples: int, is_generated: bool) -> Counts:
-  """For one pack of so many examples. For a loop or a branch, those of one pass without its body."""
+  """The counts for one pack. Those of a loop or a branch are for one pass, without its body."""
   operation = "generated operation" if is_generated else "interpreted operation"
   counts: Counts = {} if is_generated else {"instruction": 1}
   match x:
@@ -163,7 +166,7 @@ def _counts_of_transfer(
   x: ir.Read | ir.Write, buffer: ir.Buffer, examples: int, is_generated: bool
 ) -> Counts:
   count = len(x.positions.offsets)
-  runs = 1 + np.count_nonzero(abs(np.diff(x.positions.offsets)) != 1)
+  runs = 1 + int(np.count_nonzero(abs(np.diff(x.positions.offsets)) != 1))
   if not (is_store(x) if isinstance(x, ir.Write) else x.positions.moves_as_one):
     if is_generated and isinstance(x, ir.Read):  # It fetches a row at a time.
       return {
@@ -174,7 +177,7 @@ def _counts_of_transfer(
   if buffer.sums != "none":
     return {"vector transfer": 4 * count}
   is_far = any(buffer.strides) and buffer.size * buffer.dtype.itemsize > CACHED_BYTES
-  beyond = {"region byte beyond cache": count * examples * buffer.dtype.itemsize * is_far}
+  beyond: Counts = {"region byte beyond cache": count * examples * buffer.dtype.itemsize * is_far}
   if not any(buffer.strides) or buffer.strides[-1] <= 1:
     return beyond | {"vector transfer": count}
   return beyond | {"interleaved number": count * examples, "interleaved run": runs * examples}

@@ -59,7 +59,7 @@ class XlaWork:
     return total_of(parts)
 
   def add(self, nodes: Sequence[Node], outputs: Iterable[Value]) -> None:
-    """Counts the nodes of one graph, and of their bodies. Those that are known keep their counts."""
+    """Counts the nodes of a graph and of their bodies. A node is never counted again."""
     new = [node for node in nodes if node not in self.own]
     root_of = self._fusions(new, outputs)
     mixed = {root for node, root in root_of.items() if self._moves_entries(node)}

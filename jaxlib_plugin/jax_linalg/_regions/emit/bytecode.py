@@ -133,7 +133,8 @@ class _Writer:
     self._length = 0
 
   def _emit(self, name: str, *tails: Any, **fields: Any) -> None:
-    for piece in record(name, **fields), *map(np.ravel, tails):
+    pieces: list[Any] = [record(name, **fields), *map(np.ravel, tails)]
+    for piece in pieces:
       self.pieces.append(piece)
       self._length += len(piece)
 
@@ -325,7 +326,8 @@ def cells_needed(x: ir.Instruction, step: int | None) -> Cells:
   if isinstance(x, ir.Read) and _follows(x.positions, step):
     return ir.NO_CELLS
   if isinstance(x, ir.Write) and _follows(x.positions, step):
-    if is_store(x) if isinstance(x.array, ir.Buffer) else _is_put(x, step):
+    needs_no_index = is_store(x) if isinstance(x.array, ir.Buffer) else _is_put(x, step)
+    if needs_no_index:
       return x.cells
   return ir.all_cells_read([x])
 

@@ -104,8 +104,8 @@ class Builder:
     if operation == "subtract":
       return [(y == 0, x)]
     if operation in ("add", "xor"):
-      neutral = self.cells.constants(np.array(-0.0).astype(dtype))
-      return [(y == neutral, x), (x == neutral, y)]
+      zero = self.cells.constants(np.array(-0.0).astype(dtype))
+      return [(y == zero, x), (x == zero, y)]
     neutral, decisive = (true, 0) if operation == "and" else (0, true)
     return [(y == neutral, x), (x == neutral, y), ((x == decisive) | (y == decisive), decisive)]
 

@@ -136,7 +136,7 @@ def copied(x: Operand) -> View:
 
 
 def plain(x: Operand) -> View:
-  """The array as a plain view, which can be indexed along any axis. It is copied only if need be."""
+  """The array as a plain view, which can be indexed along any axis. Copies only if it must."""
   view: View | None = x if isinstance(x, View) else None
   for axis in range(len(x.shape)):
     view = view and view.strided_along(axis)

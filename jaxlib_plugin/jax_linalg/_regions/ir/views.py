@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 import math
 import operator
 from collections.abc import Mapping, Sequence
@@ -32,7 +33,7 @@ MOST_ENTRIES_IN_CELLS = 4096
 class Shift(NamedTuple):
   """It moves a view by stride × index, where 0 ≤ index < limit."""
 
-  index: Symbols  # Of int32. It broadcasts to the shape of the view.
+  indices: Symbols  # Of int32. It broadcasts to the shape of the view.
   stride: int
   limit: int
   is_uniform: bool  # Whether all examples have the same index.
@@ -175,8 +176,7 @@ class View:
         (after if surplus > 0 else before).append((new if surplus > 0 else old).pop(0))
       in_table = {self.table.shape[axis] > 1 for axis in before}
       runs_on = (
-        self.strides[i] == self.strides[j] * self.shape[j]
-        for i, j in zip(before, before[1:], strict=False)
+        self.strides[i] == self.strides[j] * self.shape[j] for i, j in itertools.pairwise(before)
       )
       if len(in_table) > 1 or not all(runs_on):
         return None
@@ -222,8 +222,8 @@ class View:
       strides[other] += self.strides[axis]
     table, shifts = self.table.reshape(*[1] * len(shape), -1), list(self.shifts)
     for axis, start in starts.items():
-      if start.index.is_constant:
-        table = table + start.index.values().astype(np.int64)[..., None] * self.strides[axis]
+      if start.indices.is_constant:
+        table = table + start.indices.values().astype(np.int64)[..., None] * self.strides[axis]
       elif self.strides[axis] and start.limit > 1:
         shifts.append(start._replace(stride=self.strides[axis]))
     return self.replace(
@@ -232,7 +232,7 @@ class View:
 
   def entry(self, index: Sequence[int]) -> "View":
     """One entry of some windows, as a scalar."""
-    shifts = (x._replace(index=x.index.broadcast_to(self.shape)[index]) for x in self.shifts)
+    shifts = (x._replace(indices=x.indices.broadcast_to(self.shape)[index]) for x in self.shifts)
     return self.replace(
       shape=(), table=self.offsets()[tuple(index)], strides=(), shifts=tuple(shifts)
     )
@@ -303,9 +303,9 @@ class View:
     indices = Symbols(
       self.builder, 0 if positions.is_static else positions.indices.reshape(shape), INT32
     )
-    indices = where(mask[..., None], indices, OUT_OF_RANGE).broadcast_to(shape).entries.ravel()
+    masked = where(mask[..., None], indices, OUT_OF_RANGE).broadcast_to(shape).entries.ravel()
     stride = positions.stride or 1
-    return Positions(positions.offsets, indices, stride, positions.limit, False, may_drop=True)
+    return Positions(positions.offsets, masked, stride, positions.limit, False, may_drop=True)
 
 
 Operand = Symbols | View

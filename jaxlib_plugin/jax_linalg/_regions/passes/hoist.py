@@ -21,7 +21,8 @@ def hoist(program: Program) -> Program:
   def hoist_from(loop: ir.Loop) -> list[ir.Instruction]:
     arrays = {x.array for x in ir.walk(loop.body) if isinstance(x, ir.Write | ir.Allocate)}
     changes[loop.results] = changes[loop.step] = True
-    before, body = [], []
+    before: list[ir.Instruction] = []
+    body: list[ir.Instruction] = []
     for x in loop.body:
       is_invariant = isinstance(x, _ONLY_COMPUTES) and not (
         any(changes[cells].any() for cells in x.cells_read())

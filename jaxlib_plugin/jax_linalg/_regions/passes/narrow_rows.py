@@ -19,11 +19,10 @@ def narrow_rows(program: Program) -> Program:
   narrowed: dict[ir.Array, tuple[ir.Scratch, np.ndarray]] = {}  # With the columns that it keeps.
   for write in ir.walk(program.instructions):
     if isinstance(write, ir.Write) and isinstance(array := write.array, ir.Scratch):
-      if len(columns := write.positions.offsets) < array.width:
-        narrowed[array] = (
-          ir.Scratch(array.size // array.width * len(columns), len(columns)),
-          columns,
-        )
+      columns = write.positions.offsets
+      if len(columns) < array.width:
+        rows = array.size // array.width
+        narrowed[array] = ir.Scratch(rows * len(columns), len(columns)), columns
 
   def change(x: ir.Instruction) -> ir.Instruction:
     if not isinstance(x, ir.Allocate | ir.Read | ir.Write) or x.array not in narrowed:

@@ -37,7 +37,7 @@ class Uses:
 
   @functools.cached_property
   def _reads(self) -> tuple[Cells, np.ndarray]:
-    """Every mention of a cell, in ascending order, and the number of the instruction that has it."""
+    """The cells mentioned, in ascending order, and the number of each mention's instruction."""
     reads = [
       (i, np.ravel(x)) for i, user in enumerate(self._instructions) for x in user.cells_read()
     ]

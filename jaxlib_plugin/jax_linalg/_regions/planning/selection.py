@@ -107,7 +107,7 @@ class _Selection:
 
 
 def _entries_moved(node: Node, value: Value, batch: Batch) -> int:
-  """Of an operand or a result. What is picked from a table or added to one counts as the node's work."""
+  """The entries moved for an operand or a result. Indexing a table counts as work instead."""
   is_indexed = batch.axes.rules[node].kind is Kind.INDEXES
   if is_indexed and value is node.inputs[0] and not writes_in_place(node):
     return 0

@@ -74,7 +74,10 @@ class Stretches:
         ready[value] = Slot(slot.stage + 1) if rank and self._batches[rank].is_sum(value) else slot
 
   def _separate_parts(self) -> None:
-    """A connected part of a slot waits for its readers if it can, and shares a stretch if it is small."""
+    """Splits slots into their connected parts.
+
+    A part waits for its readers if it can, and shares a stretch with others if it is small.
+    """
     readers: dict[Value, list[Node | None]] = collections.defaultdict(list)
     for value, reader in (
       *((x, None) for x in self._outputs),
@@ -117,7 +120,10 @@ class Stretches:
     return list({id(part): part for part in part_of.values()}.values())
 
   def without(self, dropped: Collection[Slot]) -> tuple[dict[Slot, Stretch], list[Node]]:
-    """The stretch of each slot that is not dropped, and the other nodes. Floating ones may be in several."""
+    """The stretch of each slot that is not dropped, and the nodes that are left to XLA.
+
+    A floating node may be in several stretches.
+    """
     wanted_in: dict[Value, set[Slot | None]] = collections.defaultdict(set)  # None stands for XLA.
     for value in self._outputs:
       wanted_in[value].add(None)

@@ -1,7 +1,8 @@
 """Evaluates a graph on symbols, to prove that two values are always equal.
 
 It borrows the translator, which folds constants and gives equal work the same cells. So equal cells
-hold equal values. The result of a node that is not followed gets new cells, which stand for anything.
+hold equal values. The result of a node that is not followed gets new cells, which stand for any
+value.
 """
 
 import math
@@ -52,7 +53,7 @@ class Evaluation:
   def values_in(
     self, graph: Graph, values: Sequence[Value], operands: Sequence[Operand] | None = None
   ) -> list[Operand]:
-    """Without operands, the graph's inputs may be anything, and only its last steps are followed."""
+    """Without operands, the inputs may be anything, and only the last steps are followed."""
     for value, x in zip(graph.inputs, operands or (), strict=False):
       self._translator.hold(value, x)
     for node in self._nodes_behind(graph, values, math.inf if operands else _MOST_STEPS_BACK):

@@ -7,9 +7,9 @@ pack may leave once none of its own examples wants to go on, if it is proved tha
 1. a pass changes nothing that is read later for an example whose flag is clear, nor sets the flag;
 2. the flag is set only while the example wants to go on, at first and after each pass.
 
-A vote within the body *dies* if it asks for a carried flag that is never set again once it is clear,
-as "is this some example's first step?" does. XLA can then run the loop until that vote fails, and a
-region the rest.
+A vote within the body *dies* if it asks for a carried flag that is never set again once it is
+clear, as "is this some example's first step?" does. XLA can then run the loop until that vote
+fails, and a region the rest.
 """
 
 import contextlib

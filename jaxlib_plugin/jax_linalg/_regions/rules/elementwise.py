@@ -110,8 +110,9 @@ elementwise("is_finite", "f", Symbols.is_finite, operations=2)
 
 def _asks_for_a_tolerance(node: Node) -> str | None:
   accuracy = node.params.get("accuracy")
-  is_met = accuracy is None or isinstance(accuracy, jax.lax.AccuracyMode)
-  return None if is_met or accuracy.ulps >= 2 else "it asks for more accuracy than regions promise"
+  if accuracy is None or isinstance(accuracy, jax.lax.AccuracyMode) or accuracy.ulps >= 2:
+    return None
+  return "it asks for more accuracy than regions promise"
 
 
 def _enter_function(

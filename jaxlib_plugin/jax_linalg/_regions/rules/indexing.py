@@ -1,6 +1,7 @@
 """Gathers, scatters and dynamic slices. Each costs what it touches, whatever its operand's size."""
 
 import dataclasses
+import math
 import operator
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
@@ -60,7 +61,7 @@ class Windows:
 
   @property
   def are_static(self) -> bool:
-    return all(start.index.is_constant or start.limit == 1 for start in self.starts.values())
+    return all(start.indices.is_constant or start.limit == 1 for start in self.starts.values())
 
   def of(self, view: View) -> View:
     return view.windows(self.shape, self.axis_of, self.starts)
@@ -70,7 +71,7 @@ class Windows:
     return self.of(View.of_array(x.builder, Buffer(INT32, x.size, (), False), INT32, x.shape))
 
   def gather(self, x: Operand) -> Symbols:
-    is_read_in_full = x.size <= min(4 * np.prod(self.shape), MOST_ENTRIES_IN_CELLS)
+    is_read_in_full = x.size <= min(4 * math.prod(self.shape), MOST_ENTRIES_IN_CELLS)
     if isinstance(x, View) and is_read_in_full and _is_per_example_buffer(x):
       x = x.read()  # Interleaving all of it is quicker than fetching lane by lane.
     if isinstance(x, Symbols) and self.are_static:
@@ -104,7 +105,7 @@ class Windows:
       entry.write(combine(entry.read(), updates[index]), only_if=mask[index])
 
   def _selects_needed(self, updates: Symbols) -> int:
-    varying = (start.limit for start in self.starts.values() if not start.index.is_constant)
+    varying = (start.limit for start in self.starts.values() if not start.indices.is_constant)
     return updates.size * int(np.prod(list(varying)))
 
   def _scatter_by_selects(self, x: Symbols, updates: Symbols, combine: Combine | None) -> Symbols:
@@ -201,7 +202,8 @@ def _cannot_index(node: Node) -> str | None:
   mode = node.params.get("mode")
   if mode is not None and mode.name not in ("CLIP", "FILL_OR_DROP", "PROMISE_IN_BOUNDS"):
     return f"regions do not support its mode {mode.name}"
-  if node.name == "gather" and node.inputs[0].dtype is KEY and mode.name == "FILL_OR_DROP":
+  may_fill = mode is not None and mode.name == "FILL_OR_DROP"
+  if node.name == "gather" and node.inputs[0].dtype is KEY and may_fill:
     return "it may fill in random keys"
   if node.name == "scatter" and node.params["update_jaxpr"] is not None:
     return "it applies a function"

@@ -89,7 +89,8 @@ def _with_a_mask(node: Node, forms: Forms) -> Formula | None:
     [axis for axis in (*batch[i], *summed[i]) if x.shape[axis] > 1]
     for i, x in enumerate(node.inputs)
   ]
-  is_alike = np.array_equal(*map(np.argsort, orders)) and len({x.dtype for x in node.values}) == 1
+  left, right = map(np.argsort, orders)
+  is_alike = np.array_equal(left, right) and len({x.dtype for x in node.values}) == 1
   if not is_alike or any(
     x.size != math.prod(x.shape[i] for i in order)
     for x, order in zip(node.inputs, orders, strict=True)

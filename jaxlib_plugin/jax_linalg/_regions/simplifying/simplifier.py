@@ -73,7 +73,7 @@ def _is_plain(node: Node) -> bool:
 
 
 def _without_narrow_integers(node: Node, forms: Forms) -> Formula | None:
-  """Regions have no integers of 8 or 16 bits, which `jnp.bitwise_count`, for one, passes through."""
+  """Regions have no integers of 8 or 16 bits, but functions like `jnp.bitwise_count` use them."""
   (narrow,), (result,) = node.inputs, node.outputs
   if narrow.dtype not in _NARROW_INTEGERS or not (
     first := forms.made_by(narrow, "convert_element_type")

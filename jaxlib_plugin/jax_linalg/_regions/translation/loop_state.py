@@ -115,7 +115,8 @@ class Stacks:
 
   def direct_sums(self, loop: LoopBuilder, totalled: Sequence[tuple[Value, Value]]) -> None:
     """Has the body add its sums over the batch straight to the results of the region."""
-    translator, sinks = self._translator, collections.defaultdict(list)
+    translator = self._translator
+    sinks: dict[Value, list[View]] = collections.defaultdict(list)
     for i, (outer, inner) in enumerate(self._results):
       if translator.batch.is_sum(outer):
         sinks[inner] += (self._step_of(sink, i, loop) for sink in translator.sinks_of(outer))

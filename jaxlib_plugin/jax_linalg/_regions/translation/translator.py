@@ -45,7 +45,9 @@ def translate(stretch: Stretch) -> Translated:
 
 
 class Translator:
-  """It holds one example's share of each value, as cells or as a view. See `rules.rule.Translation`.
+  """Holds one example's share of each value, as cells or as a view.
+
+  Rules see it as a `rules.rule.Translation`.
 
   Attributes:
     active: within a loop that examples leave one by one, a mask of those that are still in it.

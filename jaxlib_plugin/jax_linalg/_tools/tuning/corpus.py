@@ -67,9 +67,9 @@ _ON_VECTORS: list[Callable[[Array, Example], Array]] = [
   lambda x, e: x + e.table[_index(x, len(e.table))],
   lambda x, e: x.at[_index(x[0], len(x))].add(0.1),
   lambda x, e: 0.5 * x + 0.2 * (jnp.pad(x, 1)[2:] + jnp.pad(x, 1)[:-2]),
-  lambda x, e: lax.linalg.tridiagonal_solve(
-    *(x * x * k + (k == 2) for k in (-0.1, 2, -0.1)), x[:, None]
-  )[:, 0],
+  lambda x, e: lax.linalg.tridiagonal_solve(x * x * -0.1, x * x * 2 + 1, x * x * -0.1, x[:, None])[
+    :, 0
+  ],
   _by_component,
   _draw(jax.random.uniform),
   _draw(jax.random.normal),

@@ -75,7 +75,7 @@ class Arithmetic:
   def apply_to_entries(
     self, operation: str, dtype: np.dtype, width: int, operands: Sequence[Sequence[Lanes]]
   ) -> list[Lanes]:
-    """A function of up to `width` entries of a lone example, which it puts in the lanes of one vector."""
+    """Applies a function to up to `width` entries of a lone example at once, in one vector."""
     writer, kind = self._writer, kind_of(dtype)
     numbers = [[writer.cast(x, kind).text for x in entries] for entries in operands]
     with writer.widened(width):
@@ -105,14 +105,19 @@ class Arithmetic:
     )
 
   def sum(self, dtype: np.dtype, factors: int, *operands: Lanes) -> Lanes:
-    """In two chains, as kernels/regions/cpu/simd/arithmetic.h adds. Each term has one or two factors."""
+    """Adds terms of one or two factors, in two chains like kernels/regions/cpu/simd/arithmetic.h.
+
+    The same order of additions gives the same bits.
+    """
     writer = self._writer
     operands = tuple(writer.cast(x, kind_of(dtype)) for x in operands)
     chains = [writer.number(0.0, dtype), writer.number(-0.0, dtype)]
     for i in range(len(operands) // factors):
       term, chain = operands[factors * i :][:factors], chains[i % 2]
       chains[i % 2] = (
-        self.multiply_add(*term, chain) if factors == 2 else writer.binary("fadd", chain, *term)
+        self.multiply_add(term[0], term[1], chain)
+        if factors == 2
+        else writer.binary("fadd", chain, *term)
       )
     return writer.binary("fadd", *chains)
 

@@ -42,7 +42,7 @@ class Examples:
     if key not in self._known:
       with self._writer.writing_to(self._start):
         self._known[key] = compute()
-    return self._known[key]  # type: ignore[no-any-return]
+    return self._known[key]
 
   def on_stack(self, size: int) -> str:
     """The address of so many bytes."""

@@ -34,14 +34,16 @@ def module_text(
   schedule: Schedule,
   coverage: Coverage,
 ) -> str:
-  processor, declarations = coverage.processor, {}  # type: Processor, dict[str, str]
+  processor = coverage.processor
+  declarations: dict[str, str] = {}
   writer = Writer(coverage.lanes, declarations)
   stack = writer.lines
   starts = {
     x: writer.load("ptr", writer.offset("%buffers", i, 8), 8)
     for i, x in enumerate(bytecode.buffers)
   }
-  blocks = [stack, (head := [])]  # type: list[list[str]]
+  head: list[str] = []
+  blocks = [stack, head]
   writer.lines = head
   packs = Cycle(writer)
   first = packs.carry("i64", "%begin")
@@ -75,7 +77,8 @@ def module_text(
 def _whole_function(name: str, tape: tapes.Tape, count: int, writer: Writer) -> list[str]:
   operands = [Lanes(f"%x{i}", tape.kind) for i in range(count)]
   (result,) = tapes.replay(writer, tape, operands)
-  head = f"define internal {writer.types[tape.kind]} @{name}({', '.join(map(writer.typed, operands))}) #0 {{"
+  parameters = ", ".join(map(writer.typed, operands))
+  head = f"define internal {writer.types[tape.kind]} @{name}({parameters}) #0 {{"
   return [head, "entry:", *writer.lines, f"ret {writer.typed(result)}", "}"]
 
 
@@ -265,7 +268,8 @@ class _Generator:
         -1 if loop.reverse else 1,
       )
     numbers = writer.emit(f"trunc i64 {examples.count} to i32"), begin, end, step, to_next
-    arguments = f"ptr %invocation, ptr %scratch, i64 {examples.first}, {', '.join(f'i32 {x}' for x in numbers)}"
+    typed_numbers = ", ".join(f"i32 {x}" for x in numbers)
+    arguments = f"ptr %invocation, ptr %scratch, i64 {examples.first}, {typed_numbers}"
     writer.lines.append(f"call void %interpret({arguments})")
 
   def _hand_over(self, sources: ir.Cells, targets: ir.Cells, span: Span) -> None:

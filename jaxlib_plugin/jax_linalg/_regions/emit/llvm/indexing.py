@@ -13,7 +13,7 @@ from jax_linalg._regions.ir import instructions as ir
 
 
 def by_index(positions: ir.Positions) -> Iterator[tuple[int | None, np.ndarray]]:
-  """The cell of each index, or None if there is none, and the numbers of the places that it moves."""
+  """Groups positions by their index: yields its cell (None if static) and their numbers."""
   if positions.is_static:
     yield None, np.arange(len(positions.offsets))
     return
@@ -194,9 +194,8 @@ class Indexing:
         if kind == "i8":
           value = writer.emit(f"trunc i32 {writer.emit(f'and i32 {value}, 1')} to i8")
         if x.adds:
-          value = writer.emit(
-            f"{'fadd' if x.dtype.kind == 'f' else 'add'} {kind} {writer.load(kind, address, size)}, {value}"
-          )
+          add = "fadd" if x.dtype.kind == "f" else "add"
+          value = writer.emit(f"{add} {kind} {writer.load(kind, address, size)}, {value}")
         for copy in range(self._scratch.lane_bytes // size if is_in_scratch else 1):
           writer.store(kind, value, writer.offset(address, copy, size), size)
 

@@ -88,7 +88,7 @@ def _transposed(writer: Writer, rows: Sequence[str], kind: str) -> list[str]:
     return writer.shuffle(writer.types[kind], x, y, spread)
 
   if side == 2:
-    return [merge(*rows, picks) for picks in ((0, 2), (1, 3))]  # type: ignore[call-arg]
+    return [merge(rows[0], rows[1], picks) for picks in ((0, 2), (1, 3))]
   halves = [
     [merge(x, y, picks) for x, y in (rows[:2], rows[2:])] for picks in ((0, 4, 1, 5), (2, 6, 3, 7))
   ]

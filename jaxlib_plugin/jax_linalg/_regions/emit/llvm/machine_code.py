@@ -51,11 +51,14 @@ def object_file(module: str, processor: Processor) -> bytes:
     "reloc": "pic",
     "codemodel": "small",
   }
-  with target.create_target_machine(opt=2, **options) as machine, llvm.create_context() as context:
-    with llvm.parse_assembly(module, context) as parsed:
-      parsed.triple, parsed.data_layout = processor.triple, str(machine.target_data)
-      parsed.verify()
-      return bytes(machine.emit_object(parsed))
+  with (
+    target.create_target_machine(opt=2, **options) as machine,
+    llvm.create_context() as context,
+    llvm.parse_assembly(module, context) as parsed,
+  ):
+    parsed.triple, parsed.data_layout = processor.triple, str(machine.target_data)
+    parsed.verify()
+    return bytes(machine.emit_object(parsed))
 
 
 @functools.cache

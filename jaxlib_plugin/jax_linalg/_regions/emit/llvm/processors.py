@@ -34,7 +34,7 @@ class Processor:
 
   @property
   def attributes(self) -> str:
-    """Those of every function. XLA's threads take subnormal numbers for zero, and LLVM must know."""
+    """Every function's attributes. They tell LLVM that XLA's threads flush subnormal numbers."""
     settings = {
       "denormal-fp-math": "preserve-sign,preserve-sign",
       "frame-pointer": "all",  # Without one, LLVM does not align the vectors that it spills.
@@ -93,7 +93,7 @@ def processor_for(instruction_set: str) -> Processor | None:
 
 
 def narrowest_for(processor: Processor, pack_bytes: int) -> Processor:
-  """As the interpreter chooses. AVX2 gives the bits of AVX-512, and is quicker if it holds the batch."""
+  """Like the interpreter, prefers AVX2 if it holds the batch: it is quicker, with equal bits."""
   return (
     X86["avx2"]
     if processor is X86["avx512"] and pack_bytes <= X86["avx2"].vector_bytes

@@ -176,13 +176,9 @@ class Writer:
   def splat(self, scalar: str, kind: str) -> Lanes:
     if self.lanes == 1:
       return Lanes(scalar, kind)
-    first = self.emit(f"insertelement {self.types[kind]} poison, {kind} {scalar}, i32 0")
-    return Lanes(
-      self.emit(
-        f"shufflevector {self.types[kind]} {first}, {self.types[kind]} poison, <{self.lanes} x i32> zeroinitializer"
-      ),
-      kind,
-    )
+    vector, lane_zero = self.types[kind], f"<{self.lanes} x i32> zeroinitializer"
+    first = self.emit(f"insertelement {vector} poison, {kind} {scalar}, i32 0")
+    return Lanes(self.emit(f"shufflevector {vector} {first}, {vector} poison, {lane_zero}"), kind)
 
   def vector_of(self, numbers: Sequence[str], kind: str) -> Lanes:
     """Lanes beyond the numbers repeat the first."""
