@@ -45,7 +45,7 @@ def check(program, *, forced=(True,)):
 
 
 def check_back_ends(program):
-  """Raises unless machine code gives the interpreter's bits. Returns whether any machine code ran."""
+  """Raises unless machine code gives the interpreter's bits. Returns whether any of it ran."""
   with forcing_regions():
     generated = program.lower()
     if not count_generated(generated.as_text()):
