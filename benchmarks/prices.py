@@ -48,7 +48,7 @@ def _timings(count: int, file: Path | None) -> dict[str, Ways]:
     print(name, *(f"{way} {figure(x.nanoseconds / 1e6)} ms" for way, x in ways.items()), flush=True)
     timings[name] = ways
   if file:
-    file.write_text(json.dumps(timings))
+    file.write_text(json.dumps(timings, default=float))
   return timings
 
 

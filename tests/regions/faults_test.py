@@ -178,3 +178,31 @@ def test_a_platform_dependent_step_without_a_choice_is_still_an_error():
 
   with forcing_regions(), pytest.raises(NotImplementedError, match="platform"):
     lower(f, A, Y)
+
+
+def test_a_sum_over_the_batch_stops_growing_where_its_masked_loop_has_ended():
+  def total_after(steps, a):
+    def step(state):
+      i, x, total = state
+      x = jnp.tanh(jnp.einsum("nij,nj->ni", a, x) + 1)
+      return i + 1, x, total + (x * x).sum()
+
+    return lax.while_loop(lambda state: state[0] < steps, step, (0, Y, jnp.float32(0)))[2]
+
+  assert_like_stock(vmap(total_after, (0, None)), np.array([1, 5, 20]), A, held="dot_general")
+
+
+def test_a_division_by_a_power_with_an_unsigned_exponent():
+  def f(a, y, n):
+    x = solve(a, y)
+    return x / (1 + x * x) ** n
+
+  assert_like_stock(vmap(f), A, Y, np.full(Y.shape, 2, "uint32"), held="power")
+
+
+def test_a_sum_of_joined_pieces_of_which_one_is_empty():
+  def f(a, y):
+    x = solve(a, y)
+    return lax.concatenate([x[:0], x[:2]], 0).sum()
+
+  assert_like_stock(vmap(f), A, Y, held="reduce")

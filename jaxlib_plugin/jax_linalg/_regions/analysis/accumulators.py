@@ -57,6 +57,8 @@ class Accumulators:
   def _only_gains_terms(self, carry: Carried) -> bool:
     """Whether the value passes through nothing but additions, and nothing else reads it."""
     test = self._loop.test
+    if test and test.outputs[0].size > 1:  # Some entries stop early, but a total would go on.
+      return False
     if test and any(self._loop.tested(carry) in node.inputs for node in test.nodes):
       return False
     value = carry.current

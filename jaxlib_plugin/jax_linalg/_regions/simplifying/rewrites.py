@@ -118,7 +118,7 @@ def _by_a_power_or_a_root(node: Node, forms: Forms) -> Formula | None:
   if divisor.shape != node.outputs[0].shape:
     return None
   if power := forms.made_by(divisor, "pow"):
-    return Formula(lambda x, base, exponent: x * lax.pow(base, -exponent), [x, *power.inputs])
+    return Formula(_times_negative_power, [x, *power.inputs])
   if root := forms.made_by(divisor, "rsqrt"):
     return Formula(lambda x, y: x * lax.sqrt(y), [x, *root.inputs])
   root = forms.made_by(divisor, "sqrt")
@@ -128,10 +128,13 @@ def _by_a_power_or_a_root(node: Node, forms: Forms) -> Formula | None:
     and (forms.fill_of(x) == 1 or is_mask(x, forms))
     and x.dtype.kind == "f"
   ):
-    return Formula(
-      lambda x, y: x * lax.rsqrt(y), [x, *root.inputs]
-    )  # For other x, only rounding changes.
+    # For other x, only rounding changes.
+    return Formula(lambda x, y: x * lax.rsqrt(y), [x, *root.inputs])
   return None
+
+
+def _times_negative_power(x: Any, base: Any, exponent: Any) -> Any:
+  return x * lax.pow(base, -exponent.astype(base.dtype))  # An unsigned exponent would wrap.
 
 
 @rewrite("div")
@@ -320,7 +323,7 @@ def _regrouped(node: Node, forms: Forms) -> Formula | None:
     is_repeated = forms.spread_in(x, x.shape).issuperset(axis for axis in axes if x.shape[axis] > 1)
     return Formula(_times_count, [x], (axes,)) if is_repeated else None
   axis = source.params.get("dimension", source.params.get("axis"))
-  if axis not in axes or x.size > len(source.inputs) * node.outputs[0].size:
+  if axis not in axes or any(piece.size > node.outputs[0].size for piece in source.inputs):
     return None  # Longer pieces are sums themselves, so only the order changes.
   return Formula(_sum_of_pieces, source.inputs, (node.outputs[0].shape,))
 

@@ -125,6 +125,8 @@ class _Generator:
       else:
         for cells in x.cells_read():
           last_reads[cells] = moment
+        if isinstance(x, ir.Collect) and x not in self._coverage.generated:
+          self._is_for_interpreter[x.cells] = True
         for branch, values in (
           zip(x.branches, x.values, strict=True) if isinstance(x, ir.Switch) else ()
         ):
