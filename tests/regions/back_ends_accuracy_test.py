@@ -78,6 +78,13 @@ def test_elementary_functions_over_their_whole_range(names, dtype):
   results_of_both(f, np.concatenate([positive, -positive]))
 
 
+def test_short_numbers_are_read_and_written_beside_long_ones():
+  """With 16 bytes to a vector, such a program has only two lanes."""
+  x, y = normal(19, 7), normal(19, 7).astype("float64")
+  results = results_of_both(mapped_on_copies(lambda x, y: (x + 1, y + 1, x > y / 2)), x, y)
+  assert_same_numbers(results, (x + 1, y + 1, x > 0))
+
+
 def filtered(a, series):
   def step(x, y):
     x = jnp.tanh(jnp.linalg.solve(a, x + y))

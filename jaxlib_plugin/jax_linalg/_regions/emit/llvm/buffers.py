@@ -84,7 +84,7 @@ class Buffers:
         )
       return None
     starts = self._lane_starts(buffer, positions, index)
-    for first, length in interleaving.pieces(offsets, _kind_in(buffer)):
+    for first, length in interleaving.pieces(offsets, _kind_in(buffer), writer.lanes):
       values = [self._for_memory(cell, buffer) for cell in cells[first : first + length]]
       interleaving.write(writer, starts, offsets[first], values)
     return None
@@ -212,7 +212,7 @@ class Buffers:
       self._cells.define(results[0], self._from_memory(gathered))
       return
     starts = self._lane_starts(buffer, positions, index)
-    for first, length in interleaving.pieces(offsets, kind):
+    for first, length in interleaving.pieces(offsets, kind, writer.lanes):
       for cell, x in zip(
         results[first:],
         interleaving.read(writer, starts, offsets[first], length, kind),

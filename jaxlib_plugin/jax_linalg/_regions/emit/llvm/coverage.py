@@ -217,5 +217,5 @@ class _Sizes:
     kind = "i8" if array.dtype.kind == "b" else kind_of(array.dtype)
     groups = [sorted(positions.offsets[picked].tolist()) for _, picked in by_index(positions)]
     return self._lanes * sum(
-      1 + 2 * len(list(interleaving.pieces(offsets, kind))) for offsets in groups
+      1 + 2 * len(list(interleaving.pieces(offsets, kind, self._lanes))) for offsets in groups
     )

@@ -24,14 +24,19 @@ def runs(offsets: Sequence[int], longest: int) -> Iterator[tuple[int, int]]:
     start += length
 
 
-def pieces(offsets: Sequence[int], kind: str) -> Iterator[tuple[int, int]]:
+def _side(kind: str, lanes: int) -> int:
+  """That of the squares that are transposed. Two lanes of 32-bit numbers fill only 8 bytes."""
+  return min(128 // BITS[kind], lanes)
+
+
+def pieces(offsets: Sequence[int], kind: str, lanes: int) -> Iterator[tuple[int, int]]:
   """The runs that `read` and `write` take."""
-  return runs(offsets, 128 // BITS[kind] if BITS[kind] >= 32 else 1)
+  return runs(offsets, _side(kind, lanes) if BITS[kind] >= 32 else 1)
 
 
 def read(writer: Writer, starts: Sequence[str], offset: int, length: int, kind: str) -> list[Lanes]:
   """Numbers from this offset on. `starts` has the address of each lane's."""
-  size, side = BITS[kind] // 8, 128 // BITS[kind]
+  size, side = BITS[kind] // 8, _side(kind, writer.lanes)
   piece_type = vector_type(kind, length)
   loaded = [writer.load(piece_type, writer.offset(start, offset, size), size) for start in starts]
   if length == 1:
@@ -48,7 +53,7 @@ def read(writer: Writer, starts: Sequence[str], offset: int, length: int, kind: 
 def write(writer: Writer, starts: Sequence[str], offset: int, values: Sequence[Lanes]) -> None:
   """The reverse of `read`."""
   kind, length = values[0].kind, len(values)
-  size, side = BITS[kind] // 8, 128 // BITS[kind]
+  size, side = BITS[kind] // 8, _side(kind, writer.lanes)
   rows = (
     _transposed(writer, [*(x.text for x in values), *["poison"] * (side - length)], kind)
     if length > 1
