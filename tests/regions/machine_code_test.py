@@ -54,7 +54,20 @@ def test_it_is_the_generated_code_that_runs(monkeypatch):
   np.testing.assert_array_equal(run_interpreted(jnp.add, x, y), x + y)
 
 
-def test_code_for_another_architecture_compiles_and_links_but_is_never_run(monkeypatch):
+PROCESSORS = {**processors.X86, "neon": processors.NEON}
+
+
+@pytest.mark.parametrize("name", PROCESSORS)
+def test_code_compiles_and_links_for_every_processor_whatever_this_one_is(name, monkeypatch):
+  def f(a, x):  # The sine has constants and a function of its own, which must be linked.
+    return lax.linalg.lu(a), jnp.sin(iterated()(a, x))
+
+  monkeypatch.setattr(targets, "processor_for", lambda instruction_set: PROCESSORS[name])
+  for dtype in "float32", "float64":
+    assert count_generated(lower_with_regions(f, A.astype(dtype), X.astype(dtype)).as_text())
+
+
+def test_code_for_another_architecture_is_never_run(monkeypatch):
   other = processors.NEON if platform.machine() == "x86_64" else processors.X86["avx512"]
   monkeypatch.setattr(targets, "processor_for", lambda instruction_set: other)
   architectures = []
@@ -63,13 +76,10 @@ def test_code_for_another_architecture_compiles_and_links_but_is_never_run(monke
     architectures.append(words[format.LAYOUTS["CodeHeader"][1].index("architecture")])
     return words
 
-  def f(a, x):  # The sine has constants and a function of its own, which must be linked.
-    return jnp.sin(iterated()(jnp.linalg.cholesky(a), x))
-
   change_code(monkeypatch, note_architecture)
   with loading() as loaded:
-    results = lower_with_regions(f, A, X).compile()(A, X)
-    assert_same_numbers(np.asarray(results), run_interpreted(f, A, X))
+    results = lower_with_regions(iterated(), A, X).compile()(A, X)
+    assert_same_numbers(np.asarray(results), run_interpreted(iterated(), A, X))
   assert architectures == [format.ARCHITECTURES[other.architecture]] and not loaded
 
 
