@@ -7,6 +7,8 @@ import tempfile
 import jax
 import pytest
 
+import covering
+
 # No test reads the user's tuned tables, nor does any process that it starts.
 _CACHE = tempfile.TemporaryDirectory()
 os.environ["XDG_CACHE_HOME"] = _CACHE.name
@@ -18,21 +20,41 @@ pytest.register_assert_rewrite("serving")
 
 @pytest.hookimpl(trylast=True)  # After -k has made its choice.
 def pytest_collection_modifyitems(config, items):
-  """A run that repeats another takes every third case of each test, and at least one.
-
-  The first test starts at JL_TEST_THIRD and each next one a case later, so that dtypes take turns.
-  """
-  if "JL_TEST_THIRD" not in os.environ or os.environ.get("JL_TEST_EVERY_CASE"):
+  """Under Bazel, it keeps only enough cases to cover the parameters. See support/covering.py."""
+  run = os.environ.get("JL_TEST_RUN")
+  if not run or os.environ.get("JL_TEST_EVERY_CASE"):
     return
-  third = int(os.environ["JL_TEST_THIRD"])
-  cases_of = collections.defaultdict(list)
-  for item in items:
-    cases_of[item.function].append(item)
-  kept = set()
-  for start, cases in enumerate(cases_of.values(), third):
-    kept.update(cases[start % min(3, len(cases)) :: 3])
-  config.hook.pytest_deselected(items=[item for item in items if item not in kept])
-  items[:] = [item for item in items if item in kept]
+  files = collections.defaultdict(lambda: collections.defaultdict(list))
+  for item in filter(_is_not_skipped, items):
+    files[item.path][item.nodeid.partition("[")[0]].append(item)
+  left_out = set()
+  for tests in files.values():
+    for cases, chosen in zip(tests.values(), _choose(tests.values(), run), strict=True):
+      left_out.update(case for number, case in enumerate(cases) if number not in chosen)
+  config.hook.pytest_deselected(items=[item for item in items if item in left_out])
+  items[:] = [item for item in items if item not in left_out]
+
+
+def _is_not_skipped(item):
+  return not any(mark.args == (True,) for mark in item.iter_markers("skipif"))
+
+
+def _choose(tests, run):
+  values = [list(map(_values_of, cases)) for cases in tests]
+  if run == "first":
+    return covering.for_a_first_run(values)
+  return covering.for_a_repeat(values, turn=int(run))
+
+
+def _values_of(item):
+  """Each `parametrize` gives one value, even if it sets several arguments: their row is the case."""
+  arguments = dict(item.callspec.params) if hasattr(item, "callspec") else {}
+  values = set()
+  for mark in item.iter_markers("parametrize"):
+    names = mark.args[0]
+    names = names.replace(",", " ").split() if isinstance(names, str) else names
+    values.add(repr({name: arguments.pop(name) for name in names}))
+  return values | set(map(repr, arguments.items()))  # The rest are from fixtures.
 
 
 def pytest_collection_finish():

@@ -34,7 +34,7 @@ jobs:
           python-version: "3.12"
       - run: build/run test-vendors --arch sm_75,gfx942,gfx1100
 
-  # The cases that .ci/run does not repeat, to save time.
+  # With the cases that .ci/run leaves out, to save time.
   every-case:
     if: github.event_name == 'push'
     runs-on: ubuntu-24.04
@@ -44,7 +44,7 @@ jobs:
       - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
-      - run: build/run test //tests:all --test_env=JL_TEST_EVERY_CASE=1
+      - run: build/run test //tests:all --every-case
 
   # With the runner's own Bazel and compiler.
   native:
@@ -99,6 +99,7 @@ jobs:
           path: dist
 
   # PyPI lets one environment of a workflow create only one project, so each has its own.
+  # Each job stands alone, since a first release takes two days: see docs/building.md.
   publish:
     if: github.ref_type == 'tag'
     needs: [test, vendors, every-case, wheels]
@@ -122,3 +123,5 @@ jobs:
           mkdir dist
           mv all/${{ matrix.project }}-* dist
       - uses: pypa/gh-action-pypi-publish@release/v1
+        with:
+          skip-existing: true # So that a job that uploaded only some files can run again.

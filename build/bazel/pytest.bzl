@@ -2,51 +2,65 @@
 
 load("@settings//:defs.bzl", "ASAN_LIBRARIES", "TEST_PYTHONS")
 
-def pytest_tests(
+def pytest_test(
+        name,
         srcs,
         data,
-        suffix = "",
         jax = "newest",
         wheels = ["cpu"],
         env = {},
-        tags = [],
-        optimised = [],
-        third = None):
-    """Defines a test `x_test<suffix>` for each x_test.py.
+        is_optimised = False,
+        repeat = None,
+        **kwargs):
+    """Defines one test that runs some files in one process, since a process is slow to start.
+
+    Args:
+      name: The test.
+      srcs: The test files.
+      data: What they import or read.
+      jax: The environment, a key of TEST_PYTHONS.
+      wheels: The platforms whose wheels are installed.
+      env: Environment variables.
+      is_optimised: Whether XLA optimises its own machine code, as it does for users.
+        That would be much of any test's time, and changes neither the HLO nor our kernels.
+      repeat: A number, if another test also runs these files. This one then takes fewer cases,
+        and the number decides which. See tests/support/covering.py.
+      **kwargs: Passed to sh_test. With `shard_count`, that many processes share the files.
+    """
+    wheels = ["//jaxlib_plugin:%s_wheel" % platform for platform in wheels]
+    native.sh_test(
+        name = name,
+        srcs = ["//build/bazel:pytest.sh"],
+        data = srcs + ["//:pyproject.toml"] + wheels + data,
+        env = dict(
+            env,
+            JL_TEST_FILES = _paths(srcs),
+            JL_TEST_PYTHON = TEST_PYTHONS[jax],
+            JL_TEST_RUN = "first" if repeat == None else str(repeat),
+            JL_TEST_WHEELS = _paths(wheels),
+            XLA_FLAGS = "" if is_optimised else "--xla_backend_optimization_level=0",
+        ),
+        **kwargs
+    )
+
+def _paths(labels):
+    return " ".join(["$(rootpath %s)" % label for label in labels])
+
+def pytest_tests(srcs, data, optimised = [], **kwargs):
+    """Defines a test `x_test` for each x_test.py.
 
     Args:
       srcs: The test files.
       data: What they import or read.
-      suffix: Tells this run of the files from others.
-      jax: The environment, a key of TEST_PYTHONS.
-      wheels: The platforms whose wheels are installed.
-      env: Environment variables.
-      tags: Bazel's tags.
-      optimised: The files for which XLA optimises its own machine code, as it does for users.
-        That would be much of any test's time, and changes neither the HLO nor our kernels.
-      third: 0, 1 or 2, if this run repeats another and takes only that third of each test's cases.
+      optimised: The files for which XLA optimises its own machine code.
+      **kwargs: Passed to `pytest_test`.
 
     Returns:
       The names of the tests.
     """
-    wheels = ["//jaxlib_plugin:%s_wheel" % platform for platform in wheels]
-    if third != None:
-        env = dict(env, JL_TEST_THIRD = str(third))
-    names = [src[:-len(".py")] + suffix for src in srcs]
+    names = [src[:-len(".py")] for src in srcs]
     for name, src in zip(names, srcs):
-        native.sh_test(
-            name = name,
-            srcs = ["//build/bazel:pytest.sh"],
-            args = ["$(rootpath %s)" % src],
-            data = [src, "//:pyproject.toml"] + wheels + data,
-            env = dict(
-                env,
-                JL_TEST_PYTHON = TEST_PYTHONS[jax],
-                JL_TEST_WHEELS = " ".join(["$(rootpath %s)" % wheel for wheel in wheels]),
-                XLA_FLAGS = "" if src in optimised else "--xla_backend_optimization_level=0",
-            ),
-            tags = tags,
-        )
+        pytest_test(name, [src], data, is_optimised = src in optimised, **kwargs)
     return names
 
 _ASAN_OPTIONS = [
@@ -66,18 +80,18 @@ _EMULATED_DTYPES = {
     "t4": "not float32 and not complex128",
 }
 
-def emulated_tests(srcs, data, model, third = None):
-    """Defines `x_test_emulated_<model>` for each x_test.py: the GPU kernels, under ASan."""
-    pytest_tests(
+def emulated_test(name, srcs, data, model, **kwargs):
+    """As `pytest_test`, with the GPU kernels, under ASan. See kernels/emulator/model.h."""
+    pytest_test(
+        name = name,
         srcs = srcs,
         data = data,
-        suffix = "_emulated_" + model,
         wheels = ["emulator"],
-        third = third,
         env = {
             "ASAN_OPTIONS": ":".join(_ASAN_OPTIONS),
             "JL_EMULATE": model,
-            "PYTEST_ADDOPTS": "-k '%s'" % _EMULATED_DTYPES[model],
             "JL_TEST_PRELOAD": ":".join(ASAN_LIBRARIES),
+            "PYTEST_ADDOPTS": "-k '%s'" % _EMULATED_DTYPES[model],
         },
+        **kwargs
     )

@@ -22,6 +22,8 @@ from driver.lint import lint
 from driver.process import ROOT
 from driver.toolchain import THIS_MACHINE
 
+_EVERY_CASE = ("--test_env=JL_TEST_EVERY_CASE=1", "--test_timeout=7200")
+
 
 def _exec_with_package(python: Path, *args: str) -> NoReturn:
   path = filter(None, [str(package.installed()), os.environ.get("PYTHONPATH")])
@@ -34,9 +36,16 @@ def _demo(args: list[str]) -> None:
 
 
 def _test(args: list[str]) -> None:
-  """test [TARGET...] [FLAG...]: run all tests, or these Bazel targets"""
+  """test [TARGET...] [FLAG...]: run all tests, or these; --every-case leaves no case out"""
   everything = [] if any(arg.startswith("//") for arg in args) else ["//..."]
+  if "--every-case" in args:
+    args = [*_EVERY_CASE, *(arg for arg in args if arg != "--every-case")]
   bazel_with_tests("test", *everything, *args)
+
+
+def _test_quick(args: list[str]) -> None:
+  """test-quick [FLAG...]: run the tests that best check a change to Python alone"""
+  _test(["//tests:quick", *args])
 
 
 def _test_vendors(args: list[str]) -> None:
@@ -134,6 +143,7 @@ def _bazel(args: list[str]) -> None:
 _COMMANDS: dict[str, Callable[[list[str]], None]] = {
   "demo": _demo,
   "test": _test,
+  "test-quick": _test_quick,
   "test-vendors": _test_vendors,
   "test-arm": _test_arm,
   "lint": _lint,

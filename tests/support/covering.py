@@ -7,9 +7,9 @@ Runs with different `turn`s start from different cases, and so try different com
 import collections
 
 
-def for_a_first_run(tests, turn=0):
+def for_a_first_run(tests):
   """For each test, the numbers of some cases that take every value of each of its parameters."""
-  return [_cover([cases], set().union(*cases), turn + i)[0] for i, cases in enumerate(tests)]
+  return [_cover([cases], set().union(*cases), turn=i)[0] for i, cases in enumerate(tests)]
 
 
 def for_a_repeat(tests, turn):
