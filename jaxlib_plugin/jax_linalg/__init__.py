@@ -6,6 +6,7 @@ Installing the package is enough: JAX finds it through the `jax_plugins` entry p
 import importlib as _importlib
 import typing as _typing
 
+from jax_linalg._explain.compare import compare
 from jax_linalg._explain.explain import explain
 from jax_linalg._functions import (
   cholesky_update,
@@ -35,6 +36,7 @@ from jax_linalg._version import __version__
 __all__ = [
   "__version__",
   "cholesky_update",
+  "compare",
   "det",
   "disabled",
   "explain",

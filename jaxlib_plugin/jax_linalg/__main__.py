@@ -15,12 +15,12 @@ from jax_linalg.ops import OPS
 def main(argv: Sequence[str] | None = None) -> int:
   parser = argparse.ArgumentParser(prog="python -m jax_linalg", description=__doc__)
   commands = parser.add_subparsers(dest="command", required=True)
-  commands.add_parser("info", help="show versions, platforms, ops and switches")
+  commands.add_parser("info", help="show what is installed, and what is on or off")
   checking = commands.add_parser("check", help="check each op against NumPy on each device")
   checking.add_argument(
     "ops", nargs="*", metavar="OP", help=f"only these of {', '.join(CASES)}, region"
   )
-  commands.add_parser("demo", help="measure the speed-ups on this machine")
+  commands.add_parser("demo", help="time some programs and calls with and without the plugin")
   tuning = commands.add_parser("tune", help="measure this machine, and route by the results")
   add = tuning.add_argument
   add("ops", nargs="*", metavar="OP", help=f"only these of {', '.join(OPS)}, region")

@@ -14,7 +14,6 @@ from jax.sharding import PartitionSpec as P
 
 import jax_linalg
 from jax_linalg import _jax, disabled, explain
-from jax_linalg._lowering import recorder
 from jax_linalg._routing import decision
 from op_examples import EXAMPLES, loss_of
 from serving import lower, served_ops
@@ -162,12 +161,24 @@ def test_gives_the_reason_for_stock(f, args, reason):
   assert call.kernel is None and reason in call.reason
 
 
+def table_of(explanation):
+  (table,) = (part for part in str(explanation).split("\n\n") if part.startswith("op "))
+  return table.splitlines()
+
+
 def test_prints_a_table():
-  assert str(explain(cholesky, A)).splitlines() == [
+  assert table_of(explain(cholesky, A)) == [
     "op        operands          served by",
     "cholesky  float64[8, 4, 4]  jax_linalg_cholesky",
   ]
-  assert str(explain(jnp.sin, A)) == "No linear algebra calls."
+  assert "The program has no linear algebra calls." in str(explain(jnp.sin, A))
+
+
+def test_the_table_gives_each_operand_its_own_dtype():
+  f = partial(lax.dot_general, dimension_numbers=(([2], [1]), ([0], [0])))
+  _, row, reason, *_ = table_of(explain(f, shaped(8, 4, 4), shaped(8, 4, 4, dtype=np.int32)))
+  assert "float32[8, 4, 4], int32[8, 4, 4]" in row
+  assert reason == "  Stock JAX runs it because our kernels need operands of one dtype."
 
 
 MODEL = """
@@ -186,12 +197,13 @@ def test_printing_groups_equal_calls_and_says_where_each_is():
   exec(compile(MODEL, "model.py", "exec"), names)
   calls = explain(names["model"], A)
   assert len(calls) == 5
-  assert str(calls).splitlines() == [
+  assert table_of(calls) == [
     "op        operands          served by",
     "cholesky  float64[8, 4, 4]  jax_linalg_cholesky",
     "  1 call at model.py:7",
     "  3 calls at model.py:4, in a scan of length 7 at model.py:8",
-    "cholesky  float64[8, 4, 4]  stock JAX: turned off by jax_linalg.disabled()",
+    "cholesky  float64[8, 4, 4]  stock JAX",
+    "  Stock JAX runs it because our kernel is turned off by jax_linalg.disabled().",
     "  1 call at model.py:5, in a while loop at model.py:5, in a scan of length 7 at model.py:8",
   ]
 
@@ -222,26 +234,6 @@ def test_names_the_kernels_within_what_stock_serves():
 def test_explains_a_call_that_stock_refuses():
   (call,) = explain(partial(lax.linalg.schur, sort_eig_vals=True), A)
   assert "sorted" in call.reason
-
-
-def test_a_rule_can_report_a_region():
-  body = jax.make_jaxpr(lambda a: lax.map(lambda a: jnp.sin(lu(a)), a))(A)
-  (loop,) = body.eqns
-  chains = [(loop, equation) for equation in loop.params["jaxpr"].eqns]
-
-  def rule(ctx, a):
-    recorder.note_region(ctx, "whole", "all of it", chains, [("it ends", chains[-1])])
-    return [a]
-
-  region = jax.extend.core.Primitive("region")
-  region.def_abstract_eval(lambda a: a)
-  _jax.register_lowering(region, rule, None)
-  (call,) = calls = explain(region.bind, A)
-  assert (call.op, call.kernel, call.region, len(call.loops)) == ("lu", "whole", 1, 1)
-  assert [line.split(", at ")[0] for line in str(calls).splitlines()[-2:]] == [
-    "region 1: all of it",
-    "  it ends",
-  ]
 
 
 def test_leaves_jax_as_it_was_and_ignores_other_threads():

@@ -79,7 +79,7 @@ def test_each_use_of_a_function_is_told_apart():
 
 
 def test_the_table_shows_it():
-  assert str(explain(lu, jax.device_put(A, ROWS))).splitlines()[:2] == [
+  assert str(explain(lu, jax.device_put(A, ROWS))).split("\n\n")[-1].splitlines()[:2] == [
     "op  operands           served by      communication",
     "lu  float64[16, 4, 4]  jax_linalg_lu  all-gather of a sharded matrix axis",
   ]

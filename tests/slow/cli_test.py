@@ -11,7 +11,9 @@ import pytest
 
 import jax_linalg
 from jax_linalg.__main__ import main
+from jax_linalg._explain import compare, turns
 from jax_linalg._plugin import failure, platforms
+from jax_linalg._regions.emit.llvm import processors
 from jax_linalg._tools import check, demo, timing
 from jax_linalg._tools.cases import CASES, tolerance
 from jax_linalg._tools.inputs import Inputs
@@ -65,6 +67,19 @@ def test_info_names_the_wheel_that_suits_jax(packages, advice, tmp_path, monkeyp
   monkeypatch.syspath_prepend(tmp_path)
   assert main(["info"]) == 0
   assert advice in capsys.readouterr().out
+
+
+def test_info_names_the_llvmlite_in_use(capsys):
+  llvmlite = pytest.importorskip("llvmlite")
+  assert main(["info"]) == 0
+  assert f"machine code with llvmlite {llvmlite.__version__}" in capsys.readouterr().out
+
+
+def test_info_says_why_regions_are_interpreted(monkeypatch, capsys):
+  monkeypatch.setattr(processors, "llvmlite_version", lambda: None)
+  assert main(["info"]) == 0
+  out = capsys.readouterr().out
+  assert "cpu: interpreted, because" in out and "pip install --upgrade llvmlite" in out
 
 
 def test_info_names_the_switches_in_force():
@@ -137,14 +152,17 @@ def test_residuals_accept_stock_and_notice_a_fault_in_any_result(case, which):
     assert not case.error(operands, spoiled) <= tolerance(inputs), f"result {i}"
 
 
-def test_demo_has_a_row_for_each_everyday_call(monkeypatch, capsys):
+def test_demo_has_a_row_for_each_program_and_each_everyday_call(monkeypatch, capsys):
   monkeypatch.setattr(demo, "_BATCHES", {3: 100})
   monkeypatch.setattr(demo, "_FFT_BATCHES", {16: 100})
   monkeypatch.setattr(demo, "_SECONDS_PER_ROW", 0)
-  monkeypatch.setattr(demo, "_FILTER_BATCHES", {3: 100})
+  monkeypatch.setattr(compare, "_SECONDS", 0)
   assert main(["demo"]) == 0
   lines = capsys.readouterr().out.splitlines()
-  assert lines[-1].startswith("Kalman") and float(lines[-1].split()[-1]) < 1e-5
+  programs = [line for line in lines if line.startswith(tuple(demo.PROGRAMS))]
+  assert len(programs) == len(demo.PROGRAMS)
+  assert all(float(line.split("(")[0].split()[-1]) < 1e-4 for line in programs)
+  assert "stock JAX runs all" not in programs[0] and "stock JAX runs all" in programs[-1]
   rows = [line.split() for line in lines if "jnp." in line]
   everyday = [f"jnp.linalg.{c.name}" for c in CASES.values() if c.everyday]
   assert [row[0] for row in rows] == [*everyday, "jnp.fft.fft", "jnp.fft.rfft"]
@@ -161,7 +179,7 @@ def test_race_ignores_a_slow_spell(monkeypatch):
 
     return call
 
-  monkeypatch.setattr(timing, "perf_counter", lambda: now)
+  monkeypatch.setattr(turns, "perf_counter", lambda: now)
   times = timing.race({"fast": taking(1e-4), "slow": taking(3e-3)}, seconds=1)
   assert times == pytest.approx({"fast": 1e-4, "slow": 3e-3})
 

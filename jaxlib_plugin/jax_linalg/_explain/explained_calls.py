@@ -1,26 +1,32 @@
 """Turns the record of a lowering into one entry for each of the program's calls."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax
 
 from jax_linalg import _jax
-from jax_linalg._explain import places, sharded_axes
-from jax_linalg._explain.explanation import ExplainedCall, Explanation
-from jax_linalg._lowering.recorder import Record, RecordedRegion, Recording
+from jax_linalg._explain import availability, places, sharded_axes
+from jax_linalg._explain.explanation import Explanation
+from jax_linalg._explain.findings import ExplainedCall, Overview
+from jax_linalg._lowering.recorder import Record, Recording
 from jax_linalg._routing import decision
 from jax_linalg.ops import OPS
 
 
 def explain_lowering(f: Callable[..., Any], arrays: Mapping[int, Any]) -> Explanation:
   operands = list(arrays.values())
-  recording = Recording(jax.jit(f).trace(arrays), _jax.platform_for(operands))
+  traced, platform = jax.jit(f).trace(arrays), _jax.platform_for(operands)
+  recording = Recording(traced, platform)
   sharded = sharded_axes.Tracker(
     [sharded_axes.of_array(operands[i]) for i in recording.kept_arguments if i < len(operands)]
   )
   calls = [_entry(call, parts, sharded) for call, parts in _with_parts(recording.records)]
-  return Explanation(calls, list(_describe_regions(recording.regions)))
+  if reason := availability.why_no_region_pass(platform):
+    return Explanation(calls, [], Overview(notes=[f"No regions form, because {reason}."]))
+  from jax_linalg._explain.explained_regions import explain_regions  # It needs a recent JAX.
+
+  return Explanation(calls, *explain_regions(recording, traced.jaxpr, platform))
 
 
 def _with_parts(records: Sequence[Record]) -> list[tuple[Record, list[Record]]]:
@@ -52,15 +58,5 @@ def _entry(record: Record, parts: Sequence[Record], sharded: sharded_axes.Tracke
     loops=tuple(places.loops_of(record.chain)),
     parts=tuple(dict.fromkeys(part.kernel for part in parts if part.kernel)),
     region=None if record.region is None else record.region + 1,
+    dtypes=tuple(operand.dtype.name for operand in call.operands),
   )
-
-
-def _describe_regions(regions: Sequence[RecordedRegion]) -> Iterator[str]:
-  for number, region in enumerate(regions, start=1):
-    yield f"region {number}: {_located(region.summary, region.chain)}"
-    yield from dict.fromkeys(f"  {_located(*remark)}" for remark in region.remarks)
-
-
-def _located(text: str, chain: Sequence[_jax.Equation]) -> str:
-  source = places.source_of(chain)
-  return f"{text}, at {source}" if source else text

@@ -23,14 +23,15 @@ def loops_of(chain: Sequence[Equation]) -> Iterator[str]:
   """Outermost first."""
   names = [equation.primitive.name for equation in chain]
   for i, name in enumerate(names):
-    if name == "scan":
-      loop = f"a scan of length {chain[i].params['length']}"
-    elif name == "while" and names[:i][-1:] != ["scan"]:  # A scan is lowered as a while.
-      loop = "a while loop"
-    else:
-      continue
-    lines = _lines_of(chain[: i + 1])
-    yield f"{loop} at {_shorten(lines[0])}" if lines else loop
+    is_part_of_scan = names[:i][-1:] == ["scan"]  # A scan is lowered as a while.
+    if name == "scan" or (name == "while" and not is_part_of_scan):
+      loop, lines = name_of_loop(chain[i]), _lines_of(chain[: i + 1])
+      yield f"{loop} at {_shorten(lines[0])}" if lines else loop
+
+
+def name_of_loop(equation: Equation) -> str:
+  is_scan = equation.primitive.name == "scan"
+  return f"a scan of length {equation.params['length']}" if is_scan else "a while loop"
 
 
 def _lines_of(chain: Sequence[Equation]) -> list[str]:

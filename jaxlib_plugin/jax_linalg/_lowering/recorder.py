@@ -1,6 +1,7 @@
 """Records what lowering decides, for `explain`. At other times the notes cost next to nothing.
 
-A lowering rule calls `note` for the one call that it lowers, or `note_region` for many.
+A lowering rule calls `note` for the one call that it lowers, or `note_region` for many. Before
+any of them runs, the region pass calls `note_planning`.
 """
 
 import contextvars
@@ -20,6 +21,9 @@ Chain = Sequence[Equation]
 
 @dataclasses.dataclass(frozen=True)
 class RecordedRegion:
+  """`equation` stands for the region in the rewritten program. `note_region` explains the rest."""
+
+  equation: Equation
   summary: str
   chain: Chain
   remarks: Sequence[tuple[str, Chain]]
@@ -39,9 +43,16 @@ class Record:
 
 
 class Recording:
-  """Lowers what `jit` has traced, and keeps the decisions."""
+  """Lowers what `jit` has traced, and keeps the decisions.
+
+  Attributes:
+    jaxpr: the program as it was lowered, or None if it has no equation.
+    planning: what the region pass decided, or None if it did not plan this program.
+  """
 
   def __init__(self, traced: Any, platform: str) -> None:
+    self.jaxpr: Any = None
+    self.planning: Any = None
     self.regions: list[RecordedRegion] = []
     self._records: dict[tuple[int, ...], Record] = {}
     self._platform = platform
@@ -71,6 +82,7 @@ class Recording:
       self._add(Record(call, [step.equation for step in path], kernel, reason, path))
 
   def _note_in_case_no_rule_does(self) -> None:
+    self.jaxpr = self._watch.path[0].jaxpr
     equation, _, partitions = self._watch.path[-1]
     op = equations.op_of(equation.primitive)
     if op or _jax.is_linalg_primitive(equation.primitive):
@@ -95,6 +107,13 @@ def note(
     recording._note(call, kernel, reason)
 
 
+def note_planning(planning: Any) -> None:
+  """Keeps what the region pass has decided for the program that is about to be lowered."""
+  # A lowering rule may compute a constant with a program of its own, which is planned later.
+  if (recording := _active.get()) and recording.jaxpr is None:
+    recording.planning = planning
+
+
 def note_region(
   ctx: Context,
   kernel: str,
@@ -116,8 +135,11 @@ def note_region(
   """
   if not (recording := _recording_of(ctx)):
     return
-  chains = list(held)
   recording._watch.visit_equals_too()
+  whole = recording._watch.path[-1].equation
+  if any(region.equation is whole for region in recording.regions):
+    return  # JAX may lower a loop's condition twice.
+  chains = list(held)
   for chain in chains:
     equation = chain[-1]
     operands, results = _jax.avals_of(equation)
@@ -126,7 +148,7 @@ def note_region(
     )
     if call and call.op.is_linear_algebra(call.params):
       recording._add(Record(call, chain, kernel, region=len(recording.regions)))
-  recording.regions.append(RecordedRegion(summary, chains[0], list(remarks), program))
+  recording.regions.append(RecordedRegion(whole, summary, chains[0], list(remarks), program))
 
 
 def _recording_of(ctx: Context) -> Recording | None:

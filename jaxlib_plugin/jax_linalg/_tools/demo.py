@@ -1,17 +1,20 @@
-"""Measures the speed-ups of everyday calls on the spot."""
+"""Measures the speed-ups of whole programs and of single calls on the spot."""
 
 import jax
 
+import jax_linalg
+from jax_linalg._explain.comparison import duration
+from jax_linalg._explain.wording import clause_for
 from jax_linalg._plugin import platforms
-from jax_linalg._tools import program, timing
-from jax_linalg._tools.cases import CASES, REGION, Case
+from jax_linalg._tools import timing
+from jax_linalg._tools.cases import CASES, Case
+from jax_linalg._tools.demo_programs import PROGRAMS
 from jax_linalg._tools.inputs import Inputs
 from jax_linalg._tools.printing import LiveTable, figure
 
 _BATCHES = {3: 30_000, 8: 4_000, 16: 1_000}  # By order; about 1 MB each.
 _FFT_DTYPES = {"fft": "complex64", "rfft": "float32"}
 _FFT_BATCHES = {16: 8_000, 100: 1_300, 1024: 128}
-_FILTER_BATCHES = {3: 2_000, 8: 500}
 _SECONDS_PER_ROW = 0.2
 _MATRICES_JUDGED = 1_000
 
@@ -19,7 +22,40 @@ _MATRICES_JUDGED = 1_000
 def run() -> int:
   kernels = ", ".join(platform.instruction_set for platform in platforms.loaded.values())
   print(f"Stock JAX {jax.__version__} against jax-linalg ({kernels}) on {jax.devices()[0]}.")
-  print("Times are per matrix, signal or filter, in single precision.")
+  _show_programs()
+  _show_calls()
+  print("\nTo measure a program of your own, print `jax_linalg.compare(f, *args)`.")
+  return 0
+
+
+def _show_programs() -> None:
+  print("\nWhole programs gain most when they work on many small arrays, and little on large ones.")
+  print("The difference is the largest relative one between the two results.\n")
+  table = LiveTable(
+    ("program", "<30"),
+    ("stock", ">8"),
+    ("plugin", ">8"),
+    ("speed-up", ">8"),
+    ("difference", ">10"),
+    ("", ""),
+  )
+  for name, make in PROGRAMS.items():
+    f, args = make()
+    result = jax_linalg.compare(f, *args)
+    remark = "(only noise)" if result.uses_plugin else "(stock JAX runs all of it)"
+    table.row(
+      name,
+      duration(result.stock_time),
+      duration(result.plugin_time),
+      f"{result.speedup:.1f}x",
+      f"{result.difference.relative:.1e}",
+      remark if result.is_noise else "",
+    )
+
+
+def _show_calls() -> None:
+  print("\nSingle calls on large batches are the best case: a program does other work too.")
+  print("Times are per matrix or signal, in single precision.")
   print("Errors are the largest relative ones, judged by NumPy.\n")
   table = LiveTable(
     ("call", "<19"),
@@ -38,10 +74,6 @@ def run() -> int:
   for name, dtype in _FFT_DTYPES.items():
     for n, batch in _FFT_BATCHES.items():
       table.row(*_measure(CASES[name], Inputs(dtype, batch, n)))
-  for n, batch in _FILTER_BATCHES.items():
-    _, *cells = _measure(REGION, Inputs("float32", batch, n))
-    table.row(f"Kalman, {program.STEPS} steps", *cells)
-  return 0
 
 
 def _measure(case: Case, inputs: Inputs) -> list[str]:
@@ -56,5 +88,5 @@ def _measure(case: Case, inputs: Inputs) -> list[str]:
     *(figure(seconds / inputs.batch * 1e9) for seconds in (stock, plugin)),
     f"{stock / plugin:.1f}x",
     *(f"{error:.1e}" for error in errors),
-    f"(stock JAX: {reason})" if reason else "",
+    f"({clause_for(reason)})" if reason else "",
   ]

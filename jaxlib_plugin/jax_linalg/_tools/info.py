@@ -11,9 +11,12 @@ import jaxlib
 import numpy as np
 
 from jax_linalg import __version__
+from jax_linalg._explain import availability
 from jax_linalg._jax import versions
 from jax_linalg._plugin import failure, platforms
 from jax_linalg.ops import OPS
+
+_NAME_WIDTH = 12
 
 # JAX's GPU plugins, and our wheel for each. ROCm 10 kept the name of ROCm 7's runtime.
 _WHEEL_FOR = {
@@ -43,13 +46,14 @@ def run() -> int:
     from jax_linalg._routing import equations
 
     rows |= {f"{name} tables": _tables(name) for name in platforms.loaded}
+    rows["regions"] = "\n".join(f"{name}: {_regions(name)}" for name in platforms.loaded)
     limitations = equations.ops_that_jax_lacks()
     if not versions.CAN_PARTITION:
       limitations.append("sharded batches outside shard_map")
     if limitations:
       rows["limits"] = f"a newer JAX is needed for {' and '.join(limitations)}"
   for name, value in rows.items():
-    print(f"{name:12}{value}")
+    print(name.ljust(_NAME_WIDTH) + value.replace("\n", "\n" + " " * _NAME_WIDTH))
   return 0
 
 
@@ -81,6 +85,15 @@ def _suitable_wheels() -> str:
       state = "is installed" if is_there else f'is missing: pip install "jax-linalg[{ours}]"'
       advice.append(f"jax-linalg-{ours} suits jax-{theirs}-plugin, and {state}")
   return "; ".join(advice) or "none, since this JAX has no CUDA or ROCm plugin"
+
+
+def _regions(name: str) -> str:
+  if reason := availability.why_no_regions(name):
+    return f"none form, because {reason}"
+  if reason := availability.why_interpreted(name):
+    remedy = availability.remedy_for(reason)
+    return f"interpreted, because {reason}" + (f"; {remedy}" if remedy else "")
+  return f"compiled to machine code with llvmlite {availability.installed_llvmlite()}"
 
 
 def _tables(name: str) -> str:

@@ -1,4 +1,4 @@
-"""A whole program for `check` and `demo`, which runs as one region on CPU."""
+"""A whole program for `check` and `tune`, which runs as one region on CPU."""
 
 from typing import Any
 

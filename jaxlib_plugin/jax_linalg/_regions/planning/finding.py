@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from jax_linalg._jax import meshes
 from jax_linalg._jax.graphs import Graph, Node
 from jax_linalg._jax.programs import Lowering
+from jax_linalg._lowering import recorder
 from jax_linalg._regions.analysis.axes import Axes
 from jax_linalg._regions.analysis.shardings import Shardings, shardings_of
 from jax_linalg._regions.analysis.stretch import Stretch
@@ -20,6 +21,7 @@ from jax_linalg._regions.costs.xla import XlaWork
 from jax_linalg._regions.ir.program import TooLarge
 from jax_linalg._regions.planning import memory
 from jax_linalg._regions.planning.budget import Budget
+from jax_linalg._regions.planning.decisions import Decisions
 from jax_linalg._regions.planning.endings import endings
 from jax_linalg._regions.planning.links import is_floating
 from jax_linalg._regions.planning.planner import Place, Plan, Planner
@@ -40,7 +42,11 @@ def with_regions(graph: Graph, lowering: Lowering, target: Target) -> Graph:
   shardings: Shardings | None = Shardings()
   if lowering.device_count != 1:
     shardings = shardings_of(graph, axes, list(meshes.annotations(graph, lowering)))
-  return _Finder(axes, judge, Planner(axes, judge, least_gain)).rewritten(graph, Place(shardings))
+  decisions = Decisions(graph, Place(shardings), axes, judge)
+  finder = _Finder(axes, judge, Planner(axes, judge, least_gain), decisions)
+  rewritten = finder.rewritten(graph, decisions.place)
+  recorder.note_planning(decisions)
+  return rewritten
 
 
 class _Failure(enum.Enum):
@@ -49,8 +55,9 @@ class _Failure(enum.Enum):
 
 
 class _Finder:
-  def __init__(self, axes: Axes, judge: Judge, planner: Planner) -> None:
+  def __init__(self, axes: Axes, judge: Judge, planner: Planner, decisions: Decisions) -> None:
     self._axes, self._judge, self._planner = axes, judge, planner
+    self._decisions = decisions
     self._budget = Budget(judge.work)
     self._verdicts: dict[tuple[object, ...], Compiled | _Failure] = {}
 
@@ -63,11 +70,13 @@ class _Finder:
       # A node was split for a region that did not form. Another batch may yet hold it.
       self._planner.refused.update((plan.origins[node], plan.batches[node]) for node in lost)
       plan = self._planner.plan(graph, place, afresh=True)
+    ordered = in_order(outside, regions) if regions else graph.nodes
+    self._decisions.nodes[graph] = ordered
     nodes = [
       node.replace(bodies=[self.rewritten(body, place.within(node)) for body in node.bodies])
       if node.bodies
       else node
-      for node in (in_order(outside, regions) if regions else graph.nodes)
+      for node in ordered
     ]
     return dataclasses.replace(graph, nodes=nodes, is_rewritten=graph.is_rewritten or bool(regions))
 
@@ -86,15 +95,16 @@ class _Finder:
       if not too_large:
         break
       for stretch in too_large:
+        self._decisions.too_large.update(stretch.nodes)
         _halve(stretch, owners)
-    held = {node for stretch in stretches.values() for node in stretch.nodes}
     regions = {}
     for slot, stretch in stretches.items():
       compiled = self._verdict(stretch)
       assert isinstance(compiled, Compiled)
-      regions[slot] = Region(
-        stretch, compiled, functools.partial(endings, stretch, plan.nodes, held)
-      ).as_node()
+      why_it_ends = functools.partial(
+        endings, stretch, stretches.values(), plan.nodes, self._decisions.too_large
+      )
+      regions[slot] = Region(stretch, compiled, why_it_ends).as_node()
     return regions, outside
 
   def _worthwhile(self, candidates: Stretches) -> tuple[dict[Slot, Stretch], list[Node]]:
