@@ -6,6 +6,7 @@ from jax_linalg._explain import wording
 from jax_linalg._jax.graphs import LOOPS, Node, walk
 from jax_linalg._regions.analysis.axes import LONGEST_VECTOR
 from jax_linalg._regions.analysis.batch import Batch, Objection
+from jax_linalg._regions.analysis.shardings import Shardings
 from jax_linalg._regions.analysis.splitting import Splitter, needs_a_region
 from jax_linalg._regions.call import Region
 from jax_linalg._regions.planning.decisions import Decisions
@@ -44,11 +45,9 @@ class Diagnosis:
       return Objection(node, wording.UNKNOWN_SHARDING)
     if node in self._decisions.too_large:
       return Objection(node, TOO_MUCH_MEMORY)
-    # A short axis is seldom a batch, so it says little that its entries are mixed.
-    nominated = self._nominations(node)
-    likely = batches[:1] or [x for x in nominated if self._is_likely_a_batch(x)]
-    objections = [self._objection_under(x, node, place) for x in likely or [(), *nominated]]
-    return objections[0] if all(objections) else None
+    candidates = batches[:1] or self._likely_batches(node, place.shardings)
+    objections = [self._objection_under(classes, node, place) for classes in candidates]
+    return objections[0] if objections and all(objections) else None
 
   def why_no_gain(self, node: Node) -> str:
     """For a node to which there is no objection."""
@@ -60,8 +59,16 @@ class Diagnosis:
   def _nominations(self, node: Node) -> list[Classes]:
     return list(nominations(node, self._axes, self._decisions.judge))
 
-  def _is_likely_a_batch(self, classes: Classes) -> bool:
-    return classes in self._used_classes or self._axes.sizes[classes[0]] > LONGEST_VECTOR
+  def _likely_batches(self, node: Node, shardings: Shardings) -> list[Classes]:
+    """It would only mislead to say that a node mixes entries along an axis that is no batch."""
+    nominated = self._nominations(node)
+    if known := [x for x in nominated if x in self._used_classes or not shardings.allows(x)]:
+      return known
+    if not node.bodies:
+      return []
+    long = [x for x in nominated if self._axes.sizes[x[0]] > LONGEST_VECTOR]
+    one_example: Classes = ()
+    return long or [one_example, *nominated]
 
   def _objection_under(self, classes: Classes, node: Node, place: Place) -> Objection | None:
     assert place.shardings

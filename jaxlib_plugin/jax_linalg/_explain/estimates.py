@@ -14,13 +14,15 @@ from jax_linalg._regions.analysis.work import passes_of
 from jax_linalg._regions.call import Region
 from jax_linalg._regions.costs.counts import time_of
 from jax_linalg._regions.costs.xla import XlaWork
+from jax_linalg._regions.rules import RULES
 from jax_linalg._regions.rules.kernels import LARGEST
 from jax_linalg._routing import table_files
 from jax_linalg._routing.trimmed import trimmed_p
 
 _LIBRARY_CALL = 100  # Stock JAX makes one for each matrix.
 _LIBRARY_MULTIPLY_ADD = 0.1
-_UNKNOWN_ENTRY = 2
+_PLAIN_ENTRY = 0.2
+_UNKNOWN_ENTRY = 4
 
 
 class Estimates:
@@ -58,7 +60,10 @@ class Estimates:
       multiply_adds = math.sqrt(math.prod(value.size for value in node.values))
       return time + multiply_adds * _LIBRARY_MULTIPLY_ADD
     if _is_factorisation(node):
-      return time + largest.size * min(largest.shape[-2:], default=1) * _LIBRARY_MULTIPLY_ADD
+      multiply_adds = largest.size * min(largest.shape[-2:], default=1)
+      return math.prod(largest.shape[:-2]) * _LIBRARY_CALL + multiply_adds * _LIBRARY_MULTIPLY_ADD
+    if node.name in RULES:  # A plain step, which a switch or its dtype keeps out of regions.
+      return largest.size * _PLAIN_ENTRY
     return time + largest.size * _UNKNOWN_ENTRY
 
   def alone(self, node: Node) -> float:

@@ -1,6 +1,7 @@
 """Prints an explanation: the answer first, and then the details."""
 
 import collections
+import dataclasses
 import math
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
@@ -35,6 +36,8 @@ def short_report(
   calls: Sequence[ExplainedCall], regions: Sequence[ExplainedRegion], overview: Overview
 ) -> str:
   """The longest that fits on a screen."""
+  weighty = [x for x in overview.obstacles if x.share >= _LEAST_SHARE_TO_LIST]
+  overview = dataclasses.replace(overview, obstacles=weighty)
   for most in None, *range(_MOST_ENTRIES_IF_CUT, 0, -1):
     text = _Report(calls, regions, overview, most).text()
     if sum(math.ceil(len(line) / WIDTH) or 1 for line in text.splitlines()) <= _HEIGHT:
@@ -77,7 +80,7 @@ class _Report:
       yield from wrapped(_about_loop(loop), indent=2)
     yield from _rest(loops, self._most, "loop", indent=2)
     if worst := self._worst():
-      yield from wrapped(f"What holds the program back most is {_about_obstacle(worst)}")
+      yield from wrapped(_about_worst(worst))
       yield from wrapped(worst.advice)
     elif self._overview.share:
       yield "Nothing that is left to XLA holds the program back much."
@@ -99,12 +102,10 @@ class _Report:
 
   def _other_obstacles(self) -> Iterator[str]:
     others = [x for x in self._overview.obstacles if x is not self._worst()]
-    if self._most:
-      others = [x for x in others if x.share >= _LEAST_SHARE_TO_LIST]
     if others:
       yield "XLA also keeps these steps:" if self._worst() else "XLA keeps these steps:"
     for obstacle in others[: self._most]:
-      yield from wrapped(_capitalised(_about_obstacle(obstacle)), indent=2)
+      yield from wrapped(_about_obstacle(obstacle), indent=2)
     yield from _rest(others, self._most, "step", indent=2)
 
   def _table(self) -> Iterator[str]:
@@ -179,9 +180,16 @@ def _about_loop(loop: ExplainedLoop) -> str:
   return f"{sentence} XLA calls {count_of(len(loop.regions), 'region')} in each of its steps."
 
 
+def _about_worst(obstacle: Obstacle) -> str:
+  return (
+    f"What holds the program back most is {at(obstacle.step, obstacle.source)}: {obstacle.reason}."
+    f" With the plugin, this costs {_percent(obstacle.share)} of the estimated time."
+  )
+
+
 def _about_obstacle(obstacle: Obstacle) -> str:
-  step, share = at(obstacle.step, obstacle.source), _percent(obstacle.share)
-  return f"{step}: {obstacle.reason}. That accounts for {share} of the estimated time."
+  step, share = _capitalised(at(obstacle.step, obstacle.source)), _percent(obstacle.share)
+  return f"{step} costs {share} of the time, and stays because {obstacle.reason}."
 
 
 def _form_of(region: ExplainedRegion) -> str:

@@ -7,7 +7,7 @@ LONG_ARRAYS = "its arrays are long, so XLA already fills the processor's vectors
 FEW_EXAMPLES = "it has too few examples, or too few steps, for a region to gain"
 LITTLE_WORK = "the program has too little work on small arrays to repay a region"
 UNKNOWN_SHARDING = "the program does not settle how XLA splits its arrays among devices"
-PART_OF_A_LOOP = "it is only the part of a loop that the examples share, and a region runs the rest"
+PART_OF_A_LOOP = "the examples must do a part of it together, and a region runs the rest"
 
 # Routing gives its reasons in a few words. The first pattern that matches the whole of one counts.
 _CLAUSES = {
@@ -55,7 +55,7 @@ _ADVICE = {
     " make those parts an axis of the batch."
   ),
   r"matrices are (too )?large|this large|at this size|arrays are long": _NOTHING,
-  r"as fast as a region|only the part of a loop": "There is nothing to change here.",
+  r"as fast as a region|a region runs the rest": "There is nothing to change here.",
   r"asked for": "Leave that option at its default, if you can.",
 }
 

@@ -12,6 +12,7 @@ NO_GAIN = "XLA is expected to run it as fast as a region would"
 TOO_MUCH_MEMORY = "a region that held it would need too much memory"
 
 _ELSEWHERE = "another region holds it, because"
+_TOO_LARGE_TOGETHER = "one region for both would need too much memory"
 
 
 def endings(
@@ -47,7 +48,8 @@ def endings(
         yield Objection(node, f"{_ELSEWHERE} it gains more with another axis as the batch")
     elif cause is None:
       if is_reader:
-        yield Objection(node, f"{_ELSEWHERE} one region for both would need too much memory")
+        why = _TOO_LARGE_TOGETHER if node in too_large else "it must wait for that region's input"
+        yield Objection(node, f"{_ELSEWHERE} {why}")
     elif (is_reader or cause in members) and cause not in causes_given:
       causes_given.add(cause)
       yield Objection(node, f"{_ELSEWHERE} it must wait for {_wait_for(cause, stretch, holders)}")
@@ -81,7 +83,7 @@ def _awaited_nodes(
       awaited.update(dict.fromkeys(node.outputs, cause))
     elif is_held:
       awaited.update(dict.fromkeys(filter(batch.is_sum, node.outputs), node))
-    elif follows_a_region and not is_floating(node, batch.axes):
+    elif follows_a_region and (batch.objection(node) or not is_floating(node, batch.axes)):
       awaited.update(dict.fromkeys(node.outputs, node))
   return awaited
 
