@@ -172,7 +172,7 @@ def test_advises_shard_map_where_the_sharding_is_not_settled():
 
 def test_a_region_has_its_ir_and_says_how_it_runs():
   pytest.importorskip("llvmlite")
-  f = looping(jnp.tanh)
+  f = forced("region")(looping(jnp.tanh))
   (region,) = explain(f, A).regions
   assert "machine code" in region.runs_as and region.why_interpreted is None
   assert "loop" in region.ir and "tanh" in region.ir
@@ -183,7 +183,7 @@ def test_a_region_has_its_ir_and_says_how_it_runs():
 
 def test_says_that_llvmlite_would_help(monkeypatch):
   monkeypatch.setattr(processors, "llvmlite_version", lambda: None)
-  explanation = explain(looping(jnp.tanh), A)
+  explanation = explain(forced("region")(looping(jnp.tanh)), A)
   assert [region.runs_as for region in explanation.regions] == ["interpreted"]
   assert "pip install --upgrade llvmlite" in words_of(explanation)
 

@@ -51,7 +51,8 @@ class Estimates:
       each = _LIBRARY_CALL + kernel.description.work * _LIBRARY_MULTIPLY_ADD
       return kernel.problem.batch * each
     time = self.alone(node)
-    if node.bodies or node in self._axes.rules or node.name == "dot_general":
+    is_product = any(kind.endswith("multiply-add") for kind in self._work.own.get(node, {}))
+    if node.bodies or node in self._axes.rules or is_product:
       return time
     largest = max(node.values, key=lambda value: value.size, default=None)
     if largest is None:

@@ -52,9 +52,10 @@ def _why_no_regions(recording: Recording, platform: str) -> str | None:
 def _notes(recording: Recording, platform: str, why_no_regions: str | None) -> Iterator[str]:
   if why_no_regions:
     yield f"No regions form, because {why_no_regions}."
-  reason = availability.why_interpreted(platform) if recording.regions else None
+  # Also if none has formed, since the planner forms fewer without machine code.
+  reason = availability.why_interpreted(platform) if recording.planning else None
   if reason and (remedy := availability.remedy_for(reason)):
-    yield f"Regions are interpreted, because {reason}. {remedy}."
+    yield f"Regions can only be interpreted, because {reason}. {remedy}."
 
 
 def _explained(

@@ -20,7 +20,7 @@ def kalman_filters(count: int = 500, steps: int = 50) -> Program:
   """Each tracks a position and a velocity in the plane."""
   dynamics = np.eye(4, dtype=np.float32) + 0.1 * np.eye(4, k=2, dtype=np.float32)
 
-  def step(state: tuple[Array, Array], seen: Array) -> tuple[tuple[Array, Array], Array]:
+  def step(state: tuple[Array, Array], seen: Array) -> Any:
     mean, covariance = dynamics @ state[0], dynamics @ state[1] @ dynamics.T + 0.01 * jnp.eye(4)
     innovation = covariance[:2, :2] + 0.1 * jnp.eye(2)
     gain = jnp.linalg.solve(innovation, covariance[:2]).T

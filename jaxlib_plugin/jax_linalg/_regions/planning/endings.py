@@ -48,7 +48,7 @@ def endings(
         yield Objection(node, f"{_ELSEWHERE} it gains more with another axis as the batch")
     elif cause is None:
       if is_reader:
-        why = _TOO_LARGE_TOGETHER if node in too_large else "it must wait for that region's input"
+        why = _TOO_LARGE_TOGETHER if node in too_large else "it was planned for a later stage"
         yield Objection(node, f"{_ELSEWHERE} {why}")
     elif (is_reader or cause in members) and cause not in causes_given:
       causes_given.add(cause)
