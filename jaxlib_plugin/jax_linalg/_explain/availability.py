@@ -62,4 +62,8 @@ def installed_llvmlite() -> str:
 
 def remedy_for(why_interpreted: str) -> str | None:
   is_about_llvmlite = why_interpreted in (NO_LLVMLITE, OLD_LLVMLITE)
-  return "`pip install --upgrade llvmlite` makes them faster, and lets more of them form" if is_about_llvmlite else None
+  return (
+    "`pip install --upgrade llvmlite` makes them faster, and lets more of them form"
+    if is_about_llvmlite
+    else None
+  )

@@ -42,7 +42,7 @@ def _show_programs() -> None:
   for name, make in PROGRAMS.items():
     f, args = make()
     result = jax_linalg.compare(f, *args)
-    remark = "(only noise)" if result.uses_plugin else "(stock JAX runs all of it)"
+    remark = "(only noise)" if result.uses_plugin else "(noise: stock JAX runs all of it)"
     table.row(
       name,
       duration(result.stock_time),
