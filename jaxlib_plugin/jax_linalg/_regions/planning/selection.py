@@ -2,7 +2,7 @@
 
 It starts from all of them. Then it drops each group of nodes that gains less than it costs to move
 the group's arrays in and out. The groups are those that large arrays tie together, so that regions
-end where little passes.
+end where little passes. Last, it takes back the nodes whose absence would cut a region in two.
 """
 
 import math
@@ -32,6 +32,7 @@ def select(
       threshold = time
       for group in selection.groups(lambda source: selection.crossings[source] >= threshold):  # noqa: B023
         selection.drop_if_better(group)
+  selection.take_back_bridges(judge.time_of_call())
   total = 0.0
   for group in selection.groups(lambda source: True):
     if not selection.drop_if_better(group, judge.time_of_call()):
@@ -46,6 +47,7 @@ class _Selection:
 
   def __init__(self, gains: Mapping[Node, float], batch: Batch, links: Links, judge: Judge) -> None:
     self.held = dict(gains)
+    self._gains, self._batch = gains, batch
     self.crossings: dict[Value, float] = {}
     self._sources: dict[Node, list[Value]] = {}
     self._ends: dict[Value, list[Node]] = {}  # The nodes among `gains` that give or read a source.
@@ -97,6 +99,48 @@ class _Selection:
     for node in group:
       del self.held[node]
     return True
+
+  def take_back_bridges(self, time_of_call: float) -> None:
+    """A *bridge* is a dropped node that lies between held ones. All return, or none does."""
+    if not (bridges := self._bridges()):
+      return
+    time_without = self._time_of_cuts(time_of_call)
+    self.held.update((node, self._gains[node]) for node in bridges)
+    for source, count in self._mentions(bridges).items():
+      self._held_ends[source] += count
+    self.drop_if_better(bridges, self._time_of_cuts(time_of_call) - time_without)
+
+  def _bridges(self) -> list[Node]:
+    after_held: set[Value] = set()
+    for node in self._gains:
+      if node in self.held or not after_held.isdisjoint(self._sources[node]):
+        after_held.update(x for x in node.outputs if not self._batch.is_sum(x))
+    before_held: set[Value] = set()
+    bridges = []
+    for node in reversed(list(self._gains)):
+      is_bridge = any(x in after_held and x in before_held for x in node.outputs)
+      if is_bridge and node not in self.held:
+        bridges.append(node)
+      if is_bridge or node in self.held:
+        before_held.update(self._sources[node])
+    return bridges
+
+  def _time_of_cuts(self, time_of_call: float) -> float:
+    """Held nodes fall into stages, and what one stage gives to a later one must leave and enter."""
+    ready: dict[Value, int] = {}  # The first stage that can read each value.
+    given_in: dict[Value, int] = {}
+    cut: dict[Value, float] = {}
+    for node in self._gains:
+      stage = max((ready.get(source, 0) for source in self._sources[node]), default=0)
+      if node in self.held:
+        earlier = (x for x in self._sources[node] if given_in.get(x, stage) < stage)
+        cut.update((x, 2 * self.crossings[x]) for x in earlier)
+        given_in.update(dict.fromkeys(node.outputs, stage))
+        ready.update((x, stage + self._batch.is_sum(x)) for x in node.outputs)
+      else:
+        follows_held = any(given_in.get(x) == stage for x in self._sources[node])
+        ready.update(dict.fromkeys(node.outputs, stage + follows_held))
+    return sum(cut.values()) + time_of_call * max(given_in.values(), default=0)
 
   def _mentions(self, group: Collection[Node]) -> dict[Value, int]:
     counts: dict[Value, int] = {}
