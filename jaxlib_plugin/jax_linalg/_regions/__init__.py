@@ -1,4 +1,4 @@
-"""The compiler that runs many steps of a program as one kernel. docs/regions.md is its guide.
+"""The compiler that runs many steps of a program as one kernel. docs/compiler.md is its guide.
 
 install.py     puts it before JAX's lowering
 planning/      chooses the stretches of a program that become regions

@@ -1,4 +1,4 @@
-"""Prints a program. docs/regions.md explains the notation with an example."""
+"""Prints a program. docs/compiler.md explains the notation with an example."""
 
 from collections.abc import Iterator, Sequence
 
