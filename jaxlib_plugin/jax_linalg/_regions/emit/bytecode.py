@@ -37,10 +37,12 @@ class Schedule:
 
 @dataclasses.dataclass(frozen=True)
 class Bytecode:
-  """Attributes:
-  buffers: the operands, and then the results.
-  spans: that of each instruction, and those of the copies that go with a loop or a switch: its
-    `(loop, "start")`, its `(loop, "next")` and each `(switch, number of a branch)`.
+  """An encoded program, with what the code generator needs to know of it.
+
+  Attributes:
+    buffers: the operands, and then the results.
+    spans: that of each instruction, and those of the copies that go with a loop or a switch: its
+      `(loop, "start")`, its `(loop, "next")` and each `(switch, number of a branch)`.
   """
 
   words: np.ndarray
@@ -142,7 +144,7 @@ class _Writer:
     return int(self._words[results.flat[0]]) if results.size else 0
 
   def write_body(self, body: Sequence[ir.Instruction], step: int | None) -> None:
-    """`step` is the cell of the enclosing loop's."""
+    """`step` is the cell that holds the step of the enclosing loop, if there is one."""
     for x in body:
       begin = self._length
       if x not in self._allocation.without_code:
@@ -339,6 +341,7 @@ def is_store(write: ir.Write) -> bool:
 
 
 def _follows(positions: ir.Positions, step: int | None) -> bool:
+  """Whether the one index of the positions is the step of the enclosing loop."""
   return not positions.is_static and positions.moves_as_one and positions.indices[0] == step
 
 

@@ -44,7 +44,7 @@ class Buffer:
 
   @property
   def row_bytes(self) -> int:
-    """What one group of examples has of it, if it holds sums."""
+    """The bytes that each group of examples adds into. Zero unless the buffer holds sums."""
     return self.size * self.dtype.itemsize * ["none", "plain", "with errors"].index(self.sums)
 
 

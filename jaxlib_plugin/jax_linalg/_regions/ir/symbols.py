@@ -111,6 +111,7 @@ class Symbols:
     return Symbols(self.builder, cells, gives or self.dtype)
 
   def alike(self, x: Any) -> "Symbols":
+    """`x` itself, or if it is a number, a constant of this dtype."""
     return x if isinstance(x, Symbols) else self.constant(x)
 
   def partwise(self, f: Callable[..., "Symbols"], *others: Any) -> "Symbols":

@@ -31,9 +31,12 @@ MOST_ENTRIES_IN_CELLS = 4096
 
 
 class Shift(NamedTuple):
-  """It moves a view by stride × index, where 0 ≤ index < limit."""
+  """Moves each entry of a view by stride × its index, which is known only at run time.
 
-  indices: Symbols  # Of int32. It broadcasts to the shape of the view.
+  Every index lies in [0, limit).
+  """
+
+  indices: Symbols  # Of int32. They broadcast to the shape of the view.
   stride: int
   limit: int
   is_uniform: bool  # Whether all examples have the same index.
@@ -146,7 +149,7 @@ class View:
     return self.replace(shape=tuple(shape), strides=tuple(strides))
 
   def __getitem__(self, slices: Sequence[slice]) -> "View":
-    """It takes a slice for each axis."""
+    """Slices the view. It needs one slice for each axis."""
     ranges = [range(size)[part] for size, part in zip(self.shape, slices, strict=True)]
     sizes = zip(self.table.shape, slices, strict=False)
     table = self.table[tuple(part if size > 1 else slice(None) for size, part in sizes)]
@@ -255,7 +258,7 @@ class View:
     return Positions(offsets.ravel(), indices, stride, limit, is_uniform)
 
   def read(self) -> Symbols:
-    """The entries as cells. None is read twice."""
+    """The entries as cells. Entries that lie at the same place are read only once."""
     cells = ~self.offsets().ravel()
     if (in_memory := cells < 0).any():
       positions = self.positions()[in_memory]
@@ -297,6 +300,7 @@ class View:
       self.builder.emit(Write(NO_CELLS, self.array, part_dtype(self.dtype), positions, cells, adds))
 
   def _masked(self, positions: Positions, mask: Symbols) -> Positions:
+    """The positions with an index that drops the write wherever the mask is false."""
     if mask.is_constant and (positions.is_static or mask.values().all()):
       return positions
     shape = (*self.shape, part_count(self.dtype))

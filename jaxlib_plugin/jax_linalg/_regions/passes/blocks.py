@@ -18,12 +18,14 @@ CONSTANTS = 0  # The block that starts the scratch.
 
 
 class Blocks:
-  """Attributes:
-  of_cell: each cell's address.
-  of_array: the address of each array's first entry.
-  sizes: those of the blocks.
-  constants: the cells that fill the first block. Some stand there twice, as part of a table.
-  without_code: the instructions that do nothing when the program runs.
+  """The blocks of one program.
+
+  Attributes:
+    of_cell: each cell's address.
+    of_array: the address of each array's first entry.
+    sizes: those of the blocks.
+    constants: the cells that fill the first block. Some stand there twice, as part of a table.
+    without_code: the instructions that do nothing when the program runs.
   """
 
   def __init__(self, program: Program) -> None:

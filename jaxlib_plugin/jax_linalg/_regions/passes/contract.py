@@ -15,7 +15,7 @@ _CONTRACTED = {
 
 
 def contract(program: Program) -> Program:
-  """Has a sum compute each product that nothing else reads. The multiplication becomes dead code.
+  """Moves a product into its one reader, if that adds. The multiplication becomes dead code.
 
   %3 = multiply float32 %0, %1                 %3 = multiply float32 %0, %1
   %4 = add float32 %3, %2                ->    %4 = multiply_add float32 %0, %1, %2

@@ -58,9 +58,8 @@ def _power(x: Symbols, y: Symbols) -> Symbols:
   # A root is as accurate, and several times faster. Unlike it, a power is positive at -0 and -∞.
   x = where(x.equals(-np.inf) | x.equals(0), abs(x), x)
   root = x.apply("sqrt")
-  if (
-    exponent == -1.5
-  ):  # The factor keeps the divisor from underflowing before the result overflows.
+  if exponent == -1.5:
+    # The factor keeps the divisor from underflowing before the result overflows.
     return x.constant(4) / ((x * 4) * root)
   return x * root if exponent > 1 else root if exponent > 0 else _reciprocal(root)
 

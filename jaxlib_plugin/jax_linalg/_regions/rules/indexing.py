@@ -109,6 +109,7 @@ class Windows:
     return updates.size * int(np.prod(list(varying)))
 
   def _scatter_by_selects(self, x: Symbols, updates: Symbols, combine: Combine | None) -> Symbols:
+    """For each update, every entry that it could hit chooses between its old and its new value."""
     windows, entries = self.among_entries(x), x.entries.flatten()
     in_range = self.in_range.broadcast_to(self.shape)
     for index in np.ndindex(*self.shape):
@@ -180,6 +181,7 @@ def _windows_of(use: Use, x: Operand, indices: Symbols, shape: Sequence[int]) ->
 
 
 def _window_labels(node: Node) -> Labels:
+  """Each label is an axis of the windowed array. An indexed axis of the operand has none."""
   dimensions = _Dimensions.of(node)
   operand, _, windowed = node.values[:3]
   shared_axes = dict(dimensions.paired_axes)

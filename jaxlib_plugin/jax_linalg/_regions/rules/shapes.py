@@ -106,6 +106,7 @@ def _split(use: Use, x: Operand, *, sizes: Sequence[int], axis: int) -> list[Ope
 
 
 def _stack_labels(node: Node) -> Labels:
+  """The whole array is the last value of a `stack`, and the first of an `unstack`."""
   is_stack = node.name == "stack"
   axes, stacked = range(len(node.values[-is_stack].shape)), node.params["axis"]
   whole = [[None if axis == stacked else axis for axis in axes]]

@@ -13,6 +13,7 @@ from jax_linalg._jax.loops import Loop
 from jax_linalg._regions.rules import RULES, Kind
 from jax_linalg._regions.rules.rule import aligned
 
+# XLA treats these as reshapes if they keep the size and the dtype.
 _RESHAPES = (
   "pvary",
   "convert_element_type",
@@ -20,7 +21,7 @@ _RESHAPES = (
   "squeeze",
   "broadcast_in_dim",
   "reduce_sum",
-)  # If they keep the size and the dtype.
+)
 _ON_FILLS: dict[str, Callable[..., Any]] = {
   "add": operator.add,
   "sub": operator.sub,
@@ -31,7 +32,9 @@ _ON_FILLS: dict[str, Callable[..., Any]] = {
 
 
 class Forms:
-  """Show it each graph before its nodes, and each node before those that read its results.
+  """How each value was made, and whether XLA sees a constant or a broadcast in it.
+
+  Show it each graph before its nodes, and each node before those that read its results.
 
   Attributes:
     uses: how often the original program reads each value.
@@ -90,7 +93,7 @@ class Forms:
     return len(self.spread_in(value, value.shape)) == sum(size > 1 for size in value.shape)
 
   def is_nonnegative(self, value: Value) -> bool:
-    """By its form. It may yet be NaN."""
+    """Whether XLA takes it to be so from how it was made, as for exp(x). It may still be NaN."""
     fill = self.fill_of(value)
     return self.origin(value) in self._nonnegative or (
       fill is not None and np.isrealobj(fill) and fill >= 0 and not np.signbit(fill)

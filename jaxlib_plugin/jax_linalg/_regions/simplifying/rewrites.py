@@ -45,6 +45,7 @@ def rewrite(names: str, applies: bool = True) -> Callable[[Rewrite], Rewrite]:
 
 
 def _both_ways(node: Node) -> list[Sequence[Value]]:
+  """The two operands swapped, and then in order. For `div` and `sub`, callers skip the first."""
   return [node.inputs[::-1], node.inputs]
 
 

@@ -82,6 +82,7 @@ def _while(translator: Translating, node: Node) -> Results:
 
 
 def _roll(translator: Translating, node: Node, operands: Sequence[Operand]) -> Results:
+  """A loop over one long axis. A result that has the axis is stacked, and any other is reduced."""
   (body,), params, count = node.bodies, node.params, translator.batch.count
   axes: Sequence[int | None] = params["operand_axes"]
   ready = [

@@ -43,16 +43,20 @@ class Carries:
     self.current = [x if isinstance(x, View) else loop.carry(x) for x in self.current]
 
   def _arrays(self, goes_on: Symbols | None) -> Iterator[tuple[int, View, Symbols | None]]:
+    """Each carried array, with its number and a mask of the examples that may still change it."""
     for i, outer in self._masks.items():
-      view, own = self.current[i], None if goes_on is None else goes_on.reshape()
+      view, inner = self.current[i], None if goes_on is None else goes_on.reshape()
       assert isinstance(view, View)
-      yield i, view, outer & own if outer and own else outer or own
+      yield i, view, outer & inner if outer and inner else outer or inner
 
   def owned(self, goes_on: Symbols | None = None) -> Owned:
     return {view.array: mask for _, view, mask in self._arrays(goes_on)}
 
   def update(self, results: Sequence[Operand], goes_on: Symbols | None = None) -> None:
-    """It belongs at the end of the body. `goes_on` has the leading axes of what it masks."""
+    """Takes the results of a step as the next carried values. Call it at the end of the body.
+
+    Where `goes_on` is false, the old values stay. Its axes are the leading ones of each value.
+    """
     for old, result in zip(self.current, results, strict=True):
       if isinstance(old, Symbols):
         new = cells_of(result)
@@ -128,7 +132,7 @@ class Stacks:
     translator.set_sinks(sinks)
 
   def keep(self, loop: LoopBuilder, steps: Sequence[Operand]) -> list[Operand | None]:
-    """It belongs at the end of the body. It returns the whole results."""
+    """Stores this step's parts, and returns the whole results. Call it at the end of the body."""
     whole: list[Operand | None] = [None] * len(steps)
     for i, target in self._targets.items():
       copy(steps[i], self._step_of(target, i, loop))

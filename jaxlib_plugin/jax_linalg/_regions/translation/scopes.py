@@ -54,6 +54,7 @@ def updated_in_place(node: Node, batch: Batch) -> set[tuple[tuple[int, ...], obj
 
 
 def kind_of(value: Value, batch: Batch) -> tuple[tuple[int, ...], object]:
+  """Its sorted sizes and its dtype, by which an array is recognised even after a transposition."""
   return tuple(sorted(size for size in batch.shape_of(value) if size > 1)), value.dtype
 
 

@@ -63,10 +63,10 @@ class Translator:
     self.scope = Scope([], [], {})
     self.active: Symbols | None = None
     self._held: dict[Value, Operand] = {}
-    self._sinks: dict[Value, list[View]] = {}  # The results of the region to which a value goes.
-    self._homes: dict[
-      Value, View
-    ] = {}  # Where a value may be built, so that it need not be copied.
+    # A value's *sinks* are the results of the region to which it is written.
+    self._sinks: dict[Value, list[View]] = {}
+    # Its *home* is a result in which it may be built from the start, and so need not be copied.
+    self._homes: dict[Value, View] = {}
     self._producers: dict[Value, Node] = {}
 
   def add_result(self, value: Value, nodes: Sequence[Node]) -> Buffer:
@@ -134,13 +134,14 @@ class Translator:
         self._deliver(value)
 
   def _deliver(self, value: Value) -> None:
+    """Writes the value to each of its sinks, unless it was built there."""
     x = self._held[value]
     for sink in self.sinks_of(value):
       if not (isinstance(x, View) and x.is_same_as(sink)):
         copy(x, sink, adds=self.batch.is_sum(value))
 
   def hold(self, value: Value, x: Operand) -> None:
-    """It widens `x` to the value's shape."""
+    """Notes that `x` stands for the value. It is first broadcast to the value's shape."""
     assert x.dtype == value.dtype, f"got {x.dtype} for {value.aval}"
     if x.shape != (shape := self.shape_of(value)):
       x = reshape(x, (*[1] * (len(shape) - len(x.shape)), *x.shape))
@@ -152,6 +153,7 @@ class Translator:
       self.scope.note_view(value, x)
 
   def read(self, value: Value) -> Operand:
+    """What stands for the value. One that no node gave is a constant, or a new operand."""
     if value not in self._held:
       if value.size == 0:
         self.hold(value, self._zeros(value))

@@ -41,8 +41,10 @@ def usual_path_only(tape: tapes.Tape) -> bool:
 
 
 class Arithmetic:
-  """Attributes:
-  shared: the functions of which the module needs a whole copy, by their names there.
+  """Writes arithmetic on values that are in registers.
+
+  Attributes:
+    shared: the functions of which the module needs a whole copy, by their names there.
   """
 
   def __init__(self, writer: Writer, is_fused: bool) -> None:

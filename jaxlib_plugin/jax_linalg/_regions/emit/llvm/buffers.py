@@ -23,9 +23,11 @@ def is_alike_for_all(read: ir.Read, batch: int) -> bool:
 
 
 class Buffers:
-  """Args:
-  starts: the address of each buffer.
-  group_size: how many examples add to one row of sums.
+  """Writes the code that moves a pack's numbers between XLA's buffers and cells.
+
+  Args:
+    starts: the address of each buffer.
+    group_size: how many examples add to one row of sums.
   """
 
   def __init__(

@@ -48,9 +48,8 @@ class Scratchpad:
     writer, lanes = self._writer, self._writer.lanes
     if x.kind == MASK or x.bits is not None:
       x = writer.cast(x, f"i{8 * self.lane_bytes}")
-    if (
-      BITS[x.kind] == 8 * self.lane_bytes or lanes == 1
-    ):  # With one lane, nothing reads a second copy.
+    # A narrow number stands twice in a wide cell. With one lane, nothing reads the second copy.
+    if BITS[x.kind] == 8 * self.lane_bytes or lanes == 1:
       writer.store(writer.types[x.kind], x.text, address, self._alignment)
     else:
       twice = writer.shuffle(
@@ -99,8 +98,10 @@ class CellValues:
   def defer(
     self, cell: int, compute: Compute, operands: Sequence[int], reads: range | None = None
   ) -> None:
-    """Args:
-    reads: the places of an array in scratch from which it loads.
+    """Notes how to compute a cell, and writes no code until something needs its value.
+
+    Args:
+      reads: the places of an array in scratch from which it loads.
     """
     self._deferred[cell] = compute, operands
     for operand in operands:
@@ -112,6 +113,7 @@ class CellValues:
       self._awaited_arrays.setdefault(reads, []).append(cell)
 
   def repeat_as_needed(self, cell: int, compute: Compute) -> None:
+    """Has the cell computed anew at each use. Only `put_in_scratch` ever stores it."""
     self._repeatable[cell] = compute
 
   def when_computed(self, cell: int, follow: Callable[[Lanes], None]) -> None:
@@ -210,6 +212,7 @@ class CellValues:
     self.forget()
 
   def forget(self) -> None:
+    """Drops all values in registers, so that later code loads them from scratch."""
     for known in (
       self._values,
       self._unstored,

@@ -30,10 +30,12 @@ _LONGEST_PASSAGE = 1500  # LLVM's time grows faster than the length of a block.
 
 @dataclasses.dataclass(frozen=True)
 class Coverage:
-  """Attributes:
-  generated: with the loops and branches around any of them.
-  cuts: generated instructions before which all values go to scratch, as if at a barrier.
-  size: that of all that is generated.
+  """Which instructions of a program become machine code, and with how many lanes.
+
+  Attributes:
+    generated: with the loops and branches around any of them.
+    cuts: generated instructions before which all values go to scratch, as if at a barrier.
+    size: that of all that is generated.
   """
 
   processor: Processor
@@ -58,7 +60,13 @@ def _takes_entries_together(x: ir.Map, processor: Processor, lanes: int) -> bool
 
 @dataclasses.dataclass
 class _Passage:
-  """Instructions that follow each other, and are generated together or not at all."""
+  """Instructions that follow each other, and are generated together or not at all.
+
+  Attributes:
+    around: the loops and branches that hold it, outermost first.
+    passes: how often a pack runs it.
+    saving: the time that generating it saves in each pass, apart from calls of the interpreter.
+  """
 
   around: Sequence[ir.Instruction]
   passes: float
@@ -76,11 +84,13 @@ def cover(
   saving_of: Callable[[ir.Instruction], float],
   time_of_call: float,
 ) -> Coverage:
-  """Args:
-  idle: the instructions without code.
-  budget: the largest size.
-  saving_of: gives the time that generating an instruction saves a pack each time that it runs.
-  time_of_call: that of turning to the interpreter and back.
+  """Chooses what to generate. A lone example gets scalar code if all of its program fits.
+
+  Args:
+    idle: the instructions without code.
+    budget: the largest size.
+    saving_of: gives the time that generating an instruction saves a pack each time that it runs.
+    time_of_call: that of turning to the interpreter and back.
   """
   lane_bytes = 8 if program.is_wide() else 4
   processor = narrowest_for(processor, program.batch * lane_bytes)

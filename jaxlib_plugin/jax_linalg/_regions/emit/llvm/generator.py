@@ -97,7 +97,7 @@ class _Generator:
     self.arithmetic = Arithmetic(writer, coverage.processor.is_fused)
     self._writer, self._examples, self._coverage = writer, examples, coverage
     self._allocation, self._spans = allocation, bytecode.spans
-    self._moments: dict[object, int] = {}  # Of each instruction, and of the end of each body.
+    self._moments: dict[object, int] = {}  # The number of each instruction and body's end.
     last_reads = np.full(program.cells.count, -1)
     self._is_for_interpreter = np.zeros(program.cells.count, bool)
     self._number(program.instructions, ir.NO_CELLS, None, last_reads)
@@ -114,6 +114,14 @@ class _Generator:
   def _number(
     self, body: Sequence[ir.Instruction], gives: ir.Cells, step: int | None, last_reads: np.ndarray
   ) -> None:
+    """Numbers the instructions in order, and notes the last one that reads each cell.
+
+    It also marks the cells that the interpreter will read, which must be in scratch by then.
+
+    Args:
+      gives: the cells that are read at the end of the body.
+      step: the cell of the enclosing loop's step.
+    """
     for x in body:
       moment = self._moments[x] = len(self._moments)
       if self._is_interpreted(x):
@@ -166,6 +174,10 @@ class _Generator:
         self._write(x)
 
   def _write_straight(self, instructions: Sequence[ir.Instruction], loop: ir.Loop | None) -> None:
+    """Writes instructions that have no barrier between them.
+
+    Each cell of a stacked row is stored as soon as it is computed, which frees its register.
+    """
     rows = [
       x
       for x in instructions

@@ -23,8 +23,10 @@ def by_index(positions: ir.Positions) -> Iterator[tuple[int | None, np.ndarray]]
 
 
 class Indexing:
-  """Attributes:
-  steps: for the cell of each open loop's step, that step as an i64.
+  """Writes the code that reads and writes arrays by an index.
+
+  Attributes:
+    steps: for the cell of each open loop's step, that step as an i64.
   """
 
   def __init__(

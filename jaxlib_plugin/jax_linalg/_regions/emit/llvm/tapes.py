@@ -117,9 +117,8 @@ class _Replay:
     self._writer, self._kind, self._inputs = writer, tape.kind, inputs
     self._values: dict[int, Lanes] = {}
     self._branches: list[tuple[str, str]] = []  # For each open one, the labels before and after it.
-    self._cycles: list[
-      tuple[Cycle, list[tuple[str, str]]]
-    ] = []  # Each open loop, with its updates.
+    # Each open loop, with its updates.
+    self._cycles: list[tuple[Cycle, list[tuple[str, str]]]] = []
     self._merged: tuple[str, str] | None = None  # The labels from which the last branch ends.
     skipping = 0
     for number, (operation, arguments, literal) in enumerate(tape.steps):
