@@ -90,8 +90,26 @@ def _libraries(args: Args, machine: Machine) -> None:
   libraries.run(args.names, args.seconds or 1, machine.threads)
 
 
+def _everyday(args: Args, machine: Machine) -> int:
+  """everyday programs of small vectors and matrices, in plain JAX and in libraries"""
+  from benchmarks import groups  # It needs the checkout's examples.
+
+  return groups.run("everyday", args.names, args.seconds or 1, args.shrink)
+
+
+def _memory(args: Args, machine: Machine) -> int:
+  """loops that fill buffers, count into histograms or read shared tables"""
+  from benchmarks import groups
+
+  return groups.run("memory", args.names, args.seconds or 1, args.shrink)
+
+
 def _regions(args: Args, machine: Machine) -> int:
-  """check the cost model of regions"""
+  """check the cost model of regions, or compare their back ends on the named example programs"""
+  if args.names:
+    from benchmarks import back_ends  # It needs the checkout's examples.
+
+    return back_ends.run(args.names, args.seconds or 1, args.shrink)
   return regions.run(args.sizes, args.batches, args.dtypes, args.seconds or 0.1)
 
 
@@ -151,7 +169,7 @@ _OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
     {"action": argparse.BooleanOptionalAction, "help": "default: after a full run"},
   ),
   "file": ("--plot-file", {"type": Path, "metavar": "PATH", "help": f"default: in {_PICTURES}"}),
-  "shrink": ("--shrink", {"type": int, "default": 1, "help": "divide the sides by this"}),
+  "shrink": ("--shrink", {"type": int, "default": 1, "help": "divide the sizes by this"}),
   "forms": ("--forms", {"type": _some_of(routes.FORMS), "metavar": ",".join(routes.FORMS)}),
   "longest": ("--longest", {"type": float, "default": 0.3, "help": "skip calls of more seconds"}),
 }
@@ -163,7 +181,9 @@ BENCHMARKS: dict[str, tuple[Callable[[Args, Machine], int | None], str]] = {
   "solvers": (_solvers, f"names {_GRID}"),
   "programs": (_programs, "names seconds plot file"),
   "libraries": (_libraries, "names seconds"),
-  "regions": (_regions, _GRID),
+  "everyday": (_everyday, "names seconds shrink"),
+  "memory": (_memory, "names seconds shrink"),
+  "regions": (_regions, f"names {_GRID} shrink"),
   "routes": (_routes, f"ops {_GRID} forms longest"),
   "distributed": (_distributed, "seconds shrink"),
 }

@@ -68,7 +68,7 @@ def _bench(args: list[str]) -> None:
   for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
     os.environ.pop(name, None)
   os.chdir(ROOT)
-  _exec_with_package(environments.benchmarking(), "-m", "benchmarks", *args)
+  _exec_with_package(environments.benchmarking(args), "-m", "benchmarks", *args)
 
 
 def _stress(args: list[str]) -> None:

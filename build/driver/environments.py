@@ -101,7 +101,11 @@ def deviceless() -> Path:
   return venv("vendor", development_python(), "jax_newest", "test", "deviceless")
 
 
-def benchmarking() -> Path:
+def benchmarking(args: list[str]) -> Path:
+  """Returns the Python for the benchmark that has these arguments."""
+  # Brax needs an older MuJoCo than the tests' MJX. `regions everyday/brax` comes here too.
+  if any(arg.startswith("everyday") for arg in args):
+    return venv("everyday", development_python(), "jax_newest", "everyday")
   peers = ("mkl", "fftw", "jaxdecomp")
   return venv("bench", development_python(), "jax_newest", "plot", "libraries", *peers)
 
