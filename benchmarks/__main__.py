@@ -104,6 +104,13 @@ def _memory(args: Args, machine: Machine) -> int:
   return groups.run("memory", args.names, args.seconds or 1, args.shrink)
 
 
+def _peers(args: Args, machine: Machine) -> None:
+  """filters, rollouts and N-body systems, against Dr.Jit, Numba and CasADi"""
+  from benchmarks import peers  # It needs the checkout's examples.
+
+  peers.run(args.names, args.seconds or 2, args.shrink, machine.threads)
+
+
 def _regions(args: Args, machine: Machine) -> int:
   """check the cost model of regions, or compare their back ends on the named example programs"""
   if args.names:
@@ -183,6 +190,7 @@ BENCHMARKS: dict[str, tuple[Callable[[Args, Machine], int | None], str]] = {
   "libraries": (_libraries, "names seconds"),
   "everyday": (_everyday, "names seconds shrink"),
   "memory": (_memory, "names seconds shrink"),
+  "peers": (_peers, "names seconds shrink"),
   "regions": (_regions, f"names {_GRID} shrink"),
   "routes": (_routes, f"ops {_GRID} forms longest"),
   "distributed": (_distributed, "seconds shrink"),

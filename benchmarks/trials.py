@@ -39,7 +39,7 @@ class Outcome:
 
 
 def largest_difference(results: Any, expected: Any) -> float:
-  """Relative to the largest finite entry of each array. Infinite if a NaN or an infinity differs."""
+  """Relative to each array's largest finite entry. Infinite if a NaN or an infinity differs."""
   largest = 0.0
   for pair in zip(jax.tree.leaves(results), jax.tree.leaves(expected), strict=True):
     got, wanted = (np.asarray(x, np.result_type(x.dtype, float)) for x in pair)

@@ -1,7 +1,8 @@
 """Programs of small vectors and matrices, in plain JAX. Most have no factorisation at all.
 
 Each returns `(fn, args)` with seeded inputs; time `jax.jit(fn)(*args)`. Build and run those in
-`DOUBLE_PRECISION` under `jax_enable_x64`, and the others without. Those in `DEVICES` need that many.
+`DOUBLE_PRECISION` under `jax_enable_x64`, and the others without. `DEVICES` says which of them
+need several devices, and how many.
 """
 
 from collections.abc import Callable
@@ -118,19 +119,19 @@ def nbody_ensemble_f64(systems: int = 512, steps: int = 300) -> Program:
 def heston_mc_greeks(paths: int = 8192, steps: int = 100) -> Program:
   """The price of a call in Heston's model, and its gradient. The loop draws correlated normals."""
 
-  def price(params: Array, path_keys: Array) -> Array:
-    reversion, mean_variance, vol_of_vol, correlation = params
-    factor = jnp.linalg.cholesky(jnp.array([[1, correlation], [correlation, 1]]))
+  def price(p: Array, path_keys: Array) -> Array:
+    """`p` has the variance's rate of reversion, mean and volatility, and then the correlation."""
+    factor = jnp.linalg.cholesky(jnp.array([[1, p[3]], [p[3], 1]]))
 
     def step(state: Array, key: Array) -> tuple[Array, None]:
       """The state is the logarithm of the stock's price, and its variance."""
       noise = 0.1 * factor @ random.normal(key, (2,))
       variance = jnp.maximum(state[1], 1e-4)
-      drift = jnp.array([-0.5 * variance, reversion * (mean_variance - variance)])
-      return state + drift * 0.01 + jnp.sqrt(variance) * jnp.array([1, vol_of_vol]) * noise, None
+      drift = jnp.array([-0.5 * variance, p[0] * (p[1] - variance)])
+      return state + drift * 0.01 + jnp.sqrt(variance) * jnp.array([1, p[2]]) * noise, None
 
     def payoff(key: Array) -> Array:
-      end, _ = lax.scan(step, jnp.array([0, mean_variance]), random.split(key, steps))
+      end, _ = lax.scan(step, jnp.array([0, p[1]]), random.split(key, steps))
       return jax.nn.relu(jnp.exp(end[0]) - 1)
 
     return jax.vmap(payoff)(path_keys).mean()

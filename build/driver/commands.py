@@ -67,6 +67,9 @@ def _bench(args: list[str]) -> None:
   # These would hold stock JAX's LAPACK to kernels tuned for another CPU.
   for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
     os.environ.pop(name, None)
+  if args[:1] == ["peers"] and "DRJIT_LIBLLVM_PATH" not in os.environ:
+    llvm = environments.conda("libllvm", "libllvm19=19.1.7")
+    os.environ["DRJIT_LIBLLVM_PATH"] = str(llvm / "lib/libLLVM.so.19.1")
   os.chdir(ROOT)
   _exec_with_package(environments.benchmarking(args), "-m", "benchmarks", *args)
 

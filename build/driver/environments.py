@@ -106,6 +106,8 @@ def benchmarking(args: list[str]) -> Path:
   # Brax needs an older MuJoCo than the tests' MJX. `regions everyday/brax` comes here too.
   if any(arg.startswith("everyday") for arg in args):
     return venv("everyday", development_python(), "jax_newest", "everyday")
+  if args[:1] == ["peers"]:  # Numba needs an older NumPy.
+    return venv("peers", development_python(), "jax_newest", "peers")
   peers = ("mkl", "fftw", "jaxdecomp")
   return venv("bench", development_python(), "jax_newest", "plot", "libraries", *peers)
 

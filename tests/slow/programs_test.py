@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from accuracy import assert_close
-from examples import programs
+from examples import everyday, memory, programs
 from examples.workloads import WORKLOADS
 from regions import count_regions
 from serving import lower, run_kernel, run_stock
@@ -50,3 +50,30 @@ def test_programs_with_much_between_their_kernels_are_one_region(name):
   lowered = lower(f, *args)
   assert count_regions(lowered.as_text()) == 1 and "stablehlo.while" not in lowered.as_text()
   assert_close(lowered.compile()(*args), run_stock(f, *args), 1e-11)
+
+
+# A batch that does not fill its last pack, and few steps.
+SMALL_SIZES = {
+  "particle_filter": (203, 5),
+  "gmm_em": (403, 3),
+  "hmm_forward_grad": (35, 20),
+  "nbody_ensemble_f64": (35, 20),
+  "heston_mc_greeks": (203, 20),
+  "voxel_fit_lm": (203, 3),
+  "voxel_fit_lm_sharded": (4 * 51, 3),
+  "mppi_quadrotor": (99, 10),
+  "shooting_mpc_single": (5, 10),
+  "fill_buffer": (19, 500),
+  "histogram": (35, 100),
+  "grid_lookup": (403,),
+  "table_walk": (99, 10),
+}
+
+
+@pytest.mark.parametrize("name", SMALL_SIZES)
+def test_everyday_programs_get_regions_by_default(name):
+  """In double precision, where rounding does not change a decision such as which bin to count."""
+  f, args = (everyday.PROGRAMS | memory.PROGRAMS)[name](*SMALL_SIZES[name])
+  lowered = lower(f, *args)
+  assert count_regions(lowered.as_text())
+  assert_close(lowered.compile()(*args), run_stock(f, *args), 1e-11, allow_non_finite=True)
