@@ -9,7 +9,7 @@ from jax_linalg._tools.printing import LiveTable, figure
 _LEGEND = """
 first s     seconds to trace, compile and run once
 difference  the largest from stock, relative to the largest entry of its array. It is large where
-            a rounding error changes a decision, such as which particle is resampled.
+            a rounding error changes a decision, such as a resampling or the size of a step.
 """
 _TITLES = (
   "stock ms",

@@ -2,7 +2,8 @@
 
 import importlib
 import sys
-from collections.abc import Callable, Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import jax
 import numpy as np
@@ -26,6 +27,8 @@ _PROBLEMS: dict[str, tuple[Callable[[int], Problem], tuple[str, ...]]] = {
   "kalman_single": (peer_problems.kalman_single, ("CasADi",)),
 }
 _TOLERANCES = {"float32": 1e-4, "float64": 1e-9}
+_ROUNDS = 3
+_PAUSE_SECONDS = 0.05
 
 _LEGEND = """
 The peers get their arrays in the layout that suits them, beforehand. JAX gets the example's own.
@@ -44,11 +47,24 @@ def _peers(
   for name in names:
     try:
       prepare = importlib.import_module(_MODULES[name]).prepare
-      yield name, *prepare(problem.recurrence, threads)
-      if problem.with_symmetry:
-        yield f"{name}, with symmetry", *prepare(problem.with_symmetry, threads)
+      versions = {name: problem.recurrence, f"{name}, with symmetry": problem.with_symmetry}
+      for label, recurrence in versions.items():
+        if recurrence:
+          contender, results = prepare(recurrence, threads)
+          yield label, contender, results
     except ImportError as error:
       print(f"Without {name}: {error}")
+
+
+def _times(contenders: Mapping[str, timing.Contender], seconds: float) -> dict[str, float]:
+  """They take long turns with pauses between, since each one's idle threads spin for a while."""
+  fastest = dict.fromkeys(contenders, np.inf)
+  for _ in range(_ROUNDS):
+    for who, contender in contenders.items():
+      time.sleep(_PAUSE_SECONDS)
+      turn = timing.race({who: contender}, seconds / _ROUNDS / len(contenders))
+      fastest[who] = min(fastest[who], turn[who])
+  return fastest
 
 
 def _compare(
@@ -57,6 +73,7 @@ def _compare(
   leanest = problem.with_symmetry or problem.recurrence
   (examples, steps, _), dtype = leanest.inputs.shape, leanest.start.dtype
   threads, flops_per_step = min(threads, examples), Listing(leanest).flops
+  time.sleep(_PAUSE_SECONDS)
   peak_rate = peak.flops_per_second(dtype, threads)
   print(
     f"\n{name}: {examples:,} × {steps:,} steps of {flops_per_step:,} flops in {dtype}."
@@ -74,10 +91,10 @@ def _compare(
       sys.exit(f"{who} and jax-linalg differ by {difference:.1e} on {name}.")
 
   table = LiveTable(("by", "<22"), *((title, ">10") for title in _TITLES))
-  times = timing.race(contenders, seconds)
-  for who, time in times.items():
-    rate = examples * steps * flops_per_step / time
-    figures = map(figure, (time * 1e3, time / times["jax-linalg"], rate / 1e9))
+  times = _times(contenders, seconds)
+  for who, taken in times.items():
+    rate = examples * steps * flops_per_step / taken
+    figures = map(figure, (taken * 1e3, taken / times["jax-linalg"], rate / 1e9))
     table.row(who, *figures, f"{rate / peak_rate:.1%}", f"{differences[who]:.0e}")
 
 

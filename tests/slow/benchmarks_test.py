@@ -53,7 +53,7 @@ def test_it_prints_its_figures(name):
 
 
 def test_the_back_ends_are_compared_on_a_named_program():
-  stdout = output_of("regions memory/table_walk --shrink 10")
+  stdout = output_of("regions programs/riccati --shrink 8")
   regions = dict(re.findall(r"(stock|no regions|interpreted|generated) +\d.* (\d+)\n", stdout))
   assert regions == {"stock": "0", "no regions": "0", "interpreted": "1", "generated": "1"}, stdout
 

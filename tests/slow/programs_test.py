@@ -67,8 +67,8 @@ SMALL_SIZES = {
   "histogram": (35, 100),
   "grid_lookup": (403,),
   "table_walk": (99, 10),
-  "diffrax_ts_adaptive": (19, 50),
-  "diffrax_steps_fixed": (19, 50),
+  "diffrax_ts_fixed": (19, 50),
+  "diffrax_steps_adaptive": (19, 50),
 }
 
 
