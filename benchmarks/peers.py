@@ -31,6 +31,7 @@ _ROUNDS = 3
 _PAUSE_SECONDS = 0.05
 
 _LEGEND = """
+Run this on an idle machine: other work can slow Numba's threads, which wait by spinning, tenfold.
 The peers get their arrays in the layout that suits them, beforehand. JAX gets the example's own.
 with symmetry  computes half of each covariance, or each pair's force once. The JAX code does not.
 our lead       its time, divided by jax-linalg's
