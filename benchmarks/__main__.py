@@ -90,8 +90,33 @@ def _libraries(args: Args, machine: Machine) -> None:
   libraries.run(args.names, args.seconds or 1, machine.threads)
 
 
+def _everyday(args: Args, machine: Machine) -> int:
+  """everyday programs of small vectors and matrices, in plain JAX and in libraries"""
+  from benchmarks import groups  # It needs the checkout's examples.
+
+  return groups.run("everyday", args.names, args.seconds or 1, args.shrink)
+
+
+def _memory(args: Args, machine: Machine) -> int:
+  """loops that fill buffers, count into histograms or read shared tables"""
+  from benchmarks import groups
+
+  return groups.run("memory", args.names, args.seconds or 1, args.shrink)
+
+
+def _peers(args: Args, machine: Machine) -> None:
+  """filters, rollouts and N-body systems, against Dr.Jit, Numba and CasADi"""
+  from benchmarks import peers  # It needs the checkout's examples.
+
+  peers.run(args.names, args.seconds or 2, args.shrink, machine.threads)
+
+
 def _regions(args: Args, machine: Machine) -> int:
-  """check the cost model of regions"""
+  """check the cost model of regions, or compare their back ends on the named example programs"""
+  if args.names:
+    from benchmarks import back_ends  # It needs the checkout's examples.
+
+    return back_ends.run(args.names, args.seconds or 1, args.shrink)
   return regions.run(args.sizes, args.batches, args.dtypes, args.seconds or 0.1)
 
 
@@ -160,7 +185,7 @@ _OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
     {"action": argparse.BooleanOptionalAction, "help": "default: after a full run"},
   ),
   "file": ("--plot-file", {"type": Path, "metavar": "PATH", "help": f"default: in {_PICTURES}"}),
-  "shrink": ("--shrink", {"type": int, "default": 1, "help": "divide the sides by this"}),
+  "shrink": ("--shrink", {"type": int, "default": 1, "help": "divide the sizes by this"}),
   "count": ("--count", {"type": int, "default": 330, "help": "random programs (%(default)s)"}),
   "timings": ("--timings", {"type": Path, "metavar": "FILE", "help": "keeps them, for a refit"}),
   "write": ("--write", {"action": "store_true", "help": "replace the shipped prices"}),
@@ -175,7 +200,10 @@ BENCHMARKS: dict[str, tuple[Callable[[Args, Machine], int | None], str]] = {
   "solvers": (_solvers, f"names {_GRID}"),
   "programs": (_programs, "names seconds plot file"),
   "libraries": (_libraries, "names seconds"),
-  "regions": (_regions, _GRID),
+  "everyday": (_everyday, "names seconds shrink"),
+  "memory": (_memory, "names seconds shrink"),
+  "peers": (_peers, "names seconds shrink"),
+  "regions": (_regions, f"names {_GRID} shrink"),
   "prices": (_prices, "count timings write"),
   "routes": (_routes, f"ops {_GRID} forms longest"),
   "distributed": (_distributed, "seconds shrink"),
