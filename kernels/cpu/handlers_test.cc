@@ -21,8 +21,8 @@ struct XLA_FFI_Future {
 };
 
 // A thread pool.
-struct XLA_FFI_ExecutionContext {
-  explicit XLA_FFI_ExecutionContext(int size) : size(size) {}
+struct XLA_FFI_InvokeContext {
+  explicit XLA_FFI_InvokeContext(int size) : size(size) {}
 
   void Schedule(std::function<void()> task) {
     const std::lock_guard lock(mutex);
@@ -58,7 +58,7 @@ struct XLA_FFI_ExecutionContext {
 namespace jax_linalg::cpu {
 namespace {
 
-using Pool = XLA_FFI_ExecutionContext;
+using Pool = XLA_FFI_InvokeContext;
 
 std::atomic<int> futures_made = 0;
 

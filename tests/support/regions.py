@@ -42,7 +42,8 @@ def without_fallback():
   """Raises if a program is lowered as it came, because of a fault in forming its regions."""
   earlier = set(failure._causes_warned_of)
   yield
-  faults = [cause for cause in failure._causes_warned_of - earlier if cause[:1] == ("region",)]
+  causes = failure._causes_warned_of - earlier
+  faults = [cause for cause in causes if isinstance(cause, tuple) and cause[0] == "region"]
   failure._causes_warned_of.difference_update(faults)  # So that the fault shows again next time.
   if faults:
     raise RuntimeError(f"jax-linalg formed no regions in a program: {faults[0][1]}")

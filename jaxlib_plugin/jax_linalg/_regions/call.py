@@ -20,7 +20,7 @@ from jax_linalg._regions.compile import Compiled, machine_code
 from jax_linalg._regions.ir.instructions import Buffer
 from jax_linalg._regions.ir.printer import program_text
 from jax_linalg._regions.launch import launch_of
-from jax_linalg._routing.trimmed import trimmed_p
+from jax_linalg._regions.planning.endings import name_of
 
 TARGET = "jax_linalg_region"
 
@@ -133,15 +133,10 @@ def _report(ctx: _jax.Context, region: Region) -> None:
   count = region.stretch.batch.count
   examples = "one example" if count == 1 else f"each of {count} examples"
   endings = {ending.culprit.equation: ending for ending in region.endings()}.values()
-  remarks = [(f"ends at {_name_of(node)}: {reason}", node.chain) for node, reason in endings]
+  remarks = [(f"ends at {name_of(node)}: {reason}", node.chain) for node, reason in endings]
   text = functools.partial(program_text, region.compiled.program)
-  recorder.note_region(ctx, TARGET, f"{len(held)} equations for {examples}", held, remarks, text)
-
-
-def _name_of(node: Node) -> str:
-  if node.primitive is trimmed_p:
-    return str(node.params["trimmed"].op.name)
-  return str(node.primitive.name)
+  equations = "one equation" if len(held) == 1 else f"{len(held)} equations"
+  recorder.note_region(ctx, TARGET, f"{equations} for {examples}", held, remarks, text)
 
 
 def _types_of_region(*operands: Any, region: Region) -> list[Any]:

@@ -19,6 +19,12 @@ _ADDS = ("add", "add_any")
 _LINEAR = (*_ADDS, "sub", "neg", "reduce_sum", "conj")
 
 
+def _is_copy(node: Node) -> bool:
+  """A conversion is one if it changes nothing but whether the type is weak."""
+  is_conversion = node.name == "convert_element_type"
+  return node.name == "copy" or (is_conversion and node.inputs[0].dtype == node.outputs[0].dtype)
+
+
 class Accumulators:
   """Attributes:
   totals: the sums that the loop must total.
@@ -66,7 +72,8 @@ class Accumulators:
       (node,) = self._readers[value]
       if node is None:
         return value is carry.updated
-      if not (node.name in (*_ADDS, "copy") or (node.name == "sub" and node.inputs[0] is value)):
+      is_subtracted_from = node.name == "sub" and node.inputs[0] is value
+      if not (node.name in _ADDS or is_subtracted_from or _is_copy(node)):
         return False
       (value,) = node.outputs
     return False
@@ -105,7 +112,8 @@ class Accumulators:
       or any(x.dtype.kind not in "fc" for x in node.values)
     ):
       return None
-    if node.name in _LINEAR or axes.rules[node].kind in (Kind.VIEWS, Kind.REARRANGES):
+    only_moves = _is_copy(node) or axes.rules[node].kind in (Kind.VIEWS, Kind.REARRANGES)
+    if node.name in _LINEAR or only_moves:
       return list(node.inputs)
     for factor in {"mul": (0, 1), "div": (1,)}.get(node.name, ()):
       fill = axes.constants.fill_of(node.inputs[factor])

@@ -27,7 +27,8 @@ _SHORTEST_WIDE_AXIS = 16
 _LONGEST_COUNTED_AXIS = (
   32  # XLA's work for an entry of a sort, an `argmax` or a cumulative sum grows up to here.
 )
-_MOST_BYTES_OF_A_SMALL_LOOP = 1024  # XLA compiles a loop that stores less into one function.
+# XLA compiles a loop into one function if a pass reads and writes little, and so stores about this.
+_MOST_BYTES_OF_A_SMALL_LOOP = 24 << 10
 _SMALLEST_FOR_THE_LIBRARY = 16  # The shortest side of a product that runs near the peak.
 _NOT_IN_ONE_FUNCTION = ("kernel", "sort", "scatter", "other")
 
@@ -44,6 +45,7 @@ class XlaWork:
     self.hoisted: set[Node] = set()
     self.stored: set[Value] = set()
     self._axes = axes
+    self._strided: set[Node] = set()  # Transposes that read each entry from another cache line.
 
   def total(self, nodes: Iterable[Node]) -> Counts:
     """The counts of the nodes with all their passes. Each branch counts as equally likely."""
@@ -87,6 +89,8 @@ class XlaWork:
       is_reused = len(roots) > 1 or any(
         x.outputs[0].size > node.outputs[0].size for x in users if x.outputs
       )
+      if _swaps_long_axes(node) and any(x.name != "dot_general" for x in users):
+        self._strided.add(node)
       is_fused = kind in _FUSED and (kind in _CHEAP or not is_reused)
       root_of[node] = (
         roots[0] if roots and is_fused and self.stored.isdisjoint(node.outputs) else node
@@ -142,6 +146,8 @@ class XlaWork:
       return {
         kind: _numbers(node.inputs[0]) * math.log2(min(max(length, 2), _LONGEST_COUNTED_AXIS))
       }
+    if node in self._strided:
+      return {"transposed number": _numbers(result)}
     array = node.inputs[0] if kind == "reduction" else result
     last_axis = next((size for size in reversed(array.shape) if size > 1), 1)
     is_narrow = array.size < _SHORTEST_WIDE_AXIS or (is_mixed and last_axis < _SHORTEST_WIDE_AXIS)
@@ -189,7 +195,10 @@ class XlaWork:
     is_plain = all(self._kind(inner) not in _NOT_IN_ONE_FUNCTION for inner in repeated)
     if is_plain and stored < _MOST_BYTES_OF_A_SMALL_LOOP:
       for inner in node, *repeated:
-        self.own[inner] = {k: n for k, n in self.own[inner].items() if k not in ("fusion", "pass")}
+        counts = self.own[inner] = dict(self.own[inner])
+        counts.pop("pass", None)
+        if "fusion" in counts:
+          counts["fusion in a small loop"] = counts.pop("fusion")
 
   def _note_hoisted(self, loop: Loop) -> None:
     fixed = {x.inner for x in loop.constants}
@@ -202,6 +211,13 @@ class XlaWork:
 
 def _numbers(value: Value) -> int:
   return value.size * part_count(value.dtype) if value.dtype is not None else 0
+
+
+def _swaps_long_axes(node: Node) -> bool:
+  order = node.params["permutation"] if node.name == "transpose" else ()
+  if not order or order[-1] == len(order) - 1:
+    return False
+  return min(node.inputs[0].shape[-1], node.outputs[0].shape[-1]) >= _SHORTEST_WIDE_AXIS
 
 
 def _product_work(node: Node) -> Counts:

@@ -12,7 +12,7 @@ from jax_linalg._regions.rules import Kind
 
 # In operations of LLVM IR, each of which takes some tens of microseconds.
 _ALLOWANCE = 4000
-_FOR_EACH_FUSION = 200
+_FOR_EACH_FUSION = 400
 _FOR_ANY_MODULE = 300
 
 

@@ -185,7 +185,8 @@ class Planner:
       _can_hold(piece, batch) for piece in pieces if piece is main or needs_a_region(piece)
     ):
       return None
-    judge.work.add(pieces, node.outputs)
+    if pieces != [node]:
+      judge.work.add(pieces, node.outputs)
     if main is node or self._axes.admission.is_forced(node):
       gain = judge.gain(node, batch)
     else:
