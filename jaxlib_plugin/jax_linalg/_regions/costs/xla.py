@@ -30,7 +30,7 @@ _LONGEST_COUNTED_AXIS = (
 # XLA compiles a loop into one function if a pass reads and writes little, and so stores about this.
 _MOST_BYTES_OF_A_SMALL_LOOP = 24 << 10
 _SMALLEST_FOR_THE_LIBRARY = 16  # The shortest side of a product that runs near the peak.
-_NOT_IN_ONE_FUNCTION = ("kernel", "sort", "scatter", "other")
+_NOT_IN_ONE_FUNCTION = ("kernel", "sort", "other")
 
 
 class XlaWork:
@@ -192,6 +192,8 @@ class XlaWork:
       inner for outer in loop.nodes if outer not in self.hoisted for inner in outer.walk()
     ]
     stored = sum(self.own[inner].get("stored byte", 0) for inner in (node, *repeated))
+    # For this purpose XLA takes a scatter to touch all of its array.
+    stored += sum(x.outputs[0].bytes for x in repeated if self._kind(x) == "scatter")
     is_plain = all(self._kind(inner) not in _NOT_IN_ONE_FUNCTION for inner in repeated)
     if is_plain and stored < _MOST_BYTES_OF_A_SMALL_LOOP:
       for inner in node, *repeated:
