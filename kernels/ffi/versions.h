@@ -25,8 +25,9 @@ inline XLA_FFI_Error* CallHandler(const xla::ffi::Ffi& handler, XLA_FFI_CallFram
   XLA_FFI_Error* const error = handler.Call(frame);
   query->metadata = wanted;
 
+  // An XLA that does not show its interface here is an early one, which accepts version 0.1.
   int& minor = answer.api_version.minor_version;
-  minor = std::min(minor, frame->api->api_version.minor_version);
+  minor = std::min(minor, frame->api ? frame->api->api_version.minor_version : 1);
   answer.struct_size = wanted->struct_size;
   std::memcpy(wanted, &answer, std::min(sizeof(answer), wanted->struct_size));
   return error;

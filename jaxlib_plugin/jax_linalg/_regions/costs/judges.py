@@ -16,6 +16,10 @@ from jax_linalg._regions.costs.xla import XlaWork
 from jax_linalg._regions.rules.kernels import ALWAYS_SMALL
 
 _FORCED_GAIN = 1e18
+
+# A `while` may run so long that nothing else matters. One that is predicted to lose more than this
+# share of its time, with the margin below, is therefore charged for very many steps.
+_BEARABLE_LOSS = 0.6
 _MOST_STEPS_OF_A_WHILE = 10_000
 
 # A region must be predicted to be this much faster, since either prediction may be off.
@@ -74,8 +78,10 @@ class Judge(abc.ABC):
         own = self._own_gain(node, batch)
       bodies = [sum(self.gain(x, batch) for x in body.nodes) for body in node.bodies]
       each_pass = own + (min(bodies) if node.name == "cond" else sum(bodies))
-      passes = _MOST_STEPS_OF_A_WHILE if node.name == "while" and each_pass < 0 else passes_of(node)
-      self._gains[node, batch] = passes * each_pass
+      gain = passes_of(node) * each_pass
+      if node.name == "while" and -gain > _BEARABLE_LOSS * self.time_in_xla(node):
+        gain = _MOST_STEPS_OF_A_WHILE * each_pass
+      self._gains[node, batch] = gain
     return self._gains[node, batch]
 
   @abc.abstractmethod

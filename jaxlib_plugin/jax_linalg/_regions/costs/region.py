@@ -19,6 +19,7 @@ from jax_linalg._regions.ir.program import Program
 from jax_linalg._regions.ir.symbols import part_count, part_dtype
 from jax_linalg._regions.passes.allocate import Allocation
 from jax_linalg._regions.rules import Kind
+from jax_linalg._regions.rules.indexing import indices_of, writes_in_place
 
 # How many vector operations the interpreter's functions take, if that is more than one.
 _OPERATIONS_OF_MAX = 6
@@ -58,15 +59,35 @@ def counts_of_node(node: Node, batch: Batch, is_generated: bool) -> Counts:
     kind = batch.axes.rules[node].kind
     name = {Kind.MULTIPLIES: "multiply-add", Kind.CALLS_KERNEL: "kernel work"}.get(kind)
     counts[name or f"{how} operation"] = operations
-    if kind is Kind.INDEXES and not all(map(batch.is_shared, node.inputs[1:])):
-      counts["generated lane access" if is_generated else "lane access"] = (
-        entries_touched(node, batch) * lanes
-      )
+    if kind is Kind.INDEXES:
+      counts |= _counts_of_own_indices(node, batch, lanes, is_generated)
     if not is_generated:
       counts["instruction"] = 1 + (kind is not Kind.MULTIPLIES) * min(
         batch.axes.rules[node].operations, 4
       )
   return total_of([(counts, pack_count(batch, lanes))])
+
+
+def _counts_of_own_indices(node: Node, batch: Batch, lanes: int, is_generated: bool) -> Counts:
+  """For one pack of a read or a write, if its examples have indices of their own."""
+  indices = indices_of(node) if writes_in_place(node) else node.inputs[1:]
+  if all(map(batch.is_shared, indices)):
+    return {}
+  entries = entries_touched(node, batch)
+  if not is_generated:
+    return {"lane access": entries * lanes}
+  rows = min(max(map(batch.size_of, indices)), entries)
+  return _counts_of_rows(entries, rows, lanes, is_read=not writes_in_place(node))
+
+
+def _counts_of_rows(entries: int, rows: int, examples: int, *, is_read: bool) -> Counts:
+  """Generated code finds the place of each row once, and then moves that row's other entries."""
+  of_rows, of_others = (
+    ("fetched row", "interleaved number")
+    if is_read
+    else ("generated lane access", "vector transfer")
+  )
+  return {of_rows: rows * examples, of_others: (entries - rows) * examples}
 
 
 def counts_of_transfer(value: Value, entries: int, batch: Batch) -> Counts:
@@ -168,11 +189,8 @@ def _counts_of_transfer(
   count = len(x.positions.offsets)
   runs = 1 + int(np.count_nonzero(abs(np.diff(x.positions.offsets)) != 1))
   if not (is_store(x) if isinstance(x, ir.Write) else x.positions.moves_as_one):
-    if is_generated and isinstance(x, ir.Read):  # It fetches a row at a time.
-      return {
-        "generated lane access": runs * examples,
-        "interleaved number": (count - runs) * examples,
-      }
+    if is_generated and not (isinstance(x, ir.Write) and x.adds):
+      return _counts_of_rows(count, runs, examples, is_read=isinstance(x, ir.Read))
     return {"generated lane access" if is_generated else "lane access": count * examples}
   if buffer.sums != "none":
     return {"vector transfer": 4 * count}
