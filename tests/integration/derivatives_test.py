@@ -260,8 +260,9 @@ def test_sqrtm_that_was_traced_before_activation_is_refused():
   stdout, _ = run_python("""
     import jax, numpy as np
     a, da = np.diag(np.float32([4, 9])), np.float32([[0, 1], [0, 0]])
-    early = jax.jit(lambda a: jax.scipy.linalg.sqrtm(a))
-    early.trace(a)
+    from jax.extend.core import jaxpr_as_fun
+    traced = jax.make_jaxpr(jax.scipy.linalg.sqrtm)(a)
+    early = jax.jit(lambda a: jaxpr_as_fun(traced)(a)[0])
     import jax_linalg
     def _sqrtm(a):
       return 3 * a

@@ -76,7 +76,7 @@ TRANSFORMATIONS = {
 
 
 @pytest.mark.parametrize("name", TRANSFORMATIONS)
-def test_holds_inside_and_around_transformations(name):
+def test_holds_inside_and_around_transformations(name, without_regions):
   transform, f = TRANSFORMATIONS[name], jnp.linalg.cholesky
   expected = {"cholesky", "triangular_solve"} if "grad" in name else {"cholesky"}
   assert served(transform(f)) == set()

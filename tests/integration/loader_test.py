@@ -76,7 +76,7 @@ def write_modules(package, registrations="{}", version=jax_linalg.__version__):
   """Python stand-ins for a platform's extension modules."""
   package.mkdir(exist_ok=True)
   (package / "__init__.py").touch()
-  (package / "_region.py").write_text("from jax_linalg.cpu._region import api_version, handler")
+  (package / "_region.py").write_text("from jax_linalg.cpu._region import *\nkernels = []\n")
   for module in platforms._MODULES:
     for binary in package.glob(f"{module}.*.so"):
       binary.unlink()

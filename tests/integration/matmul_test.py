@@ -149,8 +149,8 @@ def test_a_transformer_lowers_exactly_as_in_stock_and_the_switches_work():
   on, skipped, off = (
     run_python(TRANSFORMER, **switch)[0].split()
     for switch in (
-      {},
-      {"JAX_LINALG_SKIP": "matmul"},
+      {"JAX_LINALG_SKIP": "region"},  # A region may hold the softmax.
+      {"JAX_LINALG_SKIP": "region,matmul"},
       {"JAX_LINALG": "0"},
     )
   )

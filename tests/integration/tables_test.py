@@ -173,7 +173,7 @@ SPOILERS = [
   ("damaged", with_points([[8, 1, 10**400]])),
   ("damaged", edited(lambda _, table: table["machine"].update(l1_bytes="many"))),
   ("damaged", edited(lambda _, table: table["launches"].update(lu={"any": [[8, 0, 64]]}))),
-  ("a format", edited(lambda data, _: data.update(version=2, tables="of a new kind"))),
+  ("a format", edited(lambda data, _: data.update(version=3, tables="of a new kind"))),
   ("another machine", edited(lambda _, table: table["machine"].update(model="a 486"))),
   ("another machine", edited(lambda _, table: table["machine"].update(vector_bytes=8))),
 ]

@@ -45,7 +45,7 @@ def test_vmap_over_the_last_operand_only(op):
 
 
 @pytest.mark.parametrize("op", EXAMPLES)
-def test_donated_operands_are_reused_and_others_left_alone(op):
+def test_donated_operands_are_reused_and_others_left_alone(op, without_regions):
   f, args = EXAMPLES[op].f, EXAMPLES[op].args(37)
   arrays = [jnp.array(a) for a in args]
   expected = run_kernel(op, f, *arrays)

@@ -120,7 +120,7 @@ def test_a_kernel_that_may_seldom_run_does_not_pay_for_its_loop():
     a, x = state
     return lax.cond(i % 5000 == 0, jnp.linalg.inv, jnp.negative, a), x * 0.99 + a[0, 0]
 
-  text = lower(lambda a, x: lax.fori_loop(0, 20_000, step, (a, x)), F, np.ones(128)).as_text()
+  text = lower(lambda a, x: lax.fori_loop(0, 20_000, step, (a, x)), F, np.ones(512)).as_text()
   assert "stablehlo.while" in text
 
 

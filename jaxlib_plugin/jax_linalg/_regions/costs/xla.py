@@ -89,7 +89,8 @@ class XlaWork:
       is_reused = len(roots) > 1 or any(
         x.outputs[0].size > node.outputs[0].size for x in users if x.outputs
       )
-      if _swaps_long_axes(node) and any(x.name != "dot_general" for x in users):
+      is_folded_into_products = all(user.name == "dot_general" for user in users)
+      if node in self._axes.rules and _swaps_long_axes(node) and not is_folded_into_products:
         self._strided.add(node)
       is_fused = kind in _FUSED and (kind in _CHEAP or not is_reused)
       root_of[node] = (
