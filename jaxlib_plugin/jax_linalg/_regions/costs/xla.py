@@ -27,9 +27,10 @@ _SHORTEST_WIDE_AXIS = 16
 _LONGEST_COUNTED_AXIS = (
   32  # XLA's work for an entry of a sort, an `argmax` or a cumulative sum grows up to here.
 )
-_MOST_BYTES_OF_A_SMALL_LOOP = 1024  # XLA compiles a loop that stores less into one function.
+# XLA compiles a loop into one function if a pass reads and writes little, and so stores about this.
+_MOST_BYTES_OF_A_SMALL_LOOP = 24 << 10
 _SMALLEST_FOR_THE_LIBRARY = 16  # The shortest side of a product that runs near the peak.
-_NOT_IN_ONE_FUNCTION = ("kernel", "sort", "scatter", "other")
+_NOT_IN_ONE_FUNCTION = ("kernel", "sort", "other")
 
 
 class XlaWork:
@@ -44,6 +45,7 @@ class XlaWork:
     self.hoisted: set[Node] = set()
     self.stored: set[Value] = set()
     self._axes = axes
+    self._strided: set[Node] = set()  # Transposes that read each entry from another cache line.
 
   def total(self, nodes: Iterable[Node]) -> Counts:
     """The counts of the nodes with all their passes. Each branch counts as equally likely."""
@@ -87,6 +89,9 @@ class XlaWork:
       is_reused = len(roots) > 1 or any(
         x.outputs[0].size > node.outputs[0].size for x in users if x.outputs
       )
+      is_folded_into_products = all(user.name == "dot_general" for user in users)
+      if node in self._axes.rules and _swaps_long_axes(node) and not is_folded_into_products:
+        self._strided.add(node)
       is_fused = kind in _FUSED and (kind in _CHEAP or not is_reused)
       root_of[node] = (
         roots[0] if roots and is_fused and self.stored.isdisjoint(node.outputs) else node
@@ -142,6 +147,8 @@ class XlaWork:
       return {
         kind: _numbers(node.inputs[0]) * math.log2(min(max(length, 2), _LONGEST_COUNTED_AXIS))
       }
+    if node in self._strided:
+      return {"transposed number": _numbers(result)}
     array = node.inputs[0] if kind == "reduction" else result
     last_axis = next((size for size in reversed(array.shape) if size > 1), 1)
     is_narrow = array.size < _SHORTEST_WIDE_AXIS or (is_mixed and last_axis < _SHORTEST_WIDE_AXIS)
@@ -186,10 +193,15 @@ class XlaWork:
       inner for outer in loop.nodes if outer not in self.hoisted for inner in outer.walk()
     ]
     stored = sum(self.own[inner].get("stored byte", 0) for inner in (node, *repeated))
+    # For this purpose XLA takes a scatter to touch all of its array.
+    stored += sum(x.outputs[0].bytes for x in repeated if self._kind(x) == "scatter")
     is_plain = all(self._kind(inner) not in _NOT_IN_ONE_FUNCTION for inner in repeated)
     if is_plain and stored < _MOST_BYTES_OF_A_SMALL_LOOP:
       for inner in node, *repeated:
-        self.own[inner] = {k: n for k, n in self.own[inner].items() if k not in ("fusion", "pass")}
+        counts = self.own[inner] = dict(self.own[inner])
+        counts.pop("pass", None)
+        if "fusion" in counts:
+          counts["fusion in a small loop"] = counts.pop("fusion")
 
   def _note_hoisted(self, loop: Loop) -> None:
     fixed = {x.inner for x in loop.constants}
@@ -202,6 +214,13 @@ class XlaWork:
 
 def _numbers(value: Value) -> int:
   return value.size * part_count(value.dtype) if value.dtype is not None else 0
+
+
+def _swaps_long_axes(node: Node) -> bool:
+  order = node.params["permutation"] if node.name == "transpose" else ()
+  if not order or order[-1] == len(order) - 1:
+    return False
+  return min(node.inputs[0].shape[-1], node.outputs[0].shape[-1]) >= _SHORTEST_WIDE_AXIS
 
 
 def _product_work(node: Node) -> Counts:
