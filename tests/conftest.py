@@ -18,16 +18,21 @@ jax.config.update("jax_num_cpu_devices", 8)
 pytest.register_assert_rewrite("serving")
 
 
+def pytest_configure(config):
+  config.addinivalue_line("markers", "extra: a slow case that adds little to its test's others")
+
+
 @pytest.hookimpl(trylast=True)  # After -k has made its choice.
 def pytest_collection_modifyitems(config, items):
-  """Under Bazel, it keeps only enough cases to cover the parameters. See support/covering.py."""
+  """Under Bazel, it leaves out the cases that others cover. See support/covering.py."""
   run = os.environ.get("JL_TEST_RUN")
   if not run or os.environ.get("JL_TEST_EVERY_CASE"):
     return
+  left_out = {item for item in items if item.get_closest_marker("extra")}
   files = collections.defaultdict(lambda: collections.defaultdict(list))
-  for item in filter(_is_not_skipped, items):
-    files[item.path][item.nodeid.partition("[")[0]].append(item)
-  left_out = set()
+  for item in items:
+    if item not in left_out and not _is_skipped(item):
+      files[item.path][item.nodeid.partition("[")[0]].append(item)
   for tests in files.values():
     for cases, chosen in zip(tests.values(), _choose(tests.values(), run), strict=True):
       left_out.update(case for number, case in enumerate(cases) if number not in chosen)
@@ -35,26 +40,17 @@ def pytest_collection_modifyitems(config, items):
   items[:] = [item for item in items if item not in left_out]
 
 
-def _is_not_skipped(item):
-  return not any(mark.args == (True,) for mark in item.iter_markers("skipif"))
+def _is_skipped(item):
+  return any(mark.args == (True,) for mark in item.iter_markers("skipif"))
 
 
 def _choose(tests, run):
-  values = [list(map(_values_of, cases)) for cases in tests]
+  arguments = [
+    [case.callspec.params if hasattr(case, "callspec") else {} for case in cases] for cases in tests
+  ]
   if run == "first":
-    return covering.for_a_first_run(values)
-  return covering.for_a_repeat(values, turn=int(run))
-
-
-def _values_of(item):
-  """Each `parametrize` gives one value, even if it sets several arguments: their row is the case."""
-  arguments = dict(item.callspec.params) if hasattr(item, "callspec") else {}
-  values = set()
-  for mark in item.iter_markers("parametrize"):
-    names = mark.args[0]
-    names = names.replace(",", " ").split() if isinstance(names, str) else names
-    values.add(repr({name: arguments.pop(name) for name in names}))
-  return values | set(map(repr, arguments.items()))  # The rest are from fixtures.
+    return covering.for_a_first_run(arguments)
+  return covering.for_a_repeat(arguments, turn=int(run))
 
 
 def pytest_collection_finish():

@@ -1,27 +1,50 @@
-"""Chooses a few cases of parametrised tests that between them take every value.
+"""Chooses the cases of parametrised tests that a run takes, by what they cover.
 
-A test here is a list of cases, and a case is a set of values, one for each of its parameters.
-Runs with different `turn`s start from different cases, and so try different combinations.
+A test here is a list of cases, and a case is a dictionary of its arguments. Each function gives,
+for each test, the numbers of the chosen cases.
 """
 
 import collections
+import re
 
 
 def for_a_first_run(tests):
-  """For each test, the numbers of some cases that take every value of each of its parameters."""
-  return [_cover([cases], set().union(*cases), turn=i)[0] for i, cases in enumerate(tests)]
+  """Only precisions take turns, since any other combination may have code of its own.
+
+  A test of real and complex dtypes keeps each dtype, and each combination of its other arguments
+  with a real and with a complex one. Any other test keeps all its cases.
+  """
+  chosen = []
+  for turn, cases in enumerate(tests):
+    if any("complex" in str(case.get("dtype")) for case in cases):
+      features = list(map(_combination_and_dtype, cases))
+      chosen += _cover([features], set().union(*features), turn)
+    else:
+      chosen.append(list(range(len(cases))))
+  return chosen
 
 
 def for_a_repeat(tests, turn):
-  """For each test of one file, the numbers of some cases, and at least one.
+  """Each test of one file keeps a case, and the file keeps every value that several tests share.
 
-  Together they take every value that several tests share, such as each dtype and each op.
+  Such values are dtypes and ops, for example. Another `turn` starts from other cases.
   """
-  users = collections.Counter(value for cases in tests for value in set().union(*cases))
-  return _cover(tests, {value for value, count in users.items() if count > 1}, turn)
+  values = [[set(map(repr, case.items())) for case in cases] for cases in tests]
+  users = collections.Counter(value for cases in values for value in set().union(*cases))
+  return _cover(values, {value for value, count in users.items() if count > 1}, turn)
+
+
+def _combination_and_dtype(case):
+  dtype = str(case.get("dtype"))
+  without_precision = re.sub(r"\d+", "", dtype)
+  return {repr(case | {"dtype": without_precision}), dtype}
 
 
 def _cover(tests, wanted, turn):
+  """Takes a case of each test, and then more until they have all that is wanted.
+
+  Here a case is the set of what it has.
+  """
   chosen, uses = [[] for _ in tests], collections.Counter()
 
   def cases_of(test):
