@@ -68,7 +68,7 @@ def test_donated_arguments_stay_valid():
 @pytest.mark.parametrize("kind", ["Auto", "Explicit"])
 def test_takes_sharded_arrays_beside_others(kind):
   def f(a, scale, key):
-    return jnp.linalg.cholesky(a * scale + jax.random.uniform(key) / 9)
+    return jax.lax.linalg.triangular_solve(a, a * scale + jax.random.uniform(key) / 9)
 
   mesh = mesh_of(kind)
   a = jax.device_put(A, NamedSharding(mesh, P(("x", "y"))))

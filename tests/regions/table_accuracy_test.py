@@ -419,7 +419,7 @@ def test_formulas_and_what_transformations_make(dtype):
     "logarithms of sums": lambda x: lax.cumlogsumexp(x, 1),
     "gamma": lambda x: (lax.lgamma(x + 2), lax.digamma(x + 2), lax.erf_inv(x / 3)),
     "gradient": jax.grad(lambda x: jax.checkpoint(squares)(x) + (x * x).sum()),
-    "unwritten": lambda x: jnp.empty_like(x).at[:].set(x),
+    "unwritten": lambda x: lax.empty(x.shape, x.dtype).at[:].set(x),
   }
   for name in "fma", "fmuladd":
     if hasattr(lax, name):
@@ -429,7 +429,9 @@ def test_formulas_and_what_transformations_make(dtype):
 
 @compared_with_xla(*REALS)
 def test_primitives_that_jax_lowers_to_a_formula(dtype):
-  names = "bessel_i0e bessel_i1e sinpi cospi tanpi asinpi acospi atanpi exp2m1 log2p1"
+  names = "bessel_i0e sinpi cospi tanpi asinpi acospi atanpi exp2m1 log2p1"
+  if jax.__version_info__ >= (0, 12, 2):  # Earlier, XLA had this formula.
+    names += " bessel_i1e"
   functions = unary(" ".join(name for name in names.split() if hasattr(lax, name)))
   if hasattr(lax, "atan2pi"):
     functions["atan2pi"] = lambda x, y: lax.atan2pi(x, y[0])

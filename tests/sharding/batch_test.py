@@ -12,6 +12,7 @@ import pytest
 from jax.sharding import NamedSharding
 from jax.sharding import PartitionSpec as P
 
+import jax_linalg
 from accuracy import assert_close
 from hlo import collectives
 from jax_linalg.ops.functions import LARGEST_EXPM_KEPT_LOCAL
@@ -116,7 +117,8 @@ def test_in_pmap(dtype):
     return jax.tree.map(lambda x: np.reshape(np.asarray(x), (8, -1, *x.shape[1:])), tree)
 
   args = by_device(arguments("value", dtype))
-  compiled = jax.pmap(EVERY_OP).lower(*args).compile({"xla_backend_optimization_level": 0})
+  with jax_linalg.forced("region"):
+    compiled = jax.pmap(EVERY_OP).lower(*args).compile({"xla_backend_optimization_level": 0})
   results, text = compiled(*args), compiled.as_text()
   assert "region" in served_ops(text) and "lapack" not in text and not collectives(text)
   assert_close(results, by_device(unsharded("value", dtype)))

@@ -65,10 +65,10 @@ def mapped_on_copies(f):
   def example(*operands):
     either = jax.tree.leaves(operands)[0].ravel()[0] == 0
 
-    def copied(tree):
-      return jax.tree.map(lambda x: jax.lax.select(either, x, x), tree)
+    def copied(x):
+      return jax.lax.select(either, x, jax.lax.select(either, jax.lax.full_like(x, 0), x))
 
-    return copied(f(*copied(operands)))
+    return jax.tree.map(copied, f(*jax.tree.map(copied, operands)))
 
   return jax.vmap(example)
 
