@@ -19,7 +19,7 @@ pytest.register_assert_rewrite("serving")
 
 
 def pytest_configure(config):
-  config.addinivalue_line("markers", "extra: a slow case that adds little to its test's others")
+  config.addinivalue_line("markers", "extra: a slow case that adds little to the others")
 
 
 @pytest.hookimpl(trylast=True)  # After -k has made its choice.

@@ -63,7 +63,12 @@ def test_sharded_batch(op, mesh):
 
 
 @pytest.mark.parametrize("op", DIFFERENTIABLE)
-@pytest.mark.parametrize("mesh", [AUTO, EXPLICIT], ids=["auto", "explicit"])
+@pytest.mark.parametrize(
+  "mesh",
+  # sharding/batch_test.py also takes every op's gradient on explicit axes.
+  [AUTO, pytest.param(EXPLICIT, marks=pytest.mark.extra)],
+  ids=["auto", "explicit"],
+)
 def test_gradient_on_a_sharded_batch(op, mesh):
   args = EXAMPLES[op].args(8, 6)
   f = jax.grad(loss_of(EXAMPLES[op].f), range(len(args)))

@@ -25,6 +25,7 @@ def test_common_functions_end_no_region(name):
   assert check(program) and not functions.endings_of(program)
 
 
+@pytest.mark.extra
 def test_a_sample_of_the_others():
   programs = filter(None, map(functions.program_for, functions.sample(10, seed=0)))
   assert sum(bool(check(program)) for program in programs) >= 7

@@ -171,7 +171,7 @@ def test_shard_map(kind):
   [
     ("solve_discrete_are", "Auto"),
     ("solve_continuous_are", "Explicit"),
-    ("logm", "Auto"),
+    pytest.param("logm", "Auto", marks=pytest.mark.extra),
     ("logm", "Explicit"),
   ],
 )
