@@ -44,7 +44,7 @@ def test_the_error_is_no_larger_than_stocks(name):
     assert our_error <= 4 * stocks + 30 * np.finfo(np.float32).eps * abs(truth).max()
 
 
-@pytest.mark.parametrize("name", ["riccati", "ilqr", "slater", "fem_tet4", "fem_hex8"])
+@pytest.mark.parametrize("name", ["riccati", "ilqr", "fem_tet4", "fem_hex8"])
 def test_programs_with_much_between_their_kernels_are_one_region(name):
   f, args = programs.PROGRAMS[name](35)
   lowered = lower(f, *args)
@@ -54,6 +54,7 @@ def test_programs_with_much_between_their_kernels_are_one_region(name):
 
 # A batch that does not fill its last pack, and few steps.
 SMALL_SIZES = {
+  "slater": (35,),
   "particle_filter": (203, 5),
   "gmm_em": (403, 3),
   "hmm_forward_grad": (35, 20),
@@ -75,7 +76,7 @@ SMALL_SIZES = {
 @pytest.mark.parametrize("name", SMALL_SIZES)
 def test_everyday_programs_get_regions_by_default(name):
   """In double precision, where rounding does not change a decision such as which bin to count."""
-  f, args = (everyday.PROGRAMS | memory.PROGRAMS)[name](*SMALL_SIZES[name])
+  f, args = (programs.PROGRAMS | everyday.PROGRAMS | memory.PROGRAMS)[name](*SMALL_SIZES[name])
   lowered = lower(f, *args)
   assert count_regions(lowered.as_text())
   assert_close(lowered.compile()(*args), run_stock(f, *args), 1e-11, allow_non_finite=True)

@@ -50,7 +50,7 @@ def call_with_results(f: Function, results: Results, operands: Sequence[Array]) 
 
 def evaluate(*operands: Array, f: Function, results: Results, widens: bool = True) -> list[Array]:
   """What the primitive means."""
-  with versions.enable_x64(True), standard_arithmetic():
+  with versions.enable_x64(widens), standard_arithmetic():
     values = f(*(map(_widened, operands) if widens else operands))
     return [x.astype(dtype) for x, (_, dtype) in zip(values, results, strict=True)]
 
@@ -78,9 +78,10 @@ def primitive() -> Any:
   return new
 
 
-def _lower(ctx: Any, *operands: Any, **params: Any) -> Any:
-  with versions.enable_x64(True):  # Many of JAX's own rules trace functions too.
-    return mlir.lower_fun(evaluate, multiple_results=True)(ctx, *operands, **params)
+def _lower(ctx: Any, *operands: Any, widens: bool = True, **params: Any) -> Any:
+  with versions.enable_x64(widens):  # Many of JAX's own rules trace functions too.
+    rule = mlir.lower_fun(evaluate, multiple_results=True)
+    return rule(ctx, *operands, widens=widens, **params)
 
 
 def _result_types(*operands: Any, f: Function, results: Results) -> list[Any]:

@@ -32,6 +32,11 @@ def small_batch(case):
   return 64 if case.op == "fft" else 2
 
 
+def order_for(case, wanted):
+  """A GPU's routes take the blocks of a block tridiagonal system up to order 8."""
+  return min(wanted, 8) if case.op == "block_tridiagonal" else wanted
+
+
 def assert_correct(case, inputs):
   operands = case.operands(inputs)
   assert case.reason_for_stock(operands) is None
@@ -42,7 +47,7 @@ def assert_correct(case, inputs):
 def test_order_32_is_served_in_the_largest_dtype(name):
   case = CASES[name]
   dtype = "complex64" if name in ("expm", "polar") else case.dtypes[-1]  # These hold many matrices.
-  assert_correct(case, Inputs(dtype, small_batch(case), 32))
+  assert_correct(case, Inputs(dtype, small_batch(case), order_for(case, 32)))
 
 
 @pytest.mark.parametrize("name", GPU_CASES)
@@ -54,7 +59,7 @@ def test_a_batch_passes_the_grid_limit(name):
 @pytest.mark.parametrize("name", GPU_CASES)
 def test_the_wider_teams_of_a_small_batch_change_no_bit(name, monkeypatch):
   case = CASES[name]
-  operands = case.operands(Inputs(case.dtypes[0], small_batch(case), 10, rhs=2))
+  operands = case.operands(Inputs(case.dtypes[0], small_batch(case), order_for(case, 10), rhs=2))
   wide = run_kernel(case.kernel, case.call, *operands)
   monkeypatch.setattr(launch, "IDLE_THREADS", 0)
   assert_same_bits(run_kernel(case.kernel, case.call, *operands), wide)
@@ -63,7 +68,8 @@ def test_the_wider_teams_of_a_small_batch_change_no_bit(name, monkeypatch):
 @pytest.mark.parametrize("name", GPU_CASES)
 def test_the_scratch_that_a_kernel_asks_for_is_enough(name, monkeypatch):
   give_the_least_shared_memory(monkeypatch)
-  case, shapes = CASES[name], {"square": (10, 10), "tall": (18, 2), "wide": (2, 18)}
+  case = CASES[name]
+  shapes = {"square": (order_for(case, 10),) * 2, "tall": (18, 2), "wide": (2, 18)}
   if case.op == "fft":  # A real signal of odd length takes the most.
     shapes["square"] = (15, 15) if name == "fft2" else (125, 125)
   for dtype in case.dtypes[::2]:
