@@ -124,9 +124,10 @@ def _prices(args: Args, machine: Machine) -> None:
   """fit the cost model of regions; run it on one core, with `taskset -c 0`"""
   from benchmarks import prices  # It needs the checkout's examples.
 
-  if machine.threads != 1:
+  if args.write and machine.threads != 1:
     sys.exit("The prices are those of one core: run this with `taskset -c 0`.")
-  prices.run(machine, args.count, args.timings, args.write)
+  measurements = prices.measure(args.count, args.names, args.seconds)
+  prices.run(machine, measurements, args.timings, args.write)
 
 
 def _routes(args: Args, machine: Machine) -> int:
@@ -186,7 +187,7 @@ _OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
   ),
   "file": ("--plot-file", {"type": Path, "metavar": "PATH", "help": f"default: in {_PICTURES}"}),
   "shrink": ("--shrink", {"type": int, "default": 1, "help": "divide the sizes by this"}),
-  "count": ("--count", {"type": int, "default": 330, "help": "random programs (%(default)s)"}),
+  "count": ("--count", {"type": int, "default": 300, "help": "random programs (%(default)s)"}),
   "timings": ("--timings", {"type": Path, "metavar": "FILE", "help": "keeps them, for a refit"}),
   "write": ("--write", {"action": "store_true", "help": "replace the shipped prices"}),
   "forms": ("--forms", {"type": _some_of(routes.FORMS), "metavar": ",".join(routes.FORMS)}),
@@ -204,7 +205,7 @@ BENCHMARKS: dict[str, tuple[Callable[[Args, Machine], int | None], str]] = {
   "memory": (_memory, "names seconds shrink"),
   "peers": (_peers, "names seconds shrink"),
   "regions": (_regions, f"names {_GRID} shrink"),
-  "prices": (_prices, "count timings write"),
+  "prices": (_prices, "names count seconds timings write"),
   "routes": (_routes, f"ops {_GRID} forms longest"),
   "distributed": (_distributed, "seconds shrink"),
 }

@@ -9,7 +9,7 @@ import itertools
 import json
 import math
 import statistics
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import jax
@@ -29,22 +29,25 @@ _SHIPPED = Path("jaxlib_plugin/jax_linalg/_routing/shipped")
 _ONE_IN_SO_MANY_IS_HELD_OUT = 4
 
 
-def _measure(count: int) -> Iterator[tuple[str, Ways]]:
+def measure(count: int, names: Sequence[str], seconds: float | None) -> Iterator[tuple[str, Ways]]:
+  """So many random programs, and then the examples whose names hold one of `names`, or all."""
+  seconds = seconds or prices.SECONDS_FOR_A_PROGRAM
   for seed in range(count):
-    yield f"random program {seed}", prices.timings_of_corpus(seed)
+    yield f"random program {seed}", prices.timings_of_corpus(seed, seconds)
   for name, make in (WORKLOADS | programs.PROGRAMS).items():
-    with jax.enable_x64(name in programs.DOUBLE_PRECISION):
-      timings = prices.timings_of(*make())
-    yield name, timings
+    if any(part in name for part in names or [""]):
+      with jax.enable_x64(name in programs.DOUBLE_PRECISION):
+        timings = prices.timings_of(*make(), seconds)
+      yield name, timings
 
 
-def _timings(count: int, file: Path | None) -> dict[str, Ways]:
+def _timings(measurements: Iterable[tuple[str, Ways]], file: Path | None) -> dict[str, Ways]:
   """The file keeps them, so that the fit can be repeated without timing again."""
   if file and file.exists():
     stored = json.loads(file.read_text())
     return {name: {way: Timed(*x) for way, x in ways.items()} for name, ways in stored.items()}
   timings = {}
-  for name, ways in _measure(count):
+  for name, ways in measurements:
     print(name, *(f"{way} {figure(x.nanoseconds / 1e6)} ms" for way, x in ways.items()), flush=True)
     timings[name] = ways
   if file:
@@ -64,11 +67,14 @@ def _judge(held_out: Sequence[Ways], fitted: Prices) -> None:
     for ways in held_out
     if prices.predicted(ways["generated"], fitted) < prices.predicted(ways["without"], fitted)
   ]
-  print(f"  regions are predicted to win in {len(gains)}; their least gain is {figure(min(gains))}")
+  wins = sum(gain > 1 for gain in gains)
+  print(f"  regions are predicted to win in {len(gains)}, and do win in {wins} of those")
 
 
-def run(machine: Machine, count: int, file: Path | None, is_to_write: bool) -> None:
-  timings = list(_timings(count, file).values())
+def run(
+  machine: Machine, measurements: Iterable[tuple[str, Ways]], file: Path | None, is_to_write: bool
+) -> None:
+  timings = list(_timings(measurements, file).values())
   shipped = table_files.shipped_for(machine)
   held_out = timings[::_ONE_IN_SO_MANY_IS_HELD_OUT]
   seen = (ways.values() for i, ways in enumerate(timings) if i % _ONE_IN_SO_MANY_IS_HELD_OUT)

@@ -28,6 +28,7 @@ RUNS = {
   "memory": ("grid_lookup --shrink 10", r"grid_lookup +\d"),
   "peers": ("kalman_single --shrink 100", r"jax-linalg +\d.*%"),
   "regions": (TINY, r"float32.* \d"),
+  "prices": ("normals --count 4", r"half are predicted within a factor of \d"),
   "routes": (f"lu {TINY} --forms square", r"lu.*float32"),
   "distributed": ("--shrink 16", r"cholesky.* \d"),
 }

@@ -115,12 +115,17 @@ def share_out(
     finally:
       outcomes.put(None)
 
+  def next_outcome() -> _Outcome | None:
+    while True:  # A wait without an end would miss a Ctrl-C that another thread received.
+      with contextlib.suppress(queue.Empty):
+        return outcomes.get(timeout=0.1)
+
   threads = [threading.Thread(target=run, args=[worker], daemon=True) for worker in workers]
   try:
     for thread in threads:
       thread.start()
     for _ in threads:
-      yield from iter(outcomes.get, None)
+      yield from iter(next_outcome, None)
   finally:  # Ctrl-C does not reach the children, since each has a process group to itself.
     waiting.clear()
     for thread in threads:

@@ -21,7 +21,7 @@ from jax_linalg._tools.tuning import corpus
 from jax_linalg._tools.tuning.experiment import rounded
 
 _PROGRAMS = 100
-_SECONDS_FOR_A_PROGRAM = 0.1
+SECONDS_FOR_A_PROGRAM = 0.1
 _DISPATCH = 6000  # The nanoseconds that JAX takes to call any program.
 _PULL_TO_OLD_PRICES = 1  # It holds a price that the timings say little about.
 _WEIGHT_OF_A_RASH_ERROR = 2
@@ -33,7 +33,7 @@ class Timed(NamedTuple):
   has_regions: bool
 
 
-def timings_of(f: Callable[..., Any], operands: Sequence[Any]) -> dict[str, Timed]:
+def timings_of(f: Callable[..., Any], operands: Sequence[Any], seconds: float) -> dict[str, Timed]:
   """The program without regions, and with all that can form, both generated and interpreted."""
   counts: list[list[Counts]] = []
 
@@ -51,16 +51,16 @@ def timings_of(f: Callable[..., Any], operands: Sequence[Any]) -> dict[str, Time
   with jax_linalg.disabled("region"):
     contenders["without"] = timing.compiled(f, operands)
   (without, generated), (_, interpreted) = counts
-  seconds = timing.race(contenders, _SECONDS_FOR_A_PROGRAM)
+  times = timing.race(contenders, seconds)
   return {
-    way: Timed(x, 1e9 * seconds[way], way != "without")
-    for way, x in zip(seconds, (generated, interpreted, without), strict=True)
+    way: Timed(x, 1e9 * times[way], way != "without")
+    for way, x in zip(times, (generated, interpreted, without), strict=True)
   }
 
 
-def timings_of_corpus(seed: int) -> dict[str, Timed]:
+def timings_of_corpus(seed: int, seconds: float = SECONDS_FOR_A_PROGRAM) -> dict[str, Timed]:
   with jax.enable_x64(seed % 5 == 0):
-    timings = timings_of(*corpus.program(seed))
+    timings = timings_of(*corpus.program(seed), seconds)
   jax.clear_caches()
   return timings
 
