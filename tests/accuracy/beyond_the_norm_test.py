@@ -185,9 +185,10 @@ def test_lu_finds_the_zero_pivot_of_singular_integer_matrices(n, dtype):
 
 @each_dtype
 def test_tridiagonal_solve_refuses_singular_integer_matrices(dtype):
-  u, v = small_integers(generator("rank one"), (2, 500, 2), dtype)
+  count = 5000  # A third go unnoticed in complex dtypes, so a small sample would be mostly chance.
+  u, v = small_integers(generator("rank one"), (2, count, 2), dtype)
   diagonals = [u * v[:, ::-1] * [0, 1], u * v, u * v[:, ::-1] * [1, 0]]
-  operands = [x.astype(dtype) for x in (*diagonals, np.ones((500, 2, 1)))]
+  operands = [x.astype(dtype) for x in (*diagonals, np.ones((count, 2, 1)))]
   results = run_both("tridiagonal_solve", lax.linalg.tridiagonal_solve, *operands)
   assert_noticed_as_often(*(~np.isfinite(x).all((1, 2)) for x in results), 1)
 
