@@ -13,7 +13,6 @@ import jax_linalg
 from fresh_process import run_python
 from jax_linalg import _jax, disabled, forced
 from op_examples import loss_of
-from regions import count_regions
 from serving import lower, served_ops
 
 # The routes leave so large a matrix to stock JAX.
@@ -106,15 +105,15 @@ def test_holds_for_one_thread():
 
 
 def test_a_forced_op_joins_a_region_only_if_regions_are_forced_too():
-  def regions(f):
-    return count_regions(lower(f, np.ones((1000, 3, 3), np.float32)).as_text())
+  def is_in_a_region(f):
+    return "cholesky" not in served_ops(lower(f, np.ones((1000, 3, 3), np.float32)).as_text())
 
   def f(a):
     return jnp.exp(jnp.linalg.cholesky(a))
 
-  assert regions(forced()(f)) == 0
-  assert regions(forced("all", "region")(f)) == 1
-  assert regions(forced("region")(disabled("region")(f))) == 0
+  assert not is_in_a_region(forced()(f))
+  assert is_in_a_region(forced("all", "region")(f))
+  assert not is_in_a_region(forced("region")(disabled("region")(f)))
 
 
 def test_mistakes_are_reported_at_once():

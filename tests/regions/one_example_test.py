@@ -118,9 +118,9 @@ def test_a_loop_carries_a_long_array_whose_rows_meet():
 def test_a_kernel_that_may_seldom_run_does_not_pay_for_its_loop():
   def step(i, state):
     a, x = state
-    return lax.cond(i % 5000 == 0, jnp.linalg.inv, jnp.negative, a), x * 0.99 + a[0, 0]
+    return lax.cond(i % 5000 == 0, jnp.linalg.inv, jnp.negative, a), jnp.roll(x, 1) + a[0, 0]
 
-  text = lower(lambda a, x: lax.fori_loop(0, 20_000, step, (a, x)), F, np.ones(512)).as_text()
+  text = lower(lambda a, x: lax.fori_loop(0, 20_000, step, (a, x)), F, np.ones(2048)).as_text()
   assert "stablehlo.while" in text
 
 

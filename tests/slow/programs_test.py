@@ -70,11 +70,11 @@ SMALL_SIZES = {
   "histogram": (35, 100),
   "grid_lookup": (4003,),
   "table_walk": (99, 10),
-  "diffrax_ts_fixed": (19, 50),
-  "diffrax_steps_adaptive": (19, 50),
+  "diffrax_steps_fixed": (19, 50),
+  "diffrax_ts_adaptive": (19, 50),
 }
 # At such sizes and in double precision these gain little, so their regions are forced.
-FORCED = ("fill_buffer", "diffrax_ts_fixed", "diffrax_steps_adaptive")
+FORCED = ("fill_buffer", "diffrax_steps_fixed", "diffrax_ts_adaptive")
 
 
 @pytest.mark.parametrize("name", SMALL_SIZES)

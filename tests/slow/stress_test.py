@@ -83,7 +83,7 @@ def test_a_slightly_wrong_rule_is_noticed_and_its_program_shrunk(dtype, monkeypa
     return x.apply("tanh") * (1 + 3000 * np.finfo(x.dtype).eps)
 
   monkeypatch.setitem(RULES, "tanh", dataclasses.replace(RULES["tanh"], translate=spoiled))
-  programs = filter(has_tanh, map(random_programs.draw, range(100)))
+  programs = filter(has_tanh, map(random_programs.draw, range(400)))
   program = next(filter(is_wrong, programs))
   small = random_programs.shrink(program, lambda x: "tanh" in str(x) and is_wrong(x))
   assert len(str(small)) < len(str(program)) and "tanh" in str(small)
