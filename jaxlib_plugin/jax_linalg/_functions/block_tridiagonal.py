@@ -143,7 +143,7 @@ def _by_lu(dl: Array, d: Array, du: Array, b: Array) -> Array:
   def reduce(rows: Array) -> tuple[Array, Array, Array]:
     """U, the rows of L⁻¹ P [the other columns] that go with it, and those that are left."""
     lu, _, order = lax.linalg.lu(rows[:, :n])
-    others = rows[:, n:].at[order].get(mode="promise_in_bounds", wrap_negative_indices=False)
+    others = rows[:, n:].at[order.astype(jnp.uint32)].get(mode="promise_in_bounds")
     done = _left_solve(lu[:n], others[:n], lower=True, unit_diagonal=True)
     return lu[:n], done, others[n:] - lu[n:] @ done
 

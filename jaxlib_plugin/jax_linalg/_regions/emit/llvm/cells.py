@@ -105,9 +105,8 @@ class CellValues:
     """
     self._deferred[cell] = compute, operands
     for operand in operands:
-      if (
-        operand >= FIRST_VARIABLE and operand not in self._deferred and operand not in self._values
-      ):
+      # Any other cell may share its place with one that is awaited there.
+      if operand >= FIRST_VARIABLE and operand not in self._values and self.is_in_scratch(operand):
         self._awaited_cells[self._places[operand]] = operand
     if reads:
       self._awaited_arrays.setdefault(reads, []).append(cell)
