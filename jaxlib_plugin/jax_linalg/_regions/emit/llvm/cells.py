@@ -86,7 +86,7 @@ class CellValues:
     self._repeatable: dict[int, Compute] = {}  # Those that are cheaper to make again than to store.
     self._followers: dict[int, list[Callable[[Lanes], None]]] = {}
     # What deferred cells have yet to read from scratch: single places, and arrays by their range.
-    self._awaited_cells: dict[int, int] = {}
+    self._awaited_cells: dict[int, set[int]] = {}  # Several cells may name one place.
     self._awaited_arrays: dict[range, list[int]] = {}
 
   def kind_of(self, cell: int) -> str:
@@ -105,9 +105,8 @@ class CellValues:
     """
     self._deferred[cell] = compute, operands
     for operand in operands:
-      # Any other cell may share its place with one that is awaited there.
       if operand >= FIRST_VARIABLE and operand not in self._values and self.is_in_scratch(operand):
-        self._awaited_cells[self._places[operand]] = operand
+        self._awaited_cells.setdefault(self._places[operand], set()).add(operand)
     if reads:
       self._awaited_arrays.setdefault(reads, []).append(cell)
 
@@ -191,7 +190,8 @@ class CellValues:
     for place in [
       x for x in (places if len(places) < len(awaited) else awaited) if x in awaited and x in places
     ]:
-      self.get(awaited.pop(place))
+      for cell in sorted(awaited.pop(place)):
+        self.get(cell)
     for array in [
       x for x in self._awaited_arrays if x.start < places.stop and places.start < x.stop
     ]:
