@@ -34,6 +34,16 @@ jobs:
           python-version: "3.12"
       - run: build/run test-vendors --arch sm_75,gfx942,gfx1100
 
+  arm:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.12"
+      - run: build/run test-arm
+
   # With the cases that .ci/run leaves out, to save time.
   every-case:
     if: github.event_name == 'push'
@@ -102,7 +112,7 @@ jobs:
   # Each job stands alone, since a first release takes two days: see docs/building.md.
   publish:
     if: github.ref_type == 'tag'
-    needs: [test, vendors, every-case, wheels]
+    needs: [test, arm, vendors, every-case, wheels]
     strategy:
       fail-fast: false
       matrix:

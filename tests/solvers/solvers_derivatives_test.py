@@ -58,6 +58,7 @@ def test_power_of_a_singular_matrix():
   assert np.isnan(jax.jvp(lambda a: power(a, 0.5), (a,), (direction,))[1]).all()
 
 
+@pytest.mark.extra
 def test_power_in_its_exponent_at_a_defective_matrix():
   args = [np.array([[2.0, 1], [0, 2]]), np.array(0.3)]
   check_in_all_operands(jax_linalg.fractional_matrix_power, args)
