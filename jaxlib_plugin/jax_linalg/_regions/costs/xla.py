@@ -24,6 +24,7 @@ _ARITHMETIC = ("elementwise", "division", "polynomial", "trigonometric", "librar
 _FUSED = frozenset([*_CHEAP, *_ARITHMETIC, "gather"])
 _FUSES_OPERANDS = _FUSED | {"reduction", "index of extreme"}
 _SHORTEST_WIDE_AXIS = 16
+_SHORTEST_STRIDED_AXIS = 64  # A smaller matrix is transposed within the nearest cache.
 _LONGEST_COUNTED_AXIS = (
   32  # XLA's work for an entry of a sort, an `argmax` or a cumulative sum grows up to here.
 )
@@ -220,7 +221,7 @@ def _swaps_long_axes(node: Node) -> bool:
   order = node.params["permutation"] if node.name == "transpose" else ()
   if not order or order[-1] == len(order) - 1:
     return False
-  return min(node.inputs[0].shape[-1], node.outputs[0].shape[-1]) >= _SHORTEST_WIDE_AXIS
+  return min(node.inputs[0].shape[-1], node.outputs[0].shape[-1]) >= _SHORTEST_STRIDED_AXIS
 
 
 def _product_work(node: Node) -> Counts:
