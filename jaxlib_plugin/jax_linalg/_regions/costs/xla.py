@@ -84,14 +84,18 @@ class XlaWork:
     self.stored.update(outputs)
     readers: dict[Value, list[Node]] = collections.defaultdict(list)
     root_of: dict[Node, Node] = {}
+    products = {node.outputs[0] for node in nodes if node.name == "dot_general"}
     for node in reversed(nodes):
       kind, users = self._kind(node), [x for value in node.outputs for x in readers[value]]
       roots = list(dict.fromkeys(root_of[user] for user in users))
       is_reused = len(roots) > 1 or any(
         x.outputs[0].size > node.outputs[0].size for x in users if x.outputs
       )
-      is_folded_into_products = all(user.name == "dot_general" for user in users)
-      if node in self._axes.rules and _swaps_long_axes(node) and not is_folded_into_products:
+      # A product takes or gives a transposed matrix at no cost.
+      is_beside_products = not products.isdisjoint(node.inputs) or all(
+        user.name == "dot_general" for user in users
+      )
+      if node in self._axes.rules and _swaps_long_axes(node) and not is_beside_products:
         self._strided.add(node)
       is_fused = kind in _FUSED and (kind in _CHEAP or not is_reused)
       root_of[node] = (
