@@ -403,3 +403,10 @@ def test_a_compiled_region_is_found_in_the_cache_by_another_process(tmp_path):
   """
   assert run_python(script, JAX_LINALG_FORCE="region")[0].split() == []
   assert run_python(script, JAX_LINALG_FORCE="region")[0].split() == ["hit"]
+
+
+@pytest.mark.parametrize("shape", [(10_000, 4, 12), (50_000, 3), (300, 8, 8)])
+def test_a_sum_of_all_squares_stays_with_xla(shape):
+  """XLA takes such an array for one long vector, however short its axes are."""
+  text = lower(lambda x: jnp.sum(x**2), jax.ShapeDtypeStruct(shape, np.float32)).as_text()
+  assert not count_regions(text)

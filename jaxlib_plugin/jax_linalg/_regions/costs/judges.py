@@ -11,7 +11,7 @@ from jax_linalg._regions.analysis.stretch import Stretch
 from jax_linalg._regions.analysis.work import passes_of
 from jax_linalg._regions.compile import Compiled
 from jax_linalg._regions.costs import region
-from jax_linalg._regions.costs.counts import Counts, Prices, time_of
+from jax_linalg._regions.costs.counts import CACHED_BYTES, Counts, Prices, time_of
 from jax_linalg._regions.costs.xla import XlaWork
 from jax_linalg._regions.rules.kernels import ALWAYS_SMALL
 
@@ -133,6 +133,7 @@ class CpuJudge(Judge):
     time = self._time_with_margin(region.counts_of_transfer(value, entries, batch))
     if value not in self.work.stored:  # XLA would have kept it within a fusion.
       time += self._prices["fusion"] + value.bytes * self._prices["stored byte"]
+      time += value.bytes * self._prices["byte beyond cache"] * (value.bytes > CACHED_BYTES)
     return time + self._prices["buffer"]
 
   def time_of_call(self) -> float:

@@ -189,11 +189,15 @@ def _counts_of_transfer(
   count = len(x.positions.offsets)
   runs = 1 + int(np.count_nonzero(abs(np.diff(x.positions.offsets)) != 1))
   if not (is_store(x) if isinstance(x, ir.Write) else x.positions.moves_as_one):
-    if is_generated and not (isinstance(x, ir.Write) and x.adds):
+    adds = isinstance(x, ir.Write) and x.adds
+    if is_generated and not adds:
       return _counts_of_rows(count, runs, examples, is_read=isinstance(x, ir.Read))
-    return {"generated lane access" if is_generated else "lane access": count * examples}
+    accesses = count * examples * (2 if adds else 1)  # An addition reads, and then writes.
+    return {"generated lane access" if is_generated else "lane access": accesses}
   if buffer.sums != "none":
-    return {"vector transfer": 4 * count}
+    # The lanes are added up for each run of places, whatever their order.
+    runs = 1 + np.count_nonzero(np.diff(np.sort(x.positions.offsets)) != 1)
+    return {"vector transfer": 4 * count + 8 * runs}
   is_far = any(buffer.strides) and buffer.size * buffer.dtype.itemsize > CACHED_BYTES
   beyond: Counts = {"region byte beyond cache": count * examples * buffer.dtype.itemsize * is_far}
   if not any(buffer.strides) or buffer.strides[-1] <= 1:

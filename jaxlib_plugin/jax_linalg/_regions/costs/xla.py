@@ -6,8 +6,9 @@ its work counts as *narrow*.
 """
 
 import collections
+import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from jax_linalg._jax.graphs import LOOPS, Node, Value
 from jax_linalg._jax.loops import Loop
@@ -23,6 +24,7 @@ _CHEAP = ("elementwise", "movement", "free")  # XLA repeats these in each fusion
 _ARITHMETIC = ("elementwise", "division", "polynomial", "trigonometric", "library", "threefry")
 _FUSED = frozenset([*_CHEAP, *_ARITHMETIC, "gather"])
 _FUSES_OPERANDS = _FUSED | {"reduction", "index of extreme"}
+_PICKING = ("dynamic_slice", "gather")
 _SHORTEST_WIDE_AXIS = 16
 _SHORTEST_STRIDED_AXIS = 64  # A smaller matrix is transposed within the nearest cache.
 _LONGEST_COUNTED_AXIS = (
@@ -46,6 +48,7 @@ class XlaWork:
     self.hoisted: set[Node] = set()
     self.stored: set[Value] = set()
     self._axes = axes
+    self._picked_from: set[Node] = set()  # Their fusions compute only some of their entries.
     self._strided: set[Node] = set()  # Transposes that read each entry from another cache line.
 
   def total(self, nodes: Iterable[Node]) -> Counts:
@@ -91,16 +94,14 @@ class XlaWork:
       is_reused = len(roots) > 1 or any(
         x.outputs[0].size > node.outputs[0].size for x in users if x.outputs
       )
-      # A product takes or gives a transposed matrix at no cost.
-      is_beside_products = not products.isdisjoint(node.inputs) or all(
-        user.name == "dot_general" for user in users
-      )
-      if node in self._axes.rules and _swaps_long_axes(node) and not is_beside_products:
+      if node in self._axes.rules and _is_strided(node, users, products):
         self._strided.add(node)
       is_fused = kind in _FUSED and (kind in _CHEAP or not is_reused)
       root_of[node] = (
         roots[0] if roots and is_fused and self.stored.isdisjoint(node.outputs) else node
       )
+      if root_of[node] is not node and all(x.name in _PICKING for x in users):
+        self._picked_from.add(node)
       if root_of[node] is node:
         self.stored.update(node.outputs)
       is_alias = kind == "free" and root_of[node] is node and not self._moves_entries(node)
@@ -140,7 +141,7 @@ class XlaWork:
       lanes = self._axes.target.machine.lanes(kernel.problem.scalar_bytes)
       work = math.ceil(kernel.problem.batch / lanes) * kernel.description.work
       return {"kernel work": work, "kernel number": sum(map(_numbers, node.values))}
-    if kind in ("free", "other"):
+    if kind in ("free", "other") or (kind == "movement" and node in self._picked_from):
       return {}
     if kind in ("gather", "scatter"):
       return {f"{kind} index": node.inputs[1].size, "movement, narrow": _numbers(result)}
@@ -155,7 +156,7 @@ class XlaWork:
     if node in self._strided:
       return {"transposed number": _numbers(result)}
     array = node.inputs[0] if kind == "reduction" else result
-    last_axis = next((size for size in reversed(array.shape) if size > 1), 1)
+    last_axis = _innermost_length(node, array)
     is_narrow = array.size < _SHORTEST_WIDE_AXIS or (is_mixed and last_axis < _SHORTEST_WIDE_AXIS)
     is_double = part_dtype(array.dtype).itemsize == 8
     if kind == "library" or (
@@ -221,11 +222,25 @@ def _numbers(value: Value) -> int:
   return value.size * part_count(value.dtype) if value.dtype is not None else 0
 
 
-def _swaps_long_axes(node: Node) -> bool:
+def _is_strided(node: Node, users: Sequence[Node], products: Collection[Value]) -> bool:
+  """Whether it swaps two long axes, and XLA must really move all the entries for that."""
   order = node.params["permutation"] if node.name == "transpose" else ()
   if not order or order[-1] == len(order) - 1:
     return False
-  return min(node.inputs[0].shape[-1], node.outputs[0].shape[-1]) >= _SHORTEST_STRIDED_AXIS
+  (x,), (result,) = node.inputs, node.outputs
+  if min(x.shape[-1], result.shape[-1]) < _SHORTEST_STRIDED_AXIS:
+    return False
+  # A product takes or gives a transposed matrix at no cost, and a slice reads only a part.
+  others = (user for user in users if user.name != "dot_general")
+  return x not in products and any(y.size >= x.size for user in others for y in user.outputs)
+
+
+def _innermost_length(node: Node, array: Value) -> int:
+  """That of XLA's innermost loop. A reduction joins the last axes that it reduces into one."""
+  long_axes = [axis for axis, size in enumerate(array.shape) if size > 1]
+  reduced = node.params.get("axes", ()) if node.name.startswith("reduce") else ()
+  joined = list(itertools.takewhile(reduced.__contains__, reversed(long_axes)))
+  return math.prod(array.shape[axis] for axis in joined or long_axes[-1:])
 
 
 def _product_work(node: Node) -> Counts:
