@@ -105,9 +105,10 @@ PYBIND11_MODULE(_region, module, pybind11::mod_gil_not_used()) {
   module.attr("sums") = pybind11::dict("none"_a = static_cast<Word>(Sums::kNone),
                                        "plain"_a = static_cast<Word>(Sums::kPlain),
                                        "with errors"_a = static_cast<Word>(Sums::kWithErrors));
-  module.attr("architectures") = pybind11::dict(
-      "x86_64"_a = static_cast<Word>(Architecture::kX86), "aarch64"_a = static_cast<Word>(Architecture::kArm),
-      "cuda"_a = static_cast<Word>(Architecture::kCuda), "rocm"_a = static_cast<Word>(Architecture::kRocm));
+  module.attr("architectures") = pybind11::dict("x86_64"_a = static_cast<Word>(Architecture::kX86),
+                                                "aarch64"_a = static_cast<Word>(Architecture::kArm),
+                                                "cuda"_a = static_cast<Word>(Architecture::kCuda),
+                                                "rocm"_a = static_cast<Word>(Architecture::kRocm));
   module.attr("types") = Listed(kTypeNames);
   module.attr("dtypes") = Listed(kDtypeNames);
   module.attr("functions") = Functions();

@@ -70,7 +70,8 @@ ffi::ErrorOr<std::unique_ptr<State<Program>>> MakeState(ffi::Dictionary attribut
 template <class Program>
 XLA_FFI_Error* Instantiate(XLA_FFI_CallFrame* frame) {
   // Never destroyed, since XLA's threads may outlive this library's statics.
-  static const auto* const bound = ffi::Ffi::BindInstantiate().Attrs().To(MakeState<Program>).release();
+  static const auto* const bound =
+      ffi::Ffi::BindInstantiate().Attrs().To(MakeState<Program>).release();
   return CallHandler(*bound, frame);
 }
 

@@ -29,7 +29,8 @@ class CodeChecker {
         const int64_t steps = Within(loop.steps, -1, INT_MAX);
         Flag(loop.counts_down);
         const double most = steps < 0 ? INFINITY : std::max(static_cast<double>(steps), 1.0);
-        CheckBody(code.Take(loop.length), std::max<int64_t>(steps - 1, 0), passes * most, depth + 1);
+        CheckBody(code.Take(loop.length), std::max<int64_t>(steps - 1, 0), passes * most,
+                  depth + 1);
       } else if (opcode == format::If::kOpcode) {
         const auto branch = code.Next<format::If>();
         Cells(branch.cell, 1);
@@ -68,7 +69,8 @@ class CodeChecker {
       }
       case format::Store::kOpcode: {
         const auto store = code.Next<format::Store>();
-        return Table(code, Runs(code, store.runs, Writable(store.buffer), store.stride * last_step));
+        return Table(code,
+                     Runs(code, store.runs, Writable(store.buffer), store.stride * last_step));
       }
       case format::AtStep::kOpcode: {
         const auto at = code.Next<format::AtStep>();
@@ -170,7 +172,8 @@ class CodeChecker {
 
   void CheckKernel(Reader& code) const {
     const Word number = code.Next<format::Kernel>().kernel;
-    const KernelCall& kernel = decoded_.kernels[Within(number, 0, std::ssize(decoded_.kernels) - 1)];
+    const KernelCall& kernel =
+        decoded_.kernels[Within(number, 0, std::ssize(decoded_.kernels) - 1)];
     for (int i = 0; i < kernel.operand_count; ++i) Table(code, kernel.operand_cells[i]);
     for (int i = 0; i < kernel.result_count; ++i) Cells(code.Any(), kernel.result_cells[i]);
   }

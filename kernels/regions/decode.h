@@ -31,8 +31,8 @@ struct DecodedProgram {
   int operand_count = 0;
   std::vector<KernelCall> kernels;
   std::optional<int> only_kernel;  // If that is all that the program calls, on its buffers.
-  int nesting = 0;  // Of its loops and branches.
-  double most_steps = 1;  // Of its loops, multiplied where they nest. It may be infinite.
+  int nesting = 0;                 // Of its loops and branches.
+  double most_steps = 1;           // Of its loops, multiplied where they nest. It may be infinite.
 };
 
 }  // namespace jax_linalg::regions

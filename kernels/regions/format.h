@@ -46,8 +46,8 @@ enum class Sums : Word { kNone = 0, kPlain = 1, kWithErrors = 2 };
 
 namespace format {
 
-#define JL_FIELDS(Name, ...)                  \
-  static constexpr const char* kName = #Name; \
+#define JL_FIELDS(Name, ...)                           \
+  static constexpr const char* kName = #Name;          \
   static constexpr const char* kFields = #__VA_ARGS__; \
   Word __VA_ARGS__
 
@@ -137,11 +137,10 @@ JL_INSTRUCTION(15, If, cell, length);
 // which runs at any address. It starts `entry` bytes in, and its cells have `cell_bytes` each.
 JL_RECORD(CodeHeader, checksum, architecture, instruction_set, lanes, cell_bytes, entry);
 
-using Records =
-    std::tuple<Header, Buffer, Constant, Walk, Run, Position, Update, Factors, CodeHeader, Map,
-               StridedMap, Sum, SumOfProducts, Product, Kernel, OnBuffers, Load, Store, AtStep,
-               Fetch, Deposit, Gather, Scatter, Take, Put, MarkFirst, ExampleIndex, StepIndex, Loop,
-               BreakUnless, If>;
+using Records = std::tuple<Header, Buffer, Constant, Walk, Run, Position, Update, Factors,
+                           CodeHeader, Map, StridedMap, Sum, SumOfProducts, Product, Kernel,
+                           OnBuffers, Load, Store, AtStep, Fetch, Deposit, Gather, Scatter, Take,
+                           Put, MarkFirst, ExampleIndex, StepIndex, Loop, BreakUnless, If>;
 
 #undef JL_INSTRUCTION
 #undef JL_RECORD

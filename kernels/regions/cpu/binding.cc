@@ -78,8 +78,12 @@ BoundProgram::BoundProgram(std::span<const Word> given, std::span<const Word> co
     kernel_bytes = std::max(kernel_bytes, typed.plan(call).scratch_bytes);
     bound_kernels_.push_back(kernel);
   }
-  program = {outline, bound_buffers_.data(), bound_kernels_.data(),
-             only_kernel ? &bound_kernels_[*only_kernel] : nullptr, generated, cell_bytes};
+  program = {outline,
+             bound_buffers_.data(),
+             bound_kernels_.data(),
+             only_kernel ? &bound_kernels_[*only_kernel] : nullptr,
+             generated,
+             cell_bytes};
   if (only_kernel) return;
 
   // A thread must take whole groups, so the job is told that those are its packs.

@@ -66,24 +66,24 @@ Words SampleProgram(bool is_wide) {
                                 Load{0, 1, Cell(32), 1}, Run{0, 1});
   const Words leave = Join(BreakUnless{Cell(0)});
   const Words store = Join(Store{1, 0, 1}, Run{0, kRow}, FourCells(18));
-  const Words code = Join(
-      Load{0, 0, Cell(2), 1}, Run{0, kRow},                                                  //
-      Product{type, 1, 2, 2, 2, Cell(6), 2, 1, 1, 2}, Factors{Cell(2), Cell(2)},             //
-      Sum{type, 4, 2, Cell(10)}, Cell(6), Cell(6), Cell(7), Cell(7), Cell(8), Cell(8),       //
-      Cell(9), Cell(9),                                                                      //
-      Loop{2, 1, Length(step)}, step,                                                        //
-      Loop{-1, 0, Length(leave)}, leave,                                                     //
-      Kernel{0}, FourCells(6), Cell(22),                                                     //
-      Gather{type, Cell(18), 4, 1, 0, 1, Cell(26)}, Position{3, Cell(0)},                    //
-      Fetch{0, 1, 1, Cell(27)}, Position{0, Cell(0)},                                        //
-      Scatter{type, Cell(18), 4, 1, 0, 1, 0}, Update{3, Cell(0), Cell(26)},                  //
-      SumOfProducts{type, 1, 1, Cell(30)}, Cell(2), Cell(3),                                 //
-      Map{add, 1, Cell(28)}, Cell(27), Cell(22),                                             //
-      If{Cell(1), Length(store)}, store,                                                     //
-      Store{2, 0, 1}, Run{0, kRow}, FourCells(18),                                           //
-      MarkFirst{Cell(29)}, Store{3, 0, 1}, Run{0, 1}, Cell(29),                              //
-      Loop{4, 0, Length(last_entry)}, last_entry,                                            //
-      ExampleIndex{0, Cell(33)}, Deposit{4, 1, 1, 1}, Update{0, Cell(33), Cell(32)});
+  const Words code =
+      Join(Load{0, 0, Cell(2), 1}, Run{0, kRow},                                             //
+           Product{type, 1, 2, 2, 2, Cell(6), 2, 1, 1, 2}, Factors{Cell(2), Cell(2)},        //
+           Sum{type, 4, 2, Cell(10)}, Cell(6), Cell(6), Cell(7), Cell(7), Cell(8), Cell(8),  //
+           Cell(9), Cell(9),                                                                 //
+           Loop{2, 1, Length(step)}, step,                                                   //
+           Loop{-1, 0, Length(leave)}, leave,                                                //
+           Kernel{0}, FourCells(6), Cell(22),                                                //
+           Gather{type, Cell(18), 4, 1, 0, 1, Cell(26)}, Position{3, Cell(0)},               //
+           Fetch{0, 1, 1, Cell(27)}, Position{0, Cell(0)},                                   //
+           Scatter{type, Cell(18), 4, 1, 0, 1, 0}, Update{3, Cell(0), Cell(26)},             //
+           SumOfProducts{type, 1, 1, Cell(30)}, Cell(2), Cell(3),                            //
+           Map{add, 1, Cell(28)}, Cell(27), Cell(22),                                        //
+           If{Cell(1), Length(store)}, store,                                                //
+           Store{2, 0, 1}, Run{0, kRow}, FourCells(18),                                      //
+           MarkFirst{Cell(29)}, Store{3, 0, 1}, Run{0, 1}, Cell(29),                         //
+           Loop{4, 0, Length(last_entry)}, last_entry,                                       //
+           ExampleIndex{0, Cell(33)}, Deposit{4, 1, 1, 1}, Update{0, Cell(33), Cell(32)});
   return Join(header, buffers, kernels, constants, code);
 }
 

@@ -21,8 +21,8 @@ struct Invocation;
 
 // Runs words [begin, end) of the program's code on `count` examples from `first` on, as if that
 // were at this step of a loop whose next step is `to_next` away.
-using InterpretPart = void (*)(const Invocation*, void* scratch, int64_t first, int count, int begin,
-                               int end, int step, int to_next);
+using InterpretPart = void (*)(const Invocation*, void* scratch, int64_t first, int count,
+                               int begin, int end, int step, int to_next);
 
 // Generated code that computes examples [begin, end).
 using Generated = void (*)(const Invocation*, void* const* buffers, void* scratch, int64_t begin,

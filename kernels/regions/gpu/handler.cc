@@ -49,7 +49,8 @@ PackedKernelCall Packed(const KernelCall& kernel) {
 
 // A program, with those arguments of its kernel that are the same for every call.
 struct DeviceProgram : DecodedProgram {
-  DeviceProgram(std::span<const Word> given, std::span<const Word> /*code*/) : DecodedProgram(given, Ops::kSignatures) {
+  DeviceProgram(std::span<const Word> given, std::span<const Word> /*code*/)
+      : DecodedProgram(given, Ops::kSignatures) {
     Require(!only_kernel && outline.group_size <= 1, "the program is for a CPU");
     Require(buffers.size() <= RegionArguments::kMostBuffers, "there are too many buffers");
     Require(kernels.size() <= RegionArguments::kMostKernels, "there are too many kernels");

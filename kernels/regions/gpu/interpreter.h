@@ -104,7 +104,8 @@ JL_DEVICE void Interpret(Team team, const RegionArguments& arguments, const Exam
         words = MultiplyMatrices(team, words, cells);
         break;
       case format::Kernel::kOpcode:
-        words = CallOp(RegionOps(), team, words, cells, arguments.kernels, slot + arguments.ops_offset);
+        words =
+            CallOp(RegionOps(), team, words, cells, arguments.kernels, slot + arguments.ops_offset);
         break;
       case format::Load::kOpcode:
         words = Load(team, words, cells, example, step);
@@ -167,7 +168,8 @@ JL_DEVICE void InterpretBatch(const RegionArguments& arguments, const CopyGroup&
   Spread(team, arguments.constant_count, [&](int i) {
     const Word* words = arguments.words + arguments.constants;
     const format::Constant halves = ReadMany<format::Constant>(words, arguments.constant_count)[i];
-    const uint64_t low = static_cast<uint32_t>(halves.low), high = static_cast<uint32_t>(halves.high);
+    const uint64_t low = static_cast<uint32_t>(halves.low),
+                   high = static_cast<uint32_t>(halves.high);
     cells.Set(i * kCellStep, static_cast<Bits>(high << 32 | low));
   });
   group.ForEachShare(arguments.batch, [&](int64_t first) {

@@ -12,8 +12,8 @@ struct Buffer {
   void* address;
   Word number_bytes, size;
   regions::Sums sums;  // Each example has a row of its own.
-  Word offset;     // Of the example's numbers.
-  Word end;  // Of the numbers that instructions may name. The errors of sums follow.
+  Word offset;         // Of the example's numbers.
+  Word end;            // Of the numbers that instructions may name. The errors of sums follow.
   bool may_write;  // Of the examples that share an entry of a result, only the first may write it.
 
   template <class Bits>
@@ -80,10 +80,16 @@ class Example {
                         number * (regions::kWordsIn<format::Buffer> + axes);
     const auto type = Read<format::Buffer>(words);
     const Word* strides = ReadMany<Word>(words, axes);
-    Buffer buffer = {arguments_.buffers[number], type.number_bytes, type.size,
-                     static_cast<regions::Sums>(type.sums), 0, type.size, !is_spare()};
+    Buffer buffer = {arguments_.buffers[number],
+                     type.number_bytes,
+                     type.size,
+                     static_cast<regions::Sums>(type.sums),
+                     0,
+                     type.size,
+                     !is_spare()};
     if (buffer.sums != regions::Sums::kNone) {
-      const auto row_size = static_cast<uint32_t>(type.size) / static_cast<uint32_t>(arguments_.batch);
+      const auto row_size =
+          static_cast<uint32_t>(type.size) / static_cast<uint32_t>(arguments_.batch);
       buffer.offset = static_cast<Word>(is_spare() ? 0 : number_) * row_size;
       buffer.end = buffer.offset + row_size / (buffer.sums == regions::Sums::kWithErrors ? 2 : 1);
       return buffer;

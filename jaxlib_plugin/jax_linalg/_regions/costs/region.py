@@ -196,7 +196,7 @@ def _counts_of_transfer(
     return {"generated lane access" if is_generated else "lane access": accesses}
   if buffer.sums != "none":
     # The lanes are added up for each run of places, whatever their order.
-    runs = 1 + np.count_nonzero(np.diff(np.sort(x.positions.offsets)) != 1)
+    runs = 1 + int(np.count_nonzero(np.diff(np.sort(x.positions.offsets)) != 1))
     return {"vector transfer": 4 * count + 8 * runs}
   is_far = any(buffer.strides) and buffer.size * buffer.dtype.itemsize > CACHED_BYTES
   beyond: Counts = {"region byte beyond cache": count * examples * buffer.dtype.itemsize * is_far}

@@ -55,7 +55,8 @@ JL_INLINE const Word* Map(const Word* words, Cells cells) {
 // With two factors, each term is the product of two cells.
 template <class T, int kFactors>
 JL_ROUTINE const Word* SumCells(const Word* words, Cells cells) {
-  const auto head = Read<std::conditional_t<kFactors == 1, format::Sum, format::SumOfProducts>>(words);
+  const auto head =
+      Read<std::conditional_t<kFactors == 1, format::Sum, format::SumOfProducts>>(words);
   const int n = head.count, terms = head.terms;
   Pack<T>* to = cells.At<Pack<T>>(head.to);
   const auto add_next = [&](Pack<T>& sum) {

@@ -119,7 +119,8 @@ class PackRun {
 
   JL_INLINE const Word* Transfer(Word opcode, const Word* words, Step step) const {
     const bool loads = opcode == format::Load::kOpcode;
-    const Word number = loads ? Peek<format::Load>(words).buffer : Peek<format::Store>(words).buffer;
+    const Word number =
+        loads ? Peek<format::Load>(words).buffer : Peek<format::Store>(words).buffer;
     return WithBuffer(number, [&](auto& type, auto* buffer) {
       return loads ? Load(words, cells_, examples_, type, buffer, step)
                    : Store(words, cells_, examples_, type, buffer, step);
@@ -143,7 +144,8 @@ class PackRun {
     const auto head = Read<format::Take>(words);
     const format::Walk* walks = ReadMany<format::Walk>(words, head.count);
     Bits* to = cells.At(head.to);
-    for (int i = 0; i < head.count; ++i) to[i] = *cells.At(walks[i].first + walks[i].distance * step);
+    for (int i = 0; i < head.count; ++i)
+      to[i] = *cells.At(walks[i].first + walks[i].distance * step);
     return words;
   }
 
@@ -187,11 +189,13 @@ JL_INLINE void FillConstants(const regions::Program& program, void* scratch) {
   for (int i = 0; i < program.constant_count; ++i) {
     const auto [low, high] = Read<format::Constant>(words);
     if (program.cell_bytes == sizeof(Bits)) {
-      const uint64_t bits = uint64_t{static_cast<uint32_t>(high)} << 32 | static_cast<uint32_t>(low);
+      const uint64_t bits =
+          uint64_t{static_cast<uint32_t>(high)} << 32 | static_cast<uint32_t>(low);
       static_cast<Bits*>(scratch)[i] = Repeated(bits);
     } else {  // Generated code may have cells of any width.
       const int width = program.cell_bytes / sizeof(Word);
-      for (int k = 0; k < width; ++k) static_cast<Word*>(scratch)[i * width + k] = k % 2 ? high : low;
+      for (int k = 0; k < width; ++k)
+        static_cast<Word*>(scratch)[i * width + k] = k % 2 ? high : low;
     }
   }
 }
@@ -205,7 +209,8 @@ JL_INLINE void ClearSums(const regions::Invocation& invocation, int64_t begin, i
     const int64_t row_bytes = int64_t{type.row_size} * type.number_bytes;
     const int64_t first = begin / program.group_size, last = (end - 1) / program.group_size;
     char* const rows = static_cast<char*>(invocation.buffers[i]);
-    if (row_bytes > 0) __builtin_memset(rows + first * row_bytes, 0, (last - first + 1) * row_bytes);
+    if (row_bytes > 0)
+      __builtin_memset(rows + first * row_bytes, 0, (last - first + 1) * row_bytes);
   }
 }
 

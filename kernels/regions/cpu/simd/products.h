@@ -59,8 +59,10 @@ JL_ROUTINE const Word* MultiplyCells(const Word* words, Cells cells) {
   const format::Factors* starts = ReadMany<format::Factors>(words, head.count);
   Element* to = cells.At<Element>(head.to);
   for (int i = 0; i < head.count; ++i, to += rows * columns) {
-    const Matrix<Element> a = {cells.At<Element>(starts[i].a), rows, depth, head.a_down, head.a_across};
-    const Matrix<Element> b = {cells.At<Element>(starts[i].b), depth, columns, head.b_down, head.b_across};
+    const Matrix<Element> a = {cells.At<Element>(starts[i].a), rows, depth, head.a_down,
+                               head.a_across};
+    const Matrix<Element> b = {cells.At<Element>(starts[i].b), depth, columns, head.b_down,
+                               head.b_across};
     const Matrix<Element> c = {to, rows, columns, columns, 1};
     if constexpr (kDepth == 0)
       MultiplyInTiles(a, b, c);

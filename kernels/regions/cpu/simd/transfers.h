@@ -128,7 +128,8 @@ JL_INLINE const Word* Load(const Word* words, Cells cells, const Examples& examp
   if constexpr (sizeof(T) == 1)
     LoadTruths(buffer, offsets, runs, cells.At<Examples::PerSlot>(head.to));
   else
-    LoadNumbers(buffer, offsets, runs, head.stride * step.to_next, cells.At<NativeVector<T>>(head.to));
+    LoadNumbers(buffer, offsets, runs, head.stride * step.to_next,
+                cells.At<NativeVector<T>>(head.to));
   return runs.end;
 }
 
@@ -214,7 +215,7 @@ JL_ROUTINE const Word* StoreSums(T* sums, T* errors, const Examples& examples, R
 
 template <class T>
 JL_INLINE const Word* Store(const Word* words, Cells cells, const Examples& examples,
-                              const regions::BoundBuffer& type, T* buffer, Step step) {
+                            const regions::BoundBuffer& type, T* buffer, Step step) {
   const auto head = Read<format::Store>(words);
   const auto moved = static_cast<Word>(head.stride * step.index);
   const Runs runs(words, head.runs);
