@@ -5,8 +5,7 @@
 
 namespace jax_linalg::JL_ISA {
 
-// For each 32 bits of a cell. A sound program has them in range already; the limit is for any
-// other.
+// For each 32 bits of a cell. A sound program has them in range already; the limit guards others.
 JL_INLINE Bits PlacesOf(format::Position position, uint32_t stride, Bits starts, uint32_t size,
                         Cells cells) {
   const Bits places =
@@ -66,8 +65,7 @@ JL_ROUTINE const Word* Scatter(const Word* words, Cells cells) {
   return words;
 }
 
-// In `Fetch` and `Deposit`, T is float or double for any number of that size, and uint8_t for
-// truth.
+// In `Fetch` and `Deposit`, T is float or double for any number of that size, and uint8_t for bool.
 
 template <class T>
 JL_ROUTINE const Word* Fetch(const Word* words, Cells cells, const Examples& examples,
