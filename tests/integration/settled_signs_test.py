@@ -24,7 +24,8 @@ def by_route(monkeypatch, op, f, a):
   monkeypatch.setattr(speed, "why_slower", lambda *args: None)
   ours = run_kernel(op, f, a)
   monkeypatch.setattr(speed, "why_slower", lambda *args: "faster")
-  lowered = lower(f, a)
+  with jax_linalg.disabled("region"):
+    lowered = lower(f, a)
   assert not served_ops(lowered.as_text())
   return ours, jax.tree.map(np.asarray, lowered.compile()(a))
 
