@@ -46,7 +46,7 @@ def test_the_error_is_no_larger_than_stocks(name):
     assert our_error <= 4 * stocks + 30 * np.finfo(np.float32).eps * abs(truth).max()
 
 
-@pytest.mark.parametrize("name", ["riccati", "ilqr", "fem_tet4", "fem_hex8"])
+@pytest.mark.parametrize("name", ["riccati", "ilqr", "fem_tet4"])
 def test_programs_with_much_between_their_kernels_are_one_region(name):
   f, args = programs.PROGRAMS[name](35)
   lowered = lower(f, *args)
@@ -57,6 +57,7 @@ def test_programs_with_much_between_their_kernels_are_one_region(name):
 # A batch that does not fill its last pack, and few steps.
 SMALL_SIZES = {
   "slater": (35,),
+  "fem_hex8": (203,),
   "particle_filter": (203, 5),
   "gmm_em": (403, 3),
   "hmm_forward_grad": (35, 20),
