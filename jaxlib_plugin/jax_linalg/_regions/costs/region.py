@@ -195,9 +195,9 @@ def _counts_of_transfer(
     accesses = count * examples * (2 if adds else 1)  # An addition reads, and then writes.
     return {"generated lane access" if is_generated else "lane access": accesses}
   if buffer.sums != "none":
-    # The lanes are added up for each run of places, whatever their order.
+    # The lanes are added up for each run of places, which a short run does not make cheaper.
     runs = 1 + int(np.count_nonzero(np.diff(np.sort(x.positions.offsets)) != 1))
-    return {"vector transfer": 4 * count + 8 * runs}
+    return {"vector transfer": max(4 * count, 12 * runs)}
   is_far = any(buffer.strides) and buffer.size * buffer.dtype.itemsize > CACHED_BYTES
   beyond: Counts = {"region byte beyond cache": count * examples * buffer.dtype.itemsize * is_far}
   if not any(buffer.strides) or buffer.strides[-1] <= 1:
