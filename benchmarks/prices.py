@@ -14,6 +14,7 @@ from pathlib import Path
 
 import jax
 
+from benchmarks.programs import chosen
 from examples import programs
 from examples.workloads import WORKLOADS
 from jax_linalg._regions.costs.counts import Prices
@@ -34,11 +35,11 @@ def measure(count: int, names: Sequence[str], seconds: float | None) -> Iterator
   seconds = seconds or prices.SECONDS_FOR_A_PROGRAM
   for seed in range(count):
     yield f"random program {seed}", prices.timings_of_corpus(seed, seconds)
-  for name, make in (WORKLOADS | programs.PROGRAMS).items():
-    if any(part in name for part in names or [""]):
-      with jax.enable_x64(name in programs.DOUBLE_PRECISION):
-        timings = prices.timings_of(*make(), seconds)
-      yield name, timings
+  for name, make in chosen(WORKLOADS | programs.PROGRAMS, names).items():
+    with jax.enable_x64(name in programs.DOUBLE_PRECISION):
+      f, operands = make()
+      timings = prices.timings_of(f, operands, seconds)
+    yield name, timings
 
 
 def _timings(measurements: Iterable[tuple[str, Ways]], file: Path | None) -> dict[str, Ways]:

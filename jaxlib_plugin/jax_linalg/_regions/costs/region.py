@@ -183,11 +183,16 @@ def _operations_in(x: ir.Map) -> int:
   )
 
 
+def _run_count(offsets: np.ndarray) -> int:
+  """How many runs of neighbouring places they form, in the order given."""
+  return 1 + int(np.count_nonzero(abs(np.diff(offsets)) != 1))
+
+
 def _counts_of_transfer(
   x: ir.Read | ir.Write, buffer: ir.Buffer, examples: int, is_generated: bool
 ) -> Counts:
   count = len(x.positions.offsets)
-  runs = 1 + int(np.count_nonzero(abs(np.diff(x.positions.offsets)) != 1))
+  runs = _run_count(x.positions.offsets)
   if not (is_store(x) if isinstance(x, ir.Write) else x.positions.moves_as_one):
     adds = isinstance(x, ir.Write) and x.adds
     if is_generated and not adds:
@@ -196,7 +201,7 @@ def _counts_of_transfer(
     return {"generated lane access" if is_generated else "lane access": accesses}
   if buffer.sums != "none":
     # The lanes are added up for each run of places, which a short run does not make cheaper.
-    runs = 1 + int(np.count_nonzero(np.diff(np.sort(x.positions.offsets)) != 1))
+    runs = _run_count(np.sort(x.positions.offsets))
     return {"vector transfer": max(4 * count, 12 * runs)}
   is_far = any(buffer.strides) and buffer.size * buffer.dtype.itemsize > CACHED_BYTES
   beyond: Counts = {"region byte beyond cache": count * examples * buffer.dtype.itemsize * is_far}
