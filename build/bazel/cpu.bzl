@@ -1,6 +1,6 @@
 """The CPU library, with its kernels compiled once per instruction set, and its tests."""
 
-load("@settings//:defs.bzl", "MACHINE")
+load("@settings//:defs.bzl", "MACHINE", "OMITTED_ISAS")
 
 # In link order: of an inline function that several objects define, the linker keeps the first.
 _ISAS = {
@@ -43,8 +43,8 @@ _SANITIZED_COPTS = _SANITIZERS + [
     "-U_FORTIFY_SOURCE",
 ]
 
-def _on_x86(values):
-    return values if MACHINE == "x86_64" else []
+def _is_built(isa):
+    return isa not in OMITTED_ISAS and (MACHINE == "x86_64" or isa not in _X86_ISAS)
 
 def cpu_library(name, srcs, isa_srcs, deps, isa_deps, isa_copts = [], sanitized = False, **kwargs):
     """Defines the library `name`, and a part `name_<isa>` of it for each instruction set.
@@ -65,7 +65,7 @@ def cpu_library(name, srcs, isa_srcs, deps, isa_deps, isa_copts = [], sanitized 
     for isa, spec in _ISAS.items():
         native.cc_library(
             name = "%s_%s" % (name, isa),
-            srcs = _on_x86(isa_srcs) if isa in _X86_ISAS else isa_srcs,
+            srcs = isa_srcs if _is_built(isa) else [],
             copts = kernel_copts + isa_copts + ([] if sanitized and isa == "avx512" else spec.flags),
             local_defines = ["JL_ISA=" + isa, "JL_VECTOR_BYTES=%d" % spec.vector_bytes],
             deps = isa_deps,

@@ -80,18 +80,19 @@ _EMULATED_DTYPES = {
     "t4": "not float32 and not complex128",
 }
 
-def emulated_test(name, srcs, data, model, **kwargs):
+def emulated_test(name, srcs, data, model, env = {}, **kwargs):
     """As `pytest_test`, with the GPU kernels, under ASan. See kernels/emulator/model.h."""
     pytest_test(
         name = name,
         srcs = srcs,
         data = data,
         wheels = ["emulator"],
-        env = {
-            "ASAN_OPTIONS": ":".join(_ASAN_OPTIONS),
-            "JL_EMULATE": model,
-            "JL_TEST_PRELOAD": ":".join(ASAN_LIBRARIES),
-            "PYTEST_ADDOPTS": "-k '%s'" % _EMULATED_DTYPES[model],
-        },
+        env = dict(
+            env,
+            ASAN_OPTIONS = ":".join(_ASAN_OPTIONS),
+            JL_EMULATE = model,
+            JL_TEST_PRELOAD = ":".join(ASAN_LIBRARIES),
+            PYTEST_ADDOPTS = "-k '%s'" % _EMULATED_DTYPES[model],
+        ),
         **kwargs
     )

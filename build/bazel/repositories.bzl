@@ -142,6 +142,12 @@ def _lesser_isas(ctx):
             return lesser
     return []
 
+def _omitted_isas(ctx):
+    """Returns what an install for this machine alone leaves out: all but its widest set and the baseline."""
+    if not ctx.os.environ.get("JL_FOR_THIS_MACHINE"):
+        return []
+    return [["avx2", "avx512"], ["avx512"], ["avx2"]][len(_lesser_isas(ctx))]
+
 def _settings_impl(ctx):
     ctx.file("BUILD.bazel")
     _write_constants(
@@ -155,7 +161,9 @@ def _settings_impl(ctx):
         HIP_RUNTIME = ctx.os.environ.get("JL_HIP_RUNTIME", ""),
         LESSER_ISAS = _lesser_isas(ctx),
         MACHINE = _require(ctx, "JL_MACHINE"),
+        OMITTED_ISAS = _omitted_isas(ctx),
         PLATFORM_TAG = _require(ctx, "JL_PLATFORM_TAG"),
+        PTXAS = ctx.os.environ.get("JL_CUDA13", "") + "/bin/ptxas",
         SOURCE = ctx.os.environ.get("JAX_LINALG_SOURCE", ""),
         # Absent when only a wheel is built.
         TEST_PYTHONS = {
@@ -173,7 +181,9 @@ settings_repository = repository_rule(
     environ = [
         "CC",
         "JAX_LINALG_SOURCE",
+        "JL_CUDA13",
         "JL_CUDA_ARCHITECTURES",
+        "JL_FOR_THIS_MACHINE",
         "JL_HIP_COMPILER",
         "JL_HIP_RUNTIME",
         "JL_MACHINE",

@@ -10,11 +10,26 @@ from driver.process import output
 
 # A CUDA card runs the code for an earlier one of its major version, so sm_80 serves sm_86 and 89.
 _CUDA = ("sm_75", "sm_80", "sm_90", "sm_100", "sm_120")
+# Those of JAX's own ROCm plugins, apart from gfx1250, for which Clang 21 is not ready.
+_INSTINCT = ("gfx900", "gfx906", "gfx908", "gfx90a", "gfx942", "gfx950")
+_RADEON = (
+  1010,
+  1011,
+  1012,
+  *range(1030, 1037),
+  *range(1100, 1104),
+  1150,
+  1151,
+  1152,
+  1153,
+  1200,
+  1201,
+)
 DEFAULTS = {
   "cuda12": _CUDA,
   "cuda13": _CUDA,
   "rocm60": ("gfx90a", "gfx942", "gfx1100"),
-  "rocm7": ("gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201"),
+  "rocm7": (*_INSTINCT, *(f"gfx{number}" for number in _RADEON)),
 }
 
 # Before sm_75 a block may have too little shared memory, and CUDA 13 has no such card.

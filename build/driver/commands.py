@@ -3,7 +3,7 @@
 import argparse
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NoReturn
 
@@ -25,8 +25,8 @@ from driver.toolchain import THIS_MACHINE
 _EVERY_CASE = ("--test_env=JL_TEST_EVERY_CASE=1", "--test_timeout=7200")
 
 
-def _exec_with_package(python: Path, *args: str) -> NoReturn:
-  path = filter(None, [str(package.installed()), os.environ.get("PYTHONPATH")])
+def _exec_with_package(python: Path, *args: str, plugins: Sequence[Path] = ()) -> NoReturn:
+  path = filter(None, [*map(str, (package.installed(), *plugins)), os.environ.get("PYTHONPATH")])
   os.execve(python, [str(python), *args], {**os.environ, "PYTHONPATH": os.pathsep.join(path)})
 
 
@@ -59,6 +59,13 @@ def _test_vendors(args: list[str]) -> None:
   bazel_with_tests("test", "//tests:vendors", *flags, env=vendors.test_tools() | chosen)
 
 
+def _compile_gpu(args: list[str]) -> None:
+  """compile-gpu [FLAG...]: compile the GPU code for one CUDA and one HIP architecture"""
+  platforms = ["cuda13", "rocm7"]
+  env = vendors.toolkits(platforms) | architectures.variables(platforms, ["sm_90", "gfx942"])
+  bazel_with_tests("build", "//kernels/cuda:cuda13", "//kernels/rocm", *args, env=env)
+
+
 def _test_arm(args: list[str]) -> None:
   """test-arm [FLAG...]: build for aarch64 and test that under qemu"""
   arm_tests.run_all(args)
@@ -79,8 +86,12 @@ def _bench(args: list[str]) -> None:
   if args[:1] == ["peers"] and "DRJIT_LIBLLVM_PATH" not in os.environ:
     llvm = environments.conda("libllvm", "libllvm19=19.1.7")
     os.environ["DRJIT_LIBLLVM_PATH"] = str(llvm / "lib/libLLVM.so.19.1")
+  plugins = []
+  if args[:1] == ["launches"]:
+    os.environ.update(vendors.toolkits(["cuda13"]))
+    plugins.append(package.installed("cuda13", ["sm_90"]))
   os.chdir(ROOT)
-  _exec_with_package(environments.benchmarking(args), "-m", "benchmarks", *args)
+  _exec_with_package(environments.benchmarking(args), "-m", "benchmarks", *args, plugins=plugins)
 
 
 def _stress(args: list[str]) -> None:
@@ -148,6 +159,7 @@ _COMMANDS: dict[str, Callable[[list[str]], None]] = {
   "test": _test,
   "test-quick": _test_quick,
   "test-vendors": _test_vendors,
+  "compile-gpu": _compile_gpu,
   "test-arm": _test_arm,
   "lint": _lint,
   "bench": _bench,

@@ -98,7 +98,7 @@ def testing(jax: str) -> Path:
 
 def deviceless() -> Path:
   """Returns a Python for tests, whose JAX can compile for an NVIDIA GPU without one."""
-  return venv("vendor", development_python(), "jax_newest", "test", "deviceless")
+  return venv("vendor", development_python(), "test", "deviceless")
 
 
 def benchmarking(args: list[str]) -> Path:
@@ -106,6 +106,8 @@ def benchmarking(args: list[str]) -> Path:
   # Brax needs an older MuJoCo than the tests' MJX. `regions everyday/brax` comes here too.
   if any(arg.startswith("everyday") for arg in args):
     return venv("everyday", development_python(), "jax_newest", "everyday")
+  if args[:1] == ["launches"]:
+    return deviceless()
   if args[:1] == ["peers"]:  # Numba needs an older NumPy.
     return venv("peers", development_python(), "jax_newest", "peers")
   peers = ("mkl", "fftw", "jaxdecomp")

@@ -1,4 +1,4 @@
-"""Has Bazel build the wheels, and installs the CPU's for development."""
+"""Has Bazel build the wheels, and installs them for development."""
 
 import os
 import shutil
@@ -45,12 +45,18 @@ def build_wheels(
   python: Path = environments.USER_PYTHON,
   gpus: Sequence[str] = (),
   machine: str = THIS_MACHINE,
+  *,
+  is_for_this_processor: bool = False,
 ) -> list[Path]:
-  """Builds a wheel for each platform, leaving no server or output tree behind."""
+  """Builds a wheel for each platform, leaving no server or output tree behind.
+
+  One that is for this processor has only its instruction set, and the baseline for any other.
+  """
   wheels = []
   with tempfile.TemporaryDirectory(prefix="jax-linalg-") as output_base:
     for platform in platforms:  # One by one, since each ROCm has architectures of its own.
       env = architectures.variables([platform], gpus) | vendors.toolkits([platform], machine)
+      env["JL_FOR_THIS_MACHINE"] = "1" * is_for_this_processor
       wheels.append(
         _build(
           platform, python, destination, Path(output_base), "--batch", machine=machine, env=env
@@ -64,8 +70,8 @@ def _source_times() -> list[tuple[Path, int]]:
   return sorted((file, file.stat().st_mtime_ns) for file in files if file.suffix != ".pyc")
 
 
-def installed() -> Path:
-  """Returns a directory for PYTHONPATH that holds the package as the sources stand now.
+def installed(platform: str = "cpu", gpus: Sequence[str] = ()) -> Path:
+  """Returns a directory for PYTHONPATH that holds a platform's wheel as the sources stand now.
 
   Each state of the sources gets its own, so a rebuild never changes a running program.
   """
@@ -76,10 +82,11 @@ def installed() -> Path:
     cache.prune("site", unused_days=1)
     # A Bazel server of its own, which does not have to wait for running tests.
     output_base = cache.entry("package", (ROOT, python))
+    env = architectures.variables([platform], gpus) | vendors.toolkits([platform])
     with cache.locked(output_base):
-      wheel = _build("cpu", python, site, output_base)
+      wheel = _build(platform, python, site, output_base, env=env)
     environments.pip_install(environments.testing("newest"), "--no-deps", "--target", site, wheel)
     wheel.unlink()
 
   compiler = [os.environ.get(name) for name in ("JAX_LINALG_TOOLCHAIN", "CC")]
-  return cache.ensure("site", (python, compiler, _source_times()), fill)
+  return cache.ensure("site", (python, platform, gpus, compiler, _source_times()), fill)

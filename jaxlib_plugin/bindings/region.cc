@@ -6,6 +6,7 @@
 #include "kernels/regions/calls.h"
 
 #if defined(JL_GPU)
+#include "kernels/gpu/runtime.h"
 #include "kernels/regions/gpu/handler.h"
 #else
 #include "kernels/cpu/subnormals.h"
@@ -52,6 +53,7 @@ constexpr auto EvaluateOne = EvaluateAsOnDevice;
 
 void DescribePlatform(pybind11::module_& module) {
   module.attr("kernels") = KernelNames();
+  module.attr("most_blocks") = gpu::ThisRuntime().most_blocks;
   module.def(
       "scratch_bytes", [](const std::vector<Word>& words) { return ScratchBytes(words); },
       "What one example of a program takes. Raises Refusal if the handler would not run it.");
@@ -64,6 +66,7 @@ uint64_t EvaluateOne(Word function, const uint64_t* operands) {
 }
 
 void DescribePlatform(pybind11::module_& module) {
+  module.attr("has_avx2") = cpu::IsBuilt(cpu::Isa::kAvx2);
   module.def(
       "scratch_bytes",
       [](const std::vector<Word>& words) {
@@ -95,6 +98,7 @@ PYBIND11_MODULE(_region, module, pybind11::mod_gil_not_used()) {
   using pybind11::literals::operator""_a;
   module.attr("handlers") = pybind11::dict("instantiate"_a = Capsule(handlers.instantiate),
                                            "execute"_a = Capsule(handlers.execute));
+  if (handlers.initialize) module.attr("handlers")["initialize"] = Capsule(handlers.initialize);
   module.attr("state_type") = pybind11::dict("type_id"_a = Capsule(handlers.state_id),
                                              "type_info"_a = Capsule(handlers.state_info));
   module.attr("format_version") = kFormatVersion;

@@ -30,7 +30,7 @@ JL_INLINE Real ChoosePivot(Team team, Matrix<Element> a, int k) {
   Real most_subtracted = weight(0);  // Since no multiplier exceeds one.
   for (int p = 1; p < k; ++p) most_subtracted = most_subtracted + weight(p);
   const auto suspect = pivot.value < most_subtracted * (kEpsilon<Real> / 2);
-  IfAny(team, suspect, [&] {
+  IfAny(team, suspect, [&]() JL_INLINE_LAMBDA {
     ZeroCancelledEntries(team, a, k, suspect);
     pivot = FindPivot(team, k, a.rows, weight);
   });

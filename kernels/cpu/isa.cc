@@ -1,7 +1,14 @@
 #include "kernels/cpu/isa.h"
 
-#include <algorithm>
 #include <cstdlib>
+#include <initializer_list>
+
+namespace jax_linalg::avx2 {
+[[gnu::weak]] extern const bool kIsBuilt;
+}
+namespace jax_linalg::avx512 {
+[[gnu::weak]] extern const bool kIsBuilt;
+}
 
 namespace jax_linalg::cpu {
 
@@ -20,13 +27,23 @@ Isa SupportedIsa() {
 #endif
 }
 
+bool IsBuilt(Isa isa) {
+#if defined(__x86_64__)
+  if (isa == Isa::kAvx512) return &avx512::kIsBuilt != nullptr;
+  if (isa == Isa::kAvx2) return &avx2::kIsBuilt != nullptr;
+#endif
+  return isa == Isa::kBaseline;
+}
+
 Isa ActiveIsa() {
   static const Isa active = [] {
     const char* cap = std::getenv("JAX_LINALG_ISA");
-    for (Isa isa : {Isa::kBaseline, Isa::kAvx2}) {
-      if (cap != nullptr && cap == Name(isa)) return std::min(isa, SupportedIsa());
+    Isa widest = Isa::kBaseline;
+    for (Isa isa : {Isa::kBaseline, Isa::kAvx2, Isa::kAvx512}) {
+      if (isa <= SupportedIsa() && IsBuilt(isa)) widest = isa;
+      if (cap != nullptr && cap == Name(isa)) break;
     }
-    return SupportedIsa();
+    return widest;
   }();
   return active;
 }

@@ -10,7 +10,11 @@ enum class Isa { kBaseline, kAvx2, kAvx512 };
 // The widest that this processor runs.
 Isa SupportedIsa();
 
-// `SupportedIsa`, or the one named in JAX_LINALG_ISA if that is narrower.
+// An install from source has only the baseline and the widest set of the machine that built it.
+// The symbols of the others are weak, and must not be used.
+bool IsBuilt(Isa isa);
+
+// The widest that is supported and built, and no wider than the one named in JAX_LINALG_ISA.
 Isa ActiveIsa();
 
 std::string_view Name(Isa isa);

@@ -6,9 +6,9 @@
 #include "kernels/cpu/isa.h"
 #include "kernels/cpu/kernel.h"
 
-#define JL_DECLARE_TABLE(isa, table)  \
-  namespace jax_linalg::isa {         \
-  extern const cpu::OpTable k##table; \
+#define JL_DECLARE_TABLE(isa, table)                \
+  namespace jax_linalg::isa {                       \
+  [[gnu::weak]] extern const cpu::OpTable k##table; \
   }
 
 #if defined(__x86_64__)

@@ -17,6 +17,7 @@ struct Handlers {
   XLA_FFI_Handler *instantiate, *execute;
   XLA_FFI_TypeId* state_id;
   const XLA_FFI_TypeInfo* state_info;
+  XLA_FFI_Handler* initialize = nullptr;
 };
 
 const Handlers& ThisPlatformsHandlers();

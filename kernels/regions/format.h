@@ -136,9 +136,12 @@ JL_INSTRUCTION(15, If, cell, length);
 // CRC-32 of the attribute `program`, and of all that follows the checksum here. Then the code,
 // which runs at any address. It starts `entry` bytes in, and its cells have `cell_bytes` each.
 JL_RECORD(CodeHeader, checksum, architecture, instruction_set, lanes, cell_bytes, entry);
+// For a GPU, this comes between that header and the code, and `program` has no instructions. Each
+// thread of the grid is a lane. If `workspace_cells` is not zero, one more result holds those.
+JL_RECORD(Grid, blocks, block_threads, workspace_cells);
 
 using Records = std::tuple<Header, Buffer, Constant, Walk, Run, Position, Update, Factors,
-                           CodeHeader, Map, StridedMap, Sum, SumOfProducts, Product, Kernel,
+                           CodeHeader, Grid, Map, StridedMap, Sum, SumOfProducts, Product, Kernel,
                            OnBuffers, Load, Store, AtStep, Fetch, Deposit, Gather, Scatter, Take,
                            Put, MarkFirst, ExampleIndex, StepIndex, Loop, BreakUnless, If>;
 

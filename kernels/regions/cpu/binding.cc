@@ -4,6 +4,14 @@
 
 #include "kernels/cpu/tables.h"
 
+// See `cpu::IsBuilt`.
+namespace jax_linalg::avx2 {
+[[gnu::weak]] extern const regions::Interpreter kInterpreter;
+}
+namespace jax_linalg::avx512 {
+[[gnu::weak]] extern const regions::Interpreter kInterpreter;
+}
+
 namespace jax_linalg::regions {
 namespace {
 
@@ -42,7 +50,7 @@ std::vector<const Signature*> Signatures(cpu::Isa isa) {
 cpu::Isa NarrowestFor(const Outline& outline, cpu::Isa isa) {
   const int64_t bytes = outline.batch * (outline.is_wide ? 8 : 4);
   const bool fits = bytes <= cpu::VectorBytes(cpu::Isa::kAvx2);
-  return isa == cpu::Isa::kAvx512 && fits ? cpu::Isa::kAvx2 : isa;
+  return isa == cpu::Isa::kAvx512 && fits && cpu::IsBuilt(cpu::Isa::kAvx2) ? cpu::Isa::kAvx2 : isa;
 }
 
 BoundBuffer Bind(const BufferType& buffer, const Outline& outline, int lanes) {

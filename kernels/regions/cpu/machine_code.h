@@ -1,9 +1,11 @@
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "kernels/cpu/isa.h"
 #include "kernels/regions/cpu/program.h"
+#include "kernels/regions/executable_memory.h"
 
 namespace jax_linalg::regions {
 
@@ -12,19 +14,17 @@ class MachineCode {
  public:
   // `code` may be empty. Throws `MalformedProgram` if it is damaged.
   MachineCode(std::span<const Word> program, std::span<const Word> code, cpu::Isa best);
-  MachineCode(const MachineCode&) = delete;
-  ~MachineCode();
 
-  // Null if there is no code, if it needs more than `best` or another architecture, or if the
+  // Null if there is no code, if it needs more than `best` or a set that is not built, or if the
   // system allows no executable memory. The program is then interpreted.
-  Generated entry() const { return entry_; }
+  Generated entry() const {
+    return memory_ ? reinterpret_cast<Generated>(memory_->entry()) : nullptr;
+  }
   const format::CodeHeader& header() const { return header_; }
 
  private:
   format::CodeHeader header_ = {};
-  void* memory_ = nullptr;
-  size_t size_ = 0;
-  Generated entry_ = nullptr;
+  std::optional<ExecutableMemory> memory_;
 };
 
 }  // namespace jax_linalg::regions

@@ -6,6 +6,7 @@
 #include "kernels/gpu/stream.h"
 #include "kernels/regions/calls.h"
 #include "kernels/regions/gpu/arguments.h"
+#include "kernels/regions/gpu/generated_kernel.h"
 #include "kernels/regions/gpu/operations.h"
 
 namespace jax_linalg::regions {
@@ -49,8 +50,9 @@ PackedKernelCall Packed(const KernelCall& kernel) {
 
 // A program, with those arguments of its kernel that are the same for every call.
 struct DeviceProgram : DecodedProgram {
-  DeviceProgram(std::span<const Word> given, std::span<const Word> /*code*/)
+  DeviceProgram(std::span<const Word> given, std::span<const Word> code)
       : DecodedProgram(given, Ops::kSignatures) {
+    if (!code.empty()) generated.emplace(given, code);
     Require(!only_kernel && outline.group_size <= 1, "the program is for a CPU");
     Require(buffers.size() <= RegionArguments::kMostBuffers, "there are too many buffers");
     Require(kernels.size() <= RegionArguments::kMostKernels, "there are too many kernels");
@@ -89,7 +91,18 @@ struct DeviceProgram : DecodedProgram {
 
   RegionArguments arguments = {};
   size_t scratch_bytes;
+  std::optional<GeneratedKernel> generated;
 };
+
+ffi::Error Outcome(const char* problem) {
+  return problem ? ffi::Error::Internal(TargetName(kName) + ": " + problem) : ffi::Error::Success();
+}
+
+ffi::AnyBuffer WorkspaceAmong(ffi::RemainingRets rets) {
+  auto workspace = rets.get<ffi::AnyBuffer>(rets.size() - 1);
+  Require(workspace.has_value(), "the workspace is not an array");
+  return **workspace;
+}
 
 // Lays the call out as that of an op with the same scratch.
 void UseSharedMemory(const DeviceProgram& program, Preference preference,
@@ -116,9 +129,8 @@ void UseWorkspace(const DeviceProgram& program, Preference preference, ffi::Rema
   Require(
       team > 0 && 32 % team == 0 && block > 0 && block % warp == 0 && block <= kMostBlockThreads,
       "a block must be whole warps, and a warp whole teams");
-  auto workspace = rets.get<ffi::AnyBuffer>(rets.size() - 1);
-  Require(workspace.has_value(), "the workspace is not an array");
-  const int64_t blocks = (*workspace)->size_bytes() / program.scratch_bytes / (block / team);
+  const ffi::AnyBuffer workspace = WorkspaceAmong(rets);
+  const int64_t blocks = workspace.size_bytes() / program.scratch_bytes / (block / team);
   Require(blocks > 0, "the workspace is too small");
   launch.entry = AnyRegion();
   launch.blocks =
@@ -126,11 +138,11 @@ void UseWorkspace(const DeviceProgram& program, Preference preference, ffi::Rema
   launch.block_threads = static_cast<int>(block);
   launch.arguments.team_threads = static_cast<int>(team);
   launch.arguments.slot_bytes = static_cast<int>(program.scratch_bytes);
-  launch.arguments.workspace = static_cast<char*>((*workspace)->untyped_data());
+  launch.arguments.workspace = static_cast<char*>(workspace.untyped_data());
 }
 
-ffi::Error Execute(void* stream, ffi::RemainingArgs args, ffi::RemainingRets rets,
-                   const DeviceProgram* program, Preference preference) {
+ffi::Error Interpret(void* stream, ffi::RemainingArgs args, ffi::RemainingRets rets,
+                     const DeviceProgram* program, Preference preference) {
   const bool has_workspace = preference.shared_bytes == 0;
   thread_local std::vector<void*> addresses;  // It keeps its memory from call to call.
   ReadBuffers(*program, args, rets, addresses, /*extra_operands=*/1, has_workspace);
@@ -145,9 +157,19 @@ ffi::Error Execute(void* stream, ffi::RemainingArgs args, ffi::RemainingRets ret
     UseWorkspace(*program, preference, rets, launch);
   else
     UseSharedMemory(*program, preference, launch);
-  if (const char* problem = Enqueue(launch, stream))
-    return ffi::Error::Internal(TargetName(kName) + ": " + problem);
-  return ffi::Error::Success();
+  return Outcome(Enqueue(launch, stream));
+}
+
+ffi::Error LaunchGenerated(void* stream, ffi::RemainingArgs args, ffi::RemainingRets rets,
+                           const DeviceProgram& program) {
+  const size_t workspace_bytes = program.generated->workspace_bytes();
+  const bool has_workspace = workspace_bytes > 0;
+  thread_local std::vector<void*> addresses;
+  ReadBuffers(program, args, rets, addresses, /*extra_operands=*/0, has_workspace);
+  Require(!has_workspace || WorkspaceAmong(rets).size_bytes() >= workspace_bytes,
+          "the workspace is too small");
+  addresses.push_back(has_workspace ? WorkspaceAmong(rets).untyped_data() : nullptr);
+  return Outcome(program.generated->Launch(addresses, stream));
 }
 
 ffi::Error ExecuteOrExplain(void* stream, ffi::RemainingArgs args, ffi::RemainingRets rets,
@@ -158,10 +180,11 @@ ffi::Error ExecuteOrExplain(void* stream, ffi::RemainingArgs args, ffi::Remainin
     return *value;
   };
   return ExplainingErrors([&] {
+    if (state->program->generated) return LaunchGenerated(stream, args, rets, *state->program);
     const Preference preference = {.team_threads = integer("team_threads"),
                                    .block_threads = integer("block_threads"),
                                    .shared_bytes = integer("shared_bytes")};
-    return Execute(stream, args, rets, state->program.get(), preference);
+    return Interpret(stream, args, rets, state->program.get(), preference);
   });
 }
 
@@ -177,11 +200,30 @@ XLA_FFI_Error* Handle(XLA_FFI_CallFrame* frame) {
   return CallHandler(*bound, frame);
 }
 
+ffi::Error LoadCode(ffi::RemainingArgs, ffi::RemainingRets, const State<DeviceProgram>* state,
+                    ffi::Dictionary) {
+  const std::optional<GeneratedKernel>& generated = state->program->generated;
+  return Outcome(generated ? generated->LoadForCurrentDevice() : nullptr);
+}
+
+// XLA calls this on each device before a run, while it is not recording a command buffer.
+XLA_FFI_Error* Initialize(XLA_FFI_CallFrame* frame) {
+  static const auto* const bound = ffi::Ffi::Bind<ffi::ExecutionStage::kInitialize>()
+                                       .RemainingArgs()
+                                       .RemainingRets()
+                                       .Ctx<ffi::State<State<DeviceProgram>>>()
+                                       .Attrs()
+                                       .To(LoadCode, {ffi::Traits::kCmdBufferCompatible})
+                                       .release();
+  return CallHandler(*bound, frame);
+}
+
 }  // namespace
 
 const Handlers& ThisPlatformsHandlers() {
   static constexpr Handlers kHandlers = {Instantiate<DeviceProgram>, Handle,
-                                         &State<DeviceProgram>::id, &State<DeviceProgram>::kInfo};
+                                         &State<DeviceProgram>::id, &State<DeviceProgram>::kInfo,
+                                         Initialize};
   return kHandlers;
 }
 

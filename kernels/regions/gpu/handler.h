@@ -1,12 +1,15 @@
 // The GPU's handler of jax_linalg_region.
 //
-// Its attributes are `program`, and the `team_threads`, `block_threads` and `shared_bytes` of a
-// `Preference`. A handler may not allocate or copy, so the program is also the last operand. If
-// `shared_bytes` is zero, one more result is the scratch, with room for at least a block's teams.
+// With the attributes `program` and `code`, it launches that code. See `Grid` in format.h.
 //
-// Of the programs of format.h, it refuses those that have `OnBuffers`, other kernels than
-// `RegionOps`, or groups of more than one example. Threads share each instruction, so none
-// may read a cell that it writes, unless that is for the same entry of a map.
+// Otherwise it interprets. Its attributes are then `program`, and the `team_threads`,
+// `block_threads` and `shared_bytes` of a `Preference`. A handler may not allocate or copy, so the
+// program is also the last operand. If `shared_bytes` is zero, one more result is the scratch, with
+// room for at least a block's teams.
+//
+// Of the programs of format.h, the interpreter refuses those that have `OnBuffers`, other kernels
+// than `RegionOps`, or groups of more than one example. Threads share each instruction, so none may
+// read a cell that it writes, unless that is for the same entry of a map.
 #pragma once
 
 #include <span>
