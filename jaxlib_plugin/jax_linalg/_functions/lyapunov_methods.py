@@ -21,6 +21,7 @@ from jax_linalg._functions.solver import Loop, only_if
 
 _MOST_SQUARINGS = 20
 _MOST_PASSES = 12
+_MOST_UNEXPLAINED = 0.1  # Of Q.
 
 
 def left_side(a: Array, x: Any, *, discrete: bool) -> Any:
@@ -129,11 +130,14 @@ def _refined(
     def residual() -> Any:
       return -(left_side(a, Extended(old.x), discrete=discrete) - q).rounded()
 
-    step = solve(only_if(loop, old.passes > 0, residual, q))
+    wanted = only_if(loop, old.passes > 0, residual, q)
+    step = solve(wanted)
     x = old.x + step
     correction = convergence.relative_size(step, abs(x), to_callers_units)
     is_last = old.passes + 1 == _MOST_PASSES
     is_right = convergence.is_right(correction, old.correction, is_last, rounding)
+    # A singular equation can get an X so huge that corrections seem small, with no solution near.
+    is_right &= norm(wanted - left_side(a, step, discrete=discrete)) <= _MOST_UNEXPLAINED * norm(q)
     return _Progress(x, correction, is_right, old.passes + 1)
 
   unknown = jnp.full_like(norm(q), jnp.inf)

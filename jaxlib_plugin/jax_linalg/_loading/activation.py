@@ -79,6 +79,7 @@ def _register(platform: str, package: str) -> platforms.Platform:
 
   # A name cannot be registered twice, so a broken package must fail before it takes any.
   cuda_driver.check_can_run(package)
+  platforms.load_jaxs_hip(package)
   modules = platforms.import_modules(package)
   targets = {
     name: (handler, module.api_version, module.batch_partitionable)

@@ -1,5 +1,6 @@
 """Where each platform's extension modules live, and what was found there."""
 
+import contextlib
 import dataclasses
 import importlib
 import importlib.util
@@ -15,6 +16,10 @@ PACKAGES = {
   "cpu": ("jax_linalg.cpu",),
   "cuda": ("jax_linalg_cuda13_plugin", "jax_linalg_cuda12_plugin"),
   "rocm": ("jax_linalg_rocm7_plugin", "jax_linalg_rocm60_plugin"),
+}
+_JAX_PLUGINS_WITH_THE_SAME_HIP = {  # In JAX's order of preference.
+  "jax_linalg_rocm7_plugin": ("jax_rocm10_plugin", "jax_rocm7_plugin"),
+  "jax_linalg_rocm60_plugin": ("jax_rocm60_plugin",),
 }
 _MODULES = ("_linalg", "_solver", "_fft")
 
@@ -45,14 +50,25 @@ def installed_packages(platform: str) -> list[str]:
 
 
 def _matches_jax(package: str) -> bool:
-  is_for_gpu = package.endswith("_plugin")
-  return is_for_gpu and bool(importlib.util.find_spec(package.replace("jax_linalg", "jax")))
+  plugins = _JAX_PLUGINS_WITH_THE_SAME_HIP.get(package, [package.replace("jax_linalg", "jax")])
+  return package.endswith("_plugin") and any(map(importlib.util.find_spec, plugins))
 
 
 def is_merely_absent(platform: str, error: Exception) -> bool:
   """Whether a package failed to load only because this machine has neither its GPU nor runtime."""
   # CUDA's runtime is linked in, so its modules load anywhere.
   return platform == "rocm" and "libamdhip64" in str(error) and not os.path.exists("/dev/kfd")
+
+
+def load_jaxs_hip(package: str) -> None:
+  """Has JAX's own plugin find the HIP runtime, which a ROCm package of ours then shares.
+
+  That plugin searches many places, and JAX starts its plugins in no fixed order.
+  """
+  for plugin in _JAX_PLUGINS_WITH_THE_SAME_HIP.get(package, ()):
+    with contextlib.suppress(ImportError):
+      importlib.import_module(f"{plugin}.rocm_plugin_extension")
+      return
 
 
 def import_modules(package: str) -> list[ModuleType]:

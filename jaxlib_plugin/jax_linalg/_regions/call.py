@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -110,21 +111,41 @@ def _types_of_call(*operands: Any, region: Region) -> list[Any]:
 
 def _lower_call(ctx: _jax.Context, *operands: Any, region: Region) -> Sequence[Any]:
   dispatching.note_our_call(ctx)
-  words, target = region.compiled.bytecode.words, region.stretch.batch.axes.target
-  call = functools.partial(jax.ffi.ffi_lowering(TARGET), program=words)
-  if region.compiled.coverage:
-    call = functools.partial(call, code=machine_code(region.compiled))
-  if not target.has_teams:
-    return list(call(ctx, *operands))
-  # See kernels/regions/gpu/handler.h.
-  attributes, workspace_bytes = launch_of(region.stretch, target.scratch_bytes(words))
-  workspaces = [_jax.Aval((workspace_bytes,), np.dtype(np.uint8))] if workspace_bytes else []
-  with_extras = ctx.replace(
-    avals_in=[*ctx.avals_in, _jax.Aval(words.shape, words.dtype)],
-    avals_out=[*ctx.avals_out, *workspaces],
+  compiled, target = region.compiled, region.stretch.batch.axes.target
+  words = compiled.bytecode.words
+  attributes: dict[str, Any] = {"program": words}
+  if compiled.coverage:
+    attributes["code"] = machine_code(compiled)
+  # For what a GPU's call needs besides, see kernels/regions/gpu/handler.h.
+  given, taken, workspace_bytes = list(ctx.avals_in), list(ctx.avals_out), 0
+  orders: list[Sequence[int] | None] = [None] * (len(given) + len(taken))
+  if layout := compiled.layout:
+    workspace_bytes = layout.workspace_bytes
+    pairs = zip(compiled.bytecode.buffers, [*given, *taken], strict=True)
+    orders = [_order_in_memory(aval, layout.transposed.get(buffer)) for buffer, aval in pairs]
+  elif target.has_teams:
+    launch, workspace_bytes = launch_of(region.stretch, target.scratch_bytes(words))
+    attributes |= {name: np.int64(value) for name, value in launch.items()}
+    operands += (_jax.constant(words),)
+    given.append(_jax.Aval(words.shape, words.dtype))
+    orders.append(None)
+  if workspace_bytes:
+    taken.append(_jax.Aval((workspace_bytes,), np.dtype(np.uint8)))
+    orders.append(None)
+  call = jax.ffi.ffi_lowering(
+    TARGET, operand_layouts=orders[: len(given)], result_layouts=orders[len(given) :]
   )
-  integers = {name: np.int64(value) for name, value in attributes.items()}
-  return list(call(with_extras, *operands, _jax.constant(words), **integers))[: len(ctx.avals_out)]
+  results = call(ctx.replace(avals_in=given, avals_out=taken), *operands, **attributes)
+  return list(results)[: len(ctx.avals_out)]
+
+
+def _order_in_memory(aval: Any, examples: int | None) -> Sequence[int] | None:
+  """From the minor axis to the major, if the leading axes that hold so many examples go last."""
+  if examples is None:
+    return None
+  rank = aval.ndim + jnp.issubdtype(aval.dtype, jax.dtypes.prng_key)
+  leading = next(k for k in range(rank + 1) if math.prod(aval.shape[:k]) == examples)
+  return [*reversed(range(leading)), *reversed(range(leading, rank))]
 
 
 def _report(ctx: _jax.Context, region: Region) -> None:

@@ -11,7 +11,16 @@ from jax_linalg._jax.graphs import Value
 from jax_linalg._regions.analysis.stretch import Stretch
 from jax_linalg._regions.costs.counts import Counts, time_of
 from jax_linalg._regions.costs.region import counts_of_instruction, counts_of_program
-from jax_linalg._regions.emit.bytecode import Bytecode, Schedule, encode, encode_lone_kernel
+from jax_linalg._regions.emit.bytecode import (
+  Bytecode,
+  Schedule,
+  encode,
+  encode_buffers,
+  encode_lone_kernel,
+)
+from jax_linalg._regions.emit.gpu.kernel import kernel_attribute
+from jax_linalg._regions.emit.gpu.layout import Layout, layout_for
+from jax_linalg._regions.emit.gpu.vendors import Gpu
 from jax_linalg._regions.emit.llvm.coverage import Coverage, cover
 from jax_linalg._regions.emit.llvm.generator import module_text
 from jax_linalg._regions.emit.llvm.machine_code import code_attribute
@@ -48,6 +57,7 @@ class Compiled:
   operands: what the call must be given, in order.
   coverage: None if all is interpreted.
   counts: the work of the whole batch.
+  layout: that of a GPU's generated kernel, if it is one.
   """
 
   program: Program
@@ -58,6 +68,7 @@ class Compiled:
   coverage: Coverage | None
   counts: Counts
   lanes: int
+  layout: Layout | None
 
 
 def passes_for(target: Target) -> list[Pass]:
@@ -91,25 +102,39 @@ def compile_stretch(stretch: Stretch, budget: float = 0) -> Compiled:
     raise TooLarge
 
   lone = lone_kernel(program) if target.runs_lone_kernels else None
-  coverage = _coverage(program, allocation, target, budget) if budget and not lone else None
+  layout, coverage = None, None
+  if budget and isinstance(target.processor, Gpu):
+    of_buffer = values | dict(zip(program.results, stretch.outputs, strict=True))
+    complex_buffers = {buffer for buffer, x in of_buffer.items() if x.dtype.kind == "c"}
+    layout = layout_for(program, target.processor, target.module.most_blocks, complex_buffers)
+    coverage = layout.coverage if layout else None
+  elif budget and not lone:
+    coverage = _coverage(program, allocation, target, budget)
   lanes = coverage.lanes if coverage else target.lanes(program.is_wide())
   counts = counts_of_program(program, allocation, lanes, coverage.generated if coverage else ())
   time = time_of(counts, target.shipped_prices) if target.shipped_prices else 0
   pack_cycles = _CYCLES_IN_A_NANOSECOND * time / math.ceil(program.batch / lanes)
   schedule = Schedule(_group_size(program, allocation, target), pack_cycles)
   counts["byte of sums"] = program.row_bytes * schedule.group_count(program.batch)
-  bytecode = (
-    encode_lone_kernel(program, lone, schedule) if lone else encode(program, allocation, schedule)
-  )
+  if layout:
+    bytecode = encode_buffers(program, schedule)
+  elif lone:
+    bytecode = encode_lone_kernel(program, lone, schedule)
+  else:
+    bytecode = encode(program, allocation, schedule)
   target.scratch_bytes(bytecode.words)  # A refusal by the handler would come too late to fall back.
   operands = [values[buffer] for buffer in bytecode.buffers if not buffer.is_result]
-  return Compiled(program, allocation, schedule, bytecode, operands, coverage, counts, lanes)
+  return Compiled(
+    program, allocation, schedule, bytecode, operands, coverage, counts, lanes, layout
+  )
 
 
 def machine_code(compiled: Compiled) -> np.ndarray:
   """The slow step, which waits until a region is certain to be used."""
   program, coverage = compiled.program, compiled.coverage
   assert coverage
+  if compiled.layout:
+    return kernel_attribute(program, compiled.layout, compiled.bytecode)
   module = module_text(program, compiled.allocation, compiled.bytecode, compiled.schedule, coverage)
   cell_bytes = coverage.lanes * (8 if program.is_wide() else 4)
   return code_attribute(
@@ -124,7 +149,8 @@ def _coverage(
 
   def saving_of(x: Instruction) -> float:
     interpreted, generated = (
-      time_of(counts_of_instruction(x, examples, how), prices) for how in (False, True)
+      time_of(counts_of_instruction(x, program.batch_shape, examples, how), prices)
+      for how in (False, True)
     )
     return interpreted - generated
 

@@ -18,7 +18,7 @@ _WORK_OF_ANY_STEP = 20
 _WORK_OF_A_HEAVY_ENTRY = 20
 _MULTIPLY_ADDS_FOR_AN_ENTRY = 50
 
-_LONGEST_SHORT_AXIS = 48
+_LONGEST_SHORT_AXIS, _LONGEST_AXIS_OF_AN_EXAMPLE = 48, 256
 _LARGEST_SMALL_ARRAY = 4096
 _MOST_OPERATIONS_INLINE = 1000  # See `_jax/dispatching.py`.
 
@@ -80,4 +80,9 @@ def _work_of(name: str, shapes: list[tuple[int, ...]], is_repeated: bool) -> tup
   if name not in RULES:  # Such as a factorisation, or a random draw.
     return True, _WORK_OF_A_HEAVY_ENTRY * entries
   has_short_axis = any(1 < size <= _LONGEST_SHORT_AXIS for size in largest)
-  return has_short_axis or is_repeated or entries <= _LARGEST_SMALL_ARRAY, entries
+  if entries <= _LARGEST_SMALL_ARRAY or has_short_axis or is_repeated:
+    return True, entries
+  is_per_example = any(1 < size <= _LONGEST_AXIS_OF_AN_EXAMPLE for size in largest)
+  if is_per_example and RULES[name].in_xla == "library":  # XLA takes one entry at a time for it.
+    return True, _WORK_OF_A_HEAVY_ENTRY * entries
+  return False, entries

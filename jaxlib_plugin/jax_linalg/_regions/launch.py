@@ -4,6 +4,7 @@ import math
 
 from jax_linalg._regions.analysis.stretch import Stretch
 from jax_linalg._regions.costs.gpu import largest_order, widest_dtype
+from jax_linalg._regions.emit.gpu.layout import MOST_WORKSPACE_BYTES, THREADS_THAT_FILL_A_GPU
 from jax_linalg._regions.targets import TABLE_ROW
 from jax_linalg._routing import launch_shapes, tables_in_use
 from jax_linalg.gpu import launch as gpu_launch
@@ -14,8 +15,6 @@ _WIDEST_TEAM = 32
 # Scratch stays on chip if a multiprocessor then has this many examples to take turns with, or if
 # the batch is so small that none would have a second one.
 _FEWEST_RESIDENT, _SMALL_BATCH = 8, 64
-_MOST_WORKSPACE_BYTES = 256 << 20
-_THREADS_THAT_FILL_A_GPU = 1 << 17
 _WORKSPACE_BLOCK_THREADS = 64
 
 
@@ -27,7 +26,7 @@ def launch_of(stretch: Stretch, scratch_bytes: int) -> tuple[dict[str, int], int
     # A whole warp for each example, whose loads from the workspace then coalesce.
     teams_in_block = _WORKSPACE_BLOCK_THREADS // _WIDEST_TEAM
     teams = min(
-      count, _THREADS_THAT_FILL_A_GPU // _WIDEST_TEAM, _MOST_WORKSPACE_BYTES // scratch_bytes
+      count, THREADS_THAT_FILL_A_GPU // _WIDEST_TEAM, MOST_WORKSPACE_BYTES // scratch_bytes
     )
     attributes = {"team_threads": _WIDEST_TEAM, "block_threads": _WORKSPACE_BLOCK_THREADS}
     blocks = math.ceil(teams / teams_in_block)

@@ -9,13 +9,16 @@ import numpy as np
 from jax_linalg import _jax
 from jax_linalg._plugin import platforms
 from jax_linalg._regions import format
+from jax_linalg._regions.emit.gpu.vendors import gpu_for
 from jax_linalg._regions.emit.llvm.processors import Processor, processor_for
 from jax_linalg._regions.ir.program import TooLarge
 from jax_linalg._routing import machines, table_files, tables_in_use
 from jax_linalg.gpu import launch as gpu_launch
 from jax_linalg.ops import Machine, Unsupported
 
-TABLE_ROW = "region"  # In the tables of routes.
+# The rows of a GPU's table of routes: for interpreted regions, for generated kernels, and for those
+# generated kernels that have few products and factorisations.
+TABLE_ROW, GENERATED_ROW, ELEMENTWISE_ROW = "region", "generated region", "elementwise region"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,7 +29,7 @@ class Target:
     platform: JAX's name for it.
     module: the extension module that holds its interpreter.
     processor: what machine code is made for, or None if none can be made.
-    kernels: the ops that its regions can call, or None if that is all.
+    kernels: the ops that its interpreter can call, or None if that is all.
     most_cells: how many cells of scratch a program may have.
     smallest_group: a row of sums over the batch serves a multiple of this many examples.
     most_groups: how many such rows there may be, or None if each example has its own.
@@ -68,8 +71,14 @@ class Target:
 
   def is_measured(self) -> bool:
     """Whether anything is known of where its regions win."""
+    return self._has_measured(TABLE_ROW) or self.has_measured_machine_code()
+
+  def has_measured_machine_code(self) -> bool:
+    return self._has_measured(GENERATED_ROW)
+
+  def _has_measured(self, row: str) -> bool:
     tables = tables_in_use.tables_for(self.machine)
-    return any(table.prices or TABLE_ROW in table.crossovers for table in tables)
+    return any(table.prices or row in table.crossovers for table in tables)
 
   def can_run(self) -> bool:
     """Whether its interpreter was built for the devices at hand."""
@@ -97,7 +106,7 @@ def target_of(platform: str) -> Target:
       platform,
       machine,
       module,
-      processor=None,
+      processor=gpu_for(platform, _jax.gpu_architectures(loaded.vendor)),
       kernels=frozenset(module.kernels),
       most_cells=1 << 16,
       smallest_group=1,
@@ -112,7 +121,7 @@ def target_of(platform: str) -> Target:
     platform,
     machine,
     module,
-    processor=processor_for(machine.architecture),
+    processor=processor_for(machine.architecture, has_avx2=module.has_avx2),
     kernels=None,
     most_cells=1 << 20,
     smallest_group=16,  # A whole number of packs on every instruction set.

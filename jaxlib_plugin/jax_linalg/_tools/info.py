@@ -18,11 +18,11 @@ from jax_linalg.ops import OPS
 
 _NAME_WIDTH = 12
 
-# JAX's GPU plugins, and our wheel for each. ROCm 10 kept the name of ROCm 7's runtime.
+# JAX's GPU plugins, for each of which we have an extra, and the wheel which that extra installs.
 _WHEEL_FOR = {
   "cuda13": "cuda13",
   "cuda12": "cuda12",
-  "rocm10": "rocm7",
+  "rocm10": "rocm7",  # ROCm 10 kept the name of ROCm 7's runtime.
   "rocm7": "rocm7",
   "rocm60": "rocm60",
 }
@@ -82,14 +82,15 @@ def _suitable_wheels() -> str:
   for theirs, ours in _WHEEL_FOR.items():
     if importlib.util.find_spec(f"jax_{theirs}_plugin"):
       is_there = importlib.util.find_spec(f"jax_linalg_{ours}_plugin")
-      state = "is installed" if is_there else f'is missing: pip install "jax-linalg[{ours}]"'
+      state = "is installed" if is_there else f'is missing: pip install "jax-linalg[{theirs}]"'
       advice.append(f"jax-linalg-{ours} suits jax-{theirs}-plugin, and {state}")
   return "; ".join(advice) or "none, since this JAX has no CUDA or ROCm plugin"
 
 
 def _regions(name: str) -> str:
   if reason := availability.why_no_regions(name):
-    return f"none form, because {reason}"
+    would_gain = "; loops over batches of small arrays would gain most from them"
+    return f"none form, because {reason}" + would_gain * (reason == availability.NOT_TUNED)
   if reason := availability.why_interpreted(name):
     remedy = availability.remedy_for(reason)
     return f"interpreted, because {reason}" + (f"; {remedy}" if remedy else "")

@@ -16,6 +16,9 @@ from jax_linalg._routing import equations
 # any other number. So this many of those steps are left to it.
 _STEPS_AFTER_A_SUBNORMAL = 3
 
+# A GPU's interpreter lacks these ops, but its generated kernels hold them up to this order.
+_ONLY_GENERATED, _LARGEST_GENERATED_SPECTRUM = ("eigh", "svd"), 4
+
 
 class Refused(Exception):
   """No region can hold a node. The message says why."""
@@ -27,6 +30,7 @@ class Admission:
   def __init__(self, target: Target, constants: Constants) -> None:
     self.kernels: dict[Node, KernelUse] = {}
     self._target = target
+    self._has_measured_machine_code = target.has_measured_machine_code()
     self._constants = constants
     self._after_subnormal: dict[Value, int] = {}  # How many more steps are left to XLA.
     self._switches: dict[tuple[int, str], tuple[Any, str | None, bool]] = {}
@@ -53,7 +57,9 @@ class Admission:
 
   def may_generate(self, node: Node) -> bool:
     """Whether a region that holds the node may be machine code."""
-    return self._target.processor is not None and not self._switch(node, "machine_code")[0]
+    if self._target.processor is None or self._switch(node, "machine_code")[0]:
+      return False
+    return self._has_measured_machine_code or self.is_forced(node)
 
   def _switch(self, node: Node, name: str) -> tuple[str | None, bool]:
     """Why an op or feature is off for the node, and whether it is forced. Cached by marks."""
@@ -77,12 +83,18 @@ class Admission:
     if description is None:
       raise Refused("regions do not support it")
     self._check_switches(node, description.op.name)
-    if self._target.kernels is not None and description.op.name not in self._target.kernels:
+    if not self._has_kernel(node, description.op.name):
       raise Refused("regions do not support it on a GPU")
     if description.problem is None:
       raise Refused(description.why_no_problem)
     self.kernels[node] = KernelUse(description)
     return self.kernels[node].rule()
+
+  def _has_kernel(self, node: Node, op: str) -> bool:
+    if self._target.kernels is None or op in self._target.kernels:
+      return True
+    is_tiny = all(size <= _LARGEST_GENERATED_SPECTRUM for size in node.inputs[0].shape[-2:])
+    return op in _ONLY_GENERATED and is_tiny and self.may_generate(node)
 
   def _check_subnormals(self, node: Node, rule: Rule) -> None:
     if rule.kind not in (Kind.VIEWS, Kind.COMPUTES):

@@ -20,6 +20,7 @@ from jax_linalg._regions.rules.indexing import (
 )
 
 LARGEST_ARRAY = 1 << 29  # An instruction's offsets are 32-bit, and count real numbers.
+FULL_PACK = 16  # So many examples fill the widest vectors.
 
 MIXES = "it mixes the examples of the batch"
 NEEDS_A_SUM = "it needs a sum over the whole batch"

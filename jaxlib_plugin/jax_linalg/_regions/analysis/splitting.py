@@ -21,7 +21,7 @@ from jax_linalg._jax.graphs import LOOPS, Node, Value, copy_nodes
 from jax_linalg._jax.loops import Carried, Loop, Passed
 from jax_linalg._jax.reading import identity, nodes_of
 from jax_linalg._regions.analysis.accumulators import Accumulators
-from jax_linalg._regions.analysis.batch import Batch
+from jax_linalg._regions.analysis.batch import FULL_PACK, Batch
 from jax_linalg._regions.analysis.invariants import Invariants
 from jax_linalg._regions.analysis.peeling import peel
 from jax_linalg._regions.analysis.work import operations_of
@@ -29,7 +29,6 @@ from jax_linalg._regions.rules.indexing import SCATTER_SUM
 
 _LEAST_SHARED_WORK = 32  # In a step. Less, such as a counter, is cheaper to repeat than to stack.
 _MOST_STACKED_BYTES = 32 << 20
-_ONE_PACK = 16
 
 
 class Part(enum.IntEnum):
@@ -239,7 +238,7 @@ class _Fission:
     is_much = sum(operations_of(node, self._batch) for node in nodes) > _LEAST_SHARED_WORK
     return (
       is_much
-      and self._batch.count > _ONE_PACK
+      and self._batch.count > FULL_PACK
       and self._stacked_bytes(shared) <= _MOST_STACKED_BYTES
     )
 

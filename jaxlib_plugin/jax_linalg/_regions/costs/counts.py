@@ -7,6 +7,7 @@ Prices = Mapping[str, float]  # In nanoseconds, for one of each kind.
 
 # An array beyond this size no longer stays in a core's cache from one step to the next.
 CACHED_BYTES = 1 << 20
+SHORTEST_STRIDED_AXIS = 64  # A smaller matrix is transposed within the nearest cache.
 
 
 def total_of(parts: Iterable[tuple[Counts, float]]) -> Counts:

@@ -1,12 +1,13 @@
 """The questions that planning asks about speed, and their answers on a CPU."""
 
 import abc
+import collections
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from jax_linalg._jax.graphs import LOOPS, Node, Value
 from jax_linalg._regions.analysis.axes import Axes
-from jax_linalg._regions.analysis.batch import Batch
+from jax_linalg._regions.analysis.batch import FULL_PACK, Batch
 from jax_linalg._regions.analysis.stretch import Stretch
 from jax_linalg._regions.analysis.work import passes_of
 from jax_linalg._regions.compile import Compiled
@@ -25,6 +26,14 @@ _MOST_STEPS_OF_A_WHILE = 10_000
 # A region must be predicted to be this much faster, since either prediction may be off.
 _MARGIN = 1.25
 
+# Errors in the predicted times of many fusions tend to cancel, but any one may take only this share
+# of its own. So a region must win even if that happens to the costliest.
+_SHARE_OF_THE_COSTLIEST_FUSION = 0.5
+
+# LLVM optimises a small loop of XLA's as a whole, so it may take only this share of the time that
+# its steps add up to. Only a batch that fills the vectors gives a region a sure advantage.
+_SHARE_OF_A_SMALL_LOOP = 0.6
+
 # A program is judged as if for this many cores, so that its regions never depend on their number.
 _THREADS = 8
 _SHORTEST_SHARE = 20_000  # In nanoseconds. XLA gives no thread less of one step.
@@ -35,6 +44,11 @@ def _forced_gain(node: Node, batch: Batch) -> float:
   if not batch.classes and any(value.size > ALWAYS_SMALL for value in node.values):
     return _FORCED_GAIN / 10
   return _FORCED_GAIN * (1 + math.log(batch.count) / 10_000)
+
+
+def _is_up_to_llvm(counts: Counts) -> bool:
+  """Products and factorisations go to libraries instead, and a transpose waits for memory."""
+  return not any(x.endswith(("multiply-add", "kernel work", "transposed number")) for x in counts)
 
 
 class Judge(abc.ABC):
@@ -115,16 +129,21 @@ class CpuJudge(Judge):
 
   def _own_gain(self, node: Node, batch: Batch) -> float:
     counts = region.counts_of_node(node, batch, self._axes.admission.may_generate(node))
-    return self._time_on_as_many_threads(node, batch) - self._time_with_margin(counts)
+    return self._least_time_in_xla(node, batch) - self._time_with_margin(counts)
 
   def _time_with_margin(self, counts: Counts) -> float:
     """A kernel's own work needs none, since it is the same outside a region."""
     kernels = counts.get("kernel work", 0) * self._prices["kernel work"]
     return kernels + _MARGIN * (time_of(counts, self._prices) - kernels)
 
-  def _time_on_as_many_threads(self, node: Node, batch: Batch) -> float:
-    """XLA's time, but less if it could use more threads than a region with so few packs."""
+  def _favours_a_small_loop(self, node: Node, batch: Batch) -> bool:
+    return batch.count < FULL_PACK and node in self.work.in_small_loops
+
+  def _least_time_in_xla(self, node: Node, batch: Batch) -> float:
+    """XLA's time at its best, when it may also use more threads than a region of few packs."""
     time = self._own_time_in_xla(node)
+    if self._favours_a_small_loop(node, batch):
+      time *= _SHARE_OF_A_SMALL_LOOP
     shares = min(time / _SHORTEST_SHARE, _THREADS)
     packs = region.pack_count(batch, self._axes.target.lanes(is_wide=False))
     return time * packs / shares if shares > packs else time
@@ -140,13 +159,22 @@ class CpuJudge(Judge):
     return self._prices["region"]
 
   def accepts(self, stretch: Stretch, compiled: Compiled) -> bool:
-    in_xla = self._time_without_region(stretch.nodes, stretch.batch)
+    in_xla, fusions = 0.0, collections.defaultdict[Node, float](float)
+    for node, time in self._times_without_region(stretch.nodes, stretch.batch):
+      in_xla += time
+      is_already_favoured = self._favours_a_small_loop(node, stretch.batch)
+      if _is_up_to_llvm(self.work.own[node]) and not is_already_favoured:
+        fusions[self.work.root_of[node]] += time
+    in_xla -= (1 - _SHARE_OF_THE_COSTLIEST_FUSION) * max(fusions.values(), default=0)
     return self._time_with_margin(compiled.counts) < in_xla
 
-  def _time_without_region(self, nodes: Iterable[Node], batch: Batch) -> float:
-    total = 0.0
+  def _times_without_region(
+    self, nodes: Iterable[Node], batch: Batch, passes: float = 1
+  ) -> Iterator[tuple[Node, float]]:
+    """Each node, also within bodies, and the time of all its passes."""
     for node in nodes:
-      bodies = sum(self._time_without_region(body.nodes, batch) for body in node.bodies)
-      each_pass = bodies / len(node.bodies) if node.name == "cond" else bodies
-      total += passes_of(node) * (self._time_on_as_many_threads(node, batch) + each_pass)
-    return total
+      own_passes = passes * passes_of(node)
+      yield node, own_passes * self._least_time_in_xla(node, batch)
+      of_a_body = own_passes / len(node.bodies) if node.name == "cond" else own_passes
+      for body in node.bodies:
+        yield from self._times_without_region(body.nodes, batch, of_a_body)

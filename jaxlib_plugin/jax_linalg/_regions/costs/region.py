@@ -12,7 +12,7 @@ import numpy as np
 from jax_linalg._jax.graphs import Node, Value
 from jax_linalg._regions.analysis.batch import Batch
 from jax_linalg._regions.analysis.work import STEPS_OF_A_WHILE, entries_touched, operations_of
-from jax_linalg._regions.costs.counts import CACHED_BYTES, Counts, total_of
+from jax_linalg._regions.costs.counts import CACHED_BYTES, SHORTEST_STRIDED_AXIS, Counts, total_of
 from jax_linalg._regions.emit.bytecode import is_store
 from jax_linalg._regions.ir import instructions as ir
 from jax_linalg._regions.ir.program import Program
@@ -35,6 +35,7 @@ _NEAREST_CACHE_BYTES = 16 << 10  # Half of the smallest, since a step works on s
 _MOST_KEPT_SCRATCH = 4 << 20  # See kernels/cpu/scratch.cc.
 _DIVISIONS = ("divide", "sqrt", "remainder")
 _ENTRIES_AT_ONCE = 4  # Those of one example, in generated code.
+_OPERATIONS_FOR_AN_INDEX = 8  # Along one of several batch axes. It takes two divisions.
 _OF_A_COMPLEX_PART = 80  # Such as "log_real".
 _OPERATIONS_IN_FLIGHT = 8  # A processor overlaps about so many, if they do not wait for each other.
 _LATENCY_OF_A_DIVISION = 4  # In other operations.
@@ -122,7 +123,9 @@ def counts_of_program(
   return total_of([(counts, math.ceil(program.batch / lanes)), (whole, 1)])
 
 
-def counts_of_instruction(x: ir.Instruction, examples: int, is_generated: bool) -> Counts:
+def counts_of_instruction(
+  x: ir.Instruction, batch_shape: Sequence[int], examples: int, is_generated: bool
+) -> Counts:
   """The counts for one pack. Those of a loop or a branch are for one pass, without its body."""
   operation = "generated operation" if is_generated else "interpreted operation"
   counts: Counts = {} if is_generated else {"instruction": 1}
@@ -160,9 +163,10 @@ def counts_of_instruction(x: ir.Instruction, examples: int, is_generated: bool) 
       counts["region kernel call"] = len(x.operands) * (not is_generated)
       counts[operation] = x.operands.size + x.results.size
     case ir.Read(array=ir.Buffer() as buffer) | ir.Write(array=ir.Buffer() as buffer):
-      counts |= _counts_of_transfer(x, buffer, examples, is_generated) | {
-        "interpreted transfer": not is_generated
-      }
+      counts |= _counts_of_transfer(x, buffer, batch_shape, examples, is_generated)
+      counts["interpreted transfer"] = not is_generated
+    case ir.ExampleIndex():
+      counts[operation] = _OPERATIONS_FOR_AN_INDEX * (len(batch_shape) > 1)
     case ir.Read() | ir.Write():
       count = len(x.positions.offsets)
       counts |= (
@@ -189,7 +193,11 @@ def _run_count(offsets: np.ndarray) -> int:
 
 
 def _counts_of_transfer(
-  x: ir.Read | ir.Write, buffer: ir.Buffer, examples: int, is_generated: bool
+  x: ir.Read | ir.Write,
+  buffer: ir.Buffer,
+  batch_shape: Sequence[int],
+  examples: int,
+  is_generated: bool,
 ) -> Counts:
   count = len(x.positions.offsets)
   runs = _run_count(x.positions.offsets)
@@ -205,8 +213,13 @@ def _counts_of_transfer(
     return {"vector transfer": max(4 * count, 12 * runs)}
   is_far = any(buffer.strides) and buffer.size * buffer.dtype.itemsize > CACHED_BYTES
   beyond: Counts = {"region byte beyond cache": count * examples * buffer.dtype.itemsize * is_far}
-  if not any(buffer.strides) or buffer.strides[-1] <= 1:
+  if buffer.even_stride(batch_shape) in (0, 1):
     return beyond | {"vector transfer": count}
+  if buffer.strides[-1] <= 1:  # Each lane must find its own place along several batch axes.
+    return beyond | _counts_of_rows(count, runs, examples, is_read=isinstance(x, ir.Read))
+  is_transposed = buffer.strides[-1] > min(filter(None, buffer.strides))
+  if is_transposed and buffer.strides[-1] >= SHORTEST_STRIDED_AXIS:
+    return beyond | {"transposed number": runs * examples, "interleaved number": count * examples}
   return beyond | {"interleaved number": count * examples, "interleaved run": runs * examples}
 
 
@@ -238,6 +251,7 @@ class _Counter:
     generated: Collection[ir.Instruction],
     idle: Collection[ir.Instruction],
   ) -> None:
+    self._batch_shape = program.batch_shape
     self._examples, self._generated, self._idle = min(lanes, program.batch), generated, idle
     self.cell_bytes = lanes * (8 if program.is_wide() else 4)
     self._depth = np.zeros(program.cells.count)  # How many operations each cell waits for.
@@ -253,7 +267,7 @@ class _Counter:
 
   def _of(self, x: ir.Instruction) -> Counts:
     is_generated = x in self._generated
-    counts = counts_of_instruction(x, self._examples, is_generated)
+    counts = counts_of_instruction(x, self._batch_shape, self._examples, is_generated)
     if isinstance(x, ir.Loop):
       return self._of_loop(x, counts)
     if x.bodies:

@@ -14,25 +14,23 @@ from jax_linalg._jax.graphs import LOOPS, Node, Value
 from jax_linalg._jax.loops import Loop
 from jax_linalg._regions.analysis.axes import Axes
 from jax_linalg._regions.analysis.work import passes_of
-from jax_linalg._regions.costs.counts import CACHED_BYTES, Counts, total_of
+from jax_linalg._regions.costs.counts import CACHED_BYTES, SHORTEST_STRIDED_AXIS, Counts, total_of
 from jax_linalg._regions.ir.symbols import part_count, part_dtype
 from jax_linalg._regions.rules import Kind
 from jax_linalg._regions.rules.indexing import updates_of, writes_in_place
 from jax_linalg._regions.rules.products import product_sizes
 
 _CHEAP = ("elementwise", "movement", "free")  # XLA repeats these in each fusion that needs them.
-_ARITHMETIC = ("elementwise", "division", "polynomial", "trigonometric", "library", "threefry")
+_ARITHMETIC = ("elementwise", "division", "polynomial", "library", "threefry")
 _FUSED = frozenset([*_CHEAP, *_ARITHMETIC, "gather"])
 _FUSES_OPERANDS = _FUSED | {"reduction", "index of extreme"}
-_PICKING = ("dynamic_slice", "gather")
 _SHORTEST_WIDE_AXIS = 16
-_SHORTEST_STRIDED_AXIS = 64  # A smaller matrix is transposed within the nearest cache.
-_LONGEST_COUNTED_AXIS = (
-  32  # XLA's work for an entry of a sort, an `argmax` or a cumulative sum grows up to here.
-)
+# XLA's work for an entry of a sort, an `argmax` or a cumulative sum grows up to this length.
+_LONGEST_COUNTED_AXIS = 32
 # XLA compiles a loop into one function if a pass reads and writes little, and so stores about this.
 _MOST_BYTES_OF_A_SMALL_LOOP = 24 << 10
 _SMALLEST_FOR_THE_LIBRARY = 16  # The shortest side of a product that runs near the peak.
+_NARROWEST_IN_VECTORS, _SHORTEST_LONG_SUM = 4, 200  # Of a product's result, and of its depth.
 _NOT_IN_ONE_FUNCTION = ("kernel", "sort", "other")
 
 
@@ -41,14 +39,20 @@ class XlaWork:
   own: the counts of each node. For one with bodies, those of one pass without its bodies' nodes.
   hoisted: the nodes that no step of their loop changes, which XLA runs only once.
   stored: the values that XLA keeps in memory, and does not just compute within a fusion.
+  root_of: for each node, the last one of its fusion.
+  in_small_loops: the loops that XLA compiles into one function, and their nodes.
   """
 
   def __init__(self, axes: Axes) -> None:
     self.own: dict[Node, Counts] = {}
     self.hoisted: set[Node] = set()
     self.stored: set[Value] = set()
+    self.in_small_loops: set[Node] = set()
+    self.root_of: dict[Node, Node] = {}
     self._axes = axes
-    self._picked_from: set[Node] = set()  # Their fusions compute only some of their entries.
+    # How many of a node's entries XLA computes, where a fusion may pick just a few or repeat some.
+    self._computed: dict[Node, float] = {}
+    self._varying: dict[Value, set[int]] = {}  # The axes along which a broadcast's entries differ.
     self._strided: set[Node] = set()  # Transposes that read each entry from another cache line.
 
   def total(self, nodes: Iterable[Node]) -> Counts:
@@ -68,6 +72,8 @@ class XlaWork:
     """Counts the nodes of a graph and of their bodies. A node is never counted again."""
     new = [node for node in nodes if node not in self.own]
     root_of = self._fusions(new, outputs)
+    self.root_of |= root_of
+    self._note_broadcasts(new)
     mixed = {root for node, root in root_of.items() if self._moves_entries(node)}
     for node in new:
       if node.bodies:
@@ -79,8 +85,14 @@ class XlaWork:
   def _kind(self, node: Node) -> str:
     if node.bodies:
       return "control"
-    rule = self._axes.rules.get(node)
-    return rule.in_xla if rule else "other"
+    if (rule := self._axes.rules.get(node)) is None:
+      return "other"
+    if node.name in ("div", "rem") and node.outputs[0].dtype.kind in "iu":
+      # LLVM divides by a constant with a multiplication.
+      return "elementwise" if node.inputs[1] in self._axes.constants else "division"
+    if node.name == "dot_general" and _sizes_of_product(node)[2] == 1:
+      return "elementwise"  # It adds nothing up, so XLA makes it a multiplication.
+    return rule.in_xla
 
   def _fusions(self, nodes: Sequence[Node], outputs: Iterable[Value]) -> dict[Node, Node]:
     """For each node, the last one of its fusion."""
@@ -100,16 +112,50 @@ class XlaWork:
       root_of[node] = (
         roots[0] if roots and is_fused and self.stored.isdisjoint(node.outputs) else node
       )
-      if root_of[node] is not node and all(x.name in _PICKING for x in users):
-        self._picked_from.add(node)
       if root_of[node] is node:
         self.stored.update(node.outputs)
+      else:
+        self._computed[node] = min(node.outputs[0].size, sum(map(self._entries_read_by, users)))
       is_alias = kind == "free" and root_of[node] is node and not self._moves_entries(node)
       if kind not in _FUSES_OPERANDS or is_alias:
         self.stored.update(node.inputs)
       for value in node.inputs:
         readers[value].append(node)
     return root_of
+
+  def _note_broadcasts(self, nodes: Sequence[Node]) -> None:
+    """XLA applies a function to what is broadcast, and then broadcasts the result."""
+    for node in nodes:
+      kind = self._kind(node)
+      if kind not in (*_CHEAP, *_ARITHMETIC, "reduction") or len(node.outputs) != 1:
+        continue
+      (result,), varying = node.outputs, self._varying_axes(node)
+      if (distinct := math.prod(result.shape[axis] for axis in varying)) < result.size:
+        self._varying[result] = varying
+        if kind in _ARITHMETIC:
+          self._computed[node] = min(self._computed.get(node, distinct), distinct)
+
+  def _varying_axes(self, node: Node) -> set[int]:
+    """Those of the node's result that come from an axis along which an operand varies."""
+    *of_operands, of_result = self._axes.labels[node]
+    if not any(x in self._varying or x.size < node.outputs[0].size for x in node.inputs):
+      return set(range(len(of_result)))
+    varying = {
+      label
+      for x, labels in zip(node.inputs, of_operands, strict=True)
+      for axis, label in enumerate(labels)
+      if x.shape[axis] > 1 and axis in self._varying.get(x, [axis])
+    }
+    # An axis without a label mixes entries, as in a reshape or a concatenation.
+    if len(node.inputs) > 1:
+      varying.add(None)
+    return {axis for axis, label in enumerate(of_result) if label in varying}
+
+  def _entries_read_by(self, user: Node) -> float:
+    """At most, of one operand. Most steps read one entry for each that they compute."""
+    if self._kind(user) not in _FUSED or not user.outputs:
+      return math.inf
+    return self._computed.get(user, user.outputs[0].size)
 
   def _moves_entries(self, node: Node) -> bool:
     kind = self._kind(node)
@@ -127,6 +173,8 @@ class XlaWork:
       return {}
     written = [updates_of(node)] if writes_in_place(node) else node.outputs
     counts = self._work_of(node, kind, written[0] if writes_in_place(node) else result, is_mixed)
+    if node in self._computed and result.size:
+      counts = total_of([(counts, self._computed[node] / result.size)])
     if is_root:
       counts["call" if kind in ("kernel", "other") else "fusion"] = 1
       counts["stored byte"] = sum(value.bytes for value in written)
@@ -134,14 +182,14 @@ class XlaWork:
     return counts
 
   def _work_of(self, node: Node, kind: str, result: Value, is_mixed: bool) -> Counts:
-    if kind == "product" or node.name == "dot_general":
+    if node.name == "dot_general" and kind != "elementwise":
       return _product_work(node)
     if kind == "kernel":
       kernel = self._axes.admission.kernels[node]
       lanes = self._axes.target.machine.lanes(kernel.problem.scalar_bytes)
       work = math.ceil(kernel.problem.batch / lanes) * kernel.description.work
       return {"kernel work": work, "kernel number": sum(map(_numbers, node.values))}
-    if kind in ("free", "other") or (kind == "movement" and node in self._picked_from):
+    if kind in ("free", "other"):
       return {}
     if kind in ("gather", "scatter"):
       return {f"{kind} index": node.inputs[1].size, "movement, narrow": _numbers(result)}
@@ -158,16 +206,10 @@ class XlaWork:
     array = node.inputs[0] if kind == "reduction" else result
     last_axis = _innermost_length(node, array)
     is_narrow = array.size < _SHORTEST_WIDE_AXIS or (is_mixed and last_axis < _SHORTEST_WIDE_AXIS)
-    is_double = part_dtype(array.dtype).itemsize == 8
-    if kind == "library" or (
-      is_double and kind in ("polynomial", "trigonometric") and node.name != "exp"
-    ):
-      return {"library": _numbers(array)}
-    return (
-      {f"{kind}, narrow": _numbers(array)}
-      if is_narrow
-      else {kind: _numbers(array) * (1 + is_double)}
-    )
+    twice_if_double = 1 + (part_dtype(array.dtype).itemsize == 8)
+    if kind == "library" or not is_narrow:
+      return {kind: _numbers(array) * twice_if_double}
+    return {f"{kind}, narrow": _numbers(array) * (twice_if_double if kind == "polynomial" else 1)}
 
   def _charge_views_to_readers(self, nodes: Sequence[Node]) -> None:
     """A view goes wherever its readers go, so their counts must say what it costs."""
@@ -199,13 +241,19 @@ class XlaWork:
       inner for outer in loop.nodes if outer not in self.hoisted for inner in outer.walk()
     ]
     stored = sum(self.own[inner].get("stored byte", 0) for inner in (node, *repeated))
-    # For this purpose XLA takes a scatter to touch all of its array.
-    stored += sum(x.outputs[0].bytes for x in repeated if self._kind(x) == "scatter")
+    # For this purpose XLA takes a scatter to touch all of its array, unless it has one index.
+    # A loop with a wide one is small even so, but takes about as long as if it were not.
+    scatters = (x for x in repeated if self._kind(x) == "scatter")
+    stored += sum(x.outputs[0].bytes for x in scatters if not _is_tiny_update(x))
     is_plain = all(self._kind(inner) not in _NOT_IN_ONE_FUNCTION for inner in repeated)
     if is_plain and stored < _MOST_BYTES_OF_A_SMALL_LOOP:
+      self.in_small_loops.update((node, *repeated))
+      has_only_vectors = all(len(x.shape) <= 1 for inner in repeated for x in inner.outputs)
       for inner in node, *repeated:
         counts = self.own[inner] = dict(self.own[inner])
         counts.pop("pass", None)
+        if has_only_vectors and not counts.keys().isdisjoint(_ARITHMETIC):
+          counts.pop("stored byte", None)  # Whole vectors go to the nearest cache at no cost.
         if "fusion" in counts:
           counts["fusion in a small loop"] = counts.pop("fusion")
 
@@ -222,13 +270,18 @@ def _numbers(value: Value) -> int:
   return value.size * part_count(value.dtype) if value.dtype is not None else 0
 
 
+def _is_tiny_update(scatter: Node) -> bool:
+  has_one_index = math.prod(scatter.inputs[1].shape[:-1]) == 1
+  return has_one_index and updates_of(scatter).size < _SHORTEST_WIDE_AXIS
+
+
 def _is_strided(node: Node, users: Sequence[Node], products: Collection[Value]) -> bool:
   """Whether it swaps two long axes, and XLA must really move all the entries for that."""
   order = node.params["permutation"] if node.name == "transpose" else ()
   if not order or order[-1] == len(order) - 1:
     return False
   (x,), (result,) = node.inputs, node.outputs
-  if min(x.shape[-1], result.shape[-1]) < _SHORTEST_STRIDED_AXIS:
+  if min(x.shape[-1], result.shape[-1]) < SHORTEST_STRIDED_AXIS:
     return False
   # A product takes or gives a transposed matrix at no cost, and a slice reads only a part.
   others = (user for user in users if user.name != "dot_general")
@@ -236,16 +289,20 @@ def _is_strided(node: Node, users: Sequence[Node], products: Collection[Value]) 
 
 
 def _innermost_length(node: Node, array: Value) -> int:
-  """That of XLA's innermost loop. A reduction joins the last axes that it reduces into one."""
+  """That of XLA's innermost loop. A reduction joins the last axes that it reduces, or keeps."""
   long_axes = [axis for axis, size in enumerate(array.shape) if size > 1]
-  reduced = node.params.get("axes", ()) if node.name.startswith("reduce") else ()
-  joined = list(itertools.takewhile(reduced.__contains__, reversed(long_axes)))
-  return math.prod(array.shape[axis] for axis in joined or long_axes[-1:])
+  if not node.name.startswith("reduce") or "axes" not in node.params:
+    return math.prod(array.shape[axis] for axis in long_axes[-1:])
+  runs = itertools.groupby(reversed(long_axes), node.params["axes"].__contains__)
+  return next((math.prod(array.shape[axis] for axis in run) for _, run in runs), 1)
+
+
+def _sizes_of_product(node: Node) -> tuple[int, int, int, int]:
+  return product_sizes(node.params["dimension_numbers"], *(x.shape for x in node.inputs))
 
 
 def _product_work(node: Node) -> Counts:
-  a, b = node.inputs
-  count, rows, depth, columns = product_sizes(node.params["dimension_numbers"], a.shape, b.shape)
+  count, rows, depth, columns = _sizes_of_product(node)
   work = (
     count
     * rows
@@ -266,4 +323,7 @@ def _product_work(node: Node) -> Counts:
     if count == 1
     else "batched product"
   )
-  return {f"{kind} multiply-add": work, f"{kind} number": sum(map(_numbers, node.values))}
+  counts = {f"{kind} multiply-add": work, f"{kind} number": sum(map(_numbers, node.values))}
+  if sides[0] > 1 and max(rows, columns) < _NARROWEST_IN_VECTORS and depth >= _SHORTEST_LONG_SUM:
+    counts["cumulative"] = count * rows * depth * columns  # Each addition waits for the last.
+  return counts

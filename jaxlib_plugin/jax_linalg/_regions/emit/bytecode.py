@@ -70,6 +70,12 @@ def encode_lone_kernel(program: Program, lone: LoneKernel, schedule: Schedule) -
   return Bytecode(_as_int32(words), buffers, {})
 
 
+def encode_buffers(program: Program, schedule: Schedule) -> Bytecode:
+  """For a GPU's generated kernel, whose handler needs only to check the buffers."""
+  buffers = [*program.operands(), *program.results]
+  return Bytecode(_as_int32([_header(program, 0, schedule, buffers, []), [0]]), buffers, {})
+
+
 def numbers_in(buffer: ir.Buffer, groups: int) -> int:
   """The size of a buffer in XLA's memory. If it holds sums, that is a row for each group."""
   return buffer.size * {"none": 1, "plain": groups, "with errors": 2 * groups}[buffer.sums]

@@ -65,7 +65,8 @@ class Builder:
     for i, cells in enumerate(operands):
       table[i] = cells
     table = table.reshape(len(operands), -1)
-    key = (operation, dtype, table.tobytes())
+    # As in XLA, a × b and b × a are one value. Their difference is then exactly zero.
+    key = (operation, dtype, (np.sort(table, 0) if operation == "multiply" else table).tobytes())
     return self.once(key, lambda: self._compute(operation, dtype, table)).reshape(shape)
 
   def _compute(self, operation: str, dtype: np.dtype, operands: Cells) -> Cells:

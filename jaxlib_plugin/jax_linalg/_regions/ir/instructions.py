@@ -42,6 +42,16 @@ class Buffer:
   is_result: bool
   sums: str = "none"
 
+  def even_stride(self, batch_shape: Sequence[int]) -> int | None:
+    """From each example to the next, if that is always the same."""
+    if math.prod(batch_shape) == 1:
+      return 0
+    last = self.strides[-1]
+    is_even = all(
+      x == last * math.prod(batch_shape[axis + 1 :]) for axis, x in enumerate(self.strides)
+    )
+    return last if is_even else None
+
   @property
   def row_bytes(self) -> int:
     """The bytes that each group of examples adds into. Zero unless the buffer holds sums."""

@@ -156,17 +156,21 @@ def reshape(x: Operand, shape: Sequence[int]) -> Operand:
   return reshape(x.read() if x.size <= MOST_ENTRIES_IN_CELLS else copied(x), shape)
 
 
-def in_steps(x: Operand, axis: int, batch: int) -> View:
+def in_steps(x: Operand, axis: int, interleaves: bool) -> View:
   """The array as a view that a loop can take along this axis, with `View.at`."""
-  if isinstance(x, View) and has_slow_steps(x, axis, batch):
+  if isinstance(x, View) and has_slow_steps(x, axis, interleaves):
     x = x.read()
   view = (View.of_fixed_cells(x) if isinstance(x, Symbols) else x).strided_along(axis)
   return view or (_columns_of(x, axis) if isinstance(x, Symbols) else plain(x))
 
 
-def has_slow_steps(view: View, axis: int, batch: int) -> bool:
-  """Whether the view had better be moved whole than step by step along this axis."""
-  if not isinstance(view.array, Buffer) or batch == 1 or view.strides[axis] == 0:
+def has_slow_steps(view: View, axis: int, interleaves: bool) -> bool:
+  """Whether the view had better be moved whole than step by step along this axis.
+
+  Args:
+    interleaves: whether several examples' numbers must be gathered into one vector.
+  """
+  if not isinstance(view.array, Buffer) or not interleaves or view.strides[axis] == 0:
     return False
   needs_interleaving = any(view.array.strides) and view.array.strides[-1] != 1
   numbers = part_count(view.dtype) * math.prod(

@@ -43,6 +43,21 @@ def allocate(program: Program) -> Allocation:
   return Allocation(place(blocks.of_cell), of_array, size, constants, blocks.without_code)
 
 
+def most_live_cells(program: Program) -> int:
+  """How many cells are in use at once, apart from constants and the arrays that are written."""
+  blocks = Blocks(program)
+  lives = _Lives(blocks)
+  lives.visit(program.instructions)
+  first, last = lives.first_and_last()
+  sizes = np.where(last < 0, 0, blocks.sizes)
+  arrays = (x.array for x in ir.walk(program.instructions) if isinstance(x, ir.Allocate))
+  sizes[[CONSTANTS, *(blocks.of_array[x] >> BLOCK_SHIFT for x in arrays)]] = 0
+  changes = np.zeros(first.max() + last.max() + 3, np.int64)
+  np.add.at(changes, first, sizes)
+  np.add.at(changes, last + 1, -sizes)
+  return int(changes.cumsum().max())
+
+
 class _Lives:
   """Notes at which moments of the program each block is in use."""
 

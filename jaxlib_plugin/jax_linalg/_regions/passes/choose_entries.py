@@ -19,24 +19,27 @@ def choose_entries(program: Program) -> Program:
   collected = {x.array: x.cells for x in ir.walk(program.instructions) if isinstance(x, ir.Collect)}
 
   def selects_for(read: ir.Read, cells: Cells) -> list[ir.Instruction]:
+    """Each bit of the index halves the choices, so few masks are needed."""
     positions, table = read.positions, program.cells
     indices, which = np.unique(positions.indices, return_inverse=True)
-    chosen, selects = cells[positions.offsets], []
-    for choice in range(1, positions.limit):
-      hits = table.new(BOOL, len(indices))
-      results = (
-        read.results if choice == positions.limit - 1 else table.new(read.dtype, len(chosen))
-      )
-      compared = np.stack([indices, table.constants(np.full(len(indices), choice, INT32))])
-      operands = np.stack(
-        [hits[which], cells[positions.offsets + choice * positions.stride], chosen]
-      )
-      selects += [
-        ir.Map(hits, "equal", INT32, compared),
-        ir.Map(results, "select", read.dtype, operands),
-      ]
-      chosen = results
-    return list(selects)
+    choices = [cells[positions.offsets + i * positions.stride] for i in range(positions.limit)]
+    steps: list[ir.Instruction] = []
+
+    def add(operation: str, dtype: np.dtype, results: Cells, *operands: Cells) -> Cells:
+      steps.append(ir.Map(results, operation, dtype, np.stack(operands)))
+      return results
+
+    for level in range(int(positions.limit - 1).bit_length()):
+      bit, tested = table.constants(np.full(len(indices), 1 << level, INT32)), indices
+      if positions.limit > 2:
+        tested = add("and", INT32, table.new(INT32, len(indices)), indices, bit)
+      is_set = add("equal", INT32, table.new(BOOL, len(indices)), tested, bit)[which]
+      halved = []
+      for if_clear, if_set in zip(choices[::2], choices[1::2], strict=False):
+        results = read.results if len(choices) == 2 else table.new(read.dtype, len(which))
+        halved.append(add("select", read.dtype, results, is_set, if_set, if_clear))
+      choices = halved + choices[2 * len(halved) :]
+    return steps
 
   def change(x: ir.Instruction) -> list[ir.Instruction]:
     if not isinstance(x, ir.Read) or x.array not in collected or x.positions.is_uniform:

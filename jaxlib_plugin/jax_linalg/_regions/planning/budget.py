@@ -12,8 +12,9 @@ from jax_linalg._regions.rules import Kind
 
 # In operations of LLVM IR, each of which takes some tens of microseconds.
 _ALLOWANCE = 4000
-_FOR_EACH_FUSION = 400
+_FOR_EACH_FUSION = 300
 _FOR_ANY_MODULE = 300
+_LARGEST_MODULE = 80_000  # LLVM's time grows faster than a function's size, and shows it from here.
 
 
 class Budget:
@@ -25,7 +26,7 @@ class Budget:
   def for_stretch(self, stretch: Stretch) -> float:
     if not all(map(stretch.batch.axes.admission.may_generate, stretch.nodes)):
       return 0
-    return max(self._left + self._earned_by(stretch) - _FOR_ANY_MODULE, 0)
+    return min(max(self._left + self._earned_by(stretch) - _FOR_ANY_MODULE, 0), _LARGEST_MODULE)
 
   def spend(self, stretch: Stretch, compiled: Compiled) -> None:
     self._left += self._earned_by(stretch) - (

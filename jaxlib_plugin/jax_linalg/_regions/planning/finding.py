@@ -130,16 +130,21 @@ class _Finder:
     working = (node for node in stretch.nodes if not is_floating(node, self._axes))
     if sum(judge.gain(node, batch) for node in working) <= judge.time_of_call():
       return _Failure.NO_GAIN
+    return self._compile_and_judge(stretch, self._budget.for_stretch(stretch))
+
+  def _compile_and_judge(self, stretch: Stretch, budget: float) -> Compiled | _Failure:
     try:
-      compiled = compile_stretch(stretch, self._budget.for_stretch(stretch))
+      compiled = compile_stretch(stretch, budget)
     except TooLarge:
       return _Failure.TOO_LARGE
-    if memory.takes_too_much(stretch, compiled, judge.work.stored):
+    if memory.takes_too_much(stretch, compiled, self._judge.work.stored):
       return _Failure.TOO_LARGE
-    if not (stretch.is_forced or judge.accepts(stretch, compiled)):
-      return _Failure.NO_GAIN
-    self._budget.spend(stretch, compiled)
-    return compiled
+    if stretch.is_forced or self._judge.accepts(stretch, compiled):
+      self._budget.spend(stretch, compiled)
+      return compiled
+    # On a GPU, the interpreter's teams may win where one thread for each example does not.
+    in_teams = self._compile_and_judge(stretch, budget=0) if compiled.layout else None
+    return in_teams if isinstance(in_teams, Compiled) else _Failure.NO_GAIN
 
 
 def _halve(stretch: Stretch, owners: dict[Node, Owner]) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from jax_linalg._jax.graphs import Graph, Node, is_manual
 from jax_linalg._regions.analysis.axes import Axes, AxisClass
-from jax_linalg._regions.analysis.batch import Batch
+from jax_linalg._regions.analysis.batch import FULL_PACK, Batch
 from jax_linalg._regions.analysis.shardings import Shardings
 from jax_linalg._regions.analysis.splitting import Splitter, needs_a_region
 from jax_linalg._regions.analysis.work import passes_of
@@ -20,7 +20,7 @@ from jax_linalg._regions.planning.selection import select
 # Holding a loop whole is preferred if it gains nearly as much as regions in its body would.
 _NEARLY = 0.99
 # Those are not even planned if holding it fills a pack, and saves this share of its time.
-_FULL_PACK, _CLEAR_SHARE = 16, 0.7
+_CLEAR_SHARE = 0.7
 
 
 @dataclasses.dataclass
@@ -194,7 +194,7 @@ class Planner:
         judge.time_in_xla(node) - sum(map(judge.time_in_xla, pieces)), 0
       )
       gain += sum(self._gain_within(piece, place) for piece in pieces if piece is not main)
-    is_clearly_best = batch.count >= _FULL_PACK and gain >= _CLEAR_SHARE * judge.time_in_xla(node)
+    is_clearly_best = batch.count >= FULL_PACK and gain >= _CLEAR_SHARE * judge.time_in_xla(node)
     self._forgone[node, batch] = 0 if is_clearly_best else _NEARLY * self._gain_within(node, place)
     return gain - self._forgone[node, batch]
 

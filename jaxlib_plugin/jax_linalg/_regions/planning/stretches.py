@@ -136,7 +136,7 @@ class Stretches:
       home = None if self._slots.get(node) in dropped else self._slots.get(node)
       slots = {home}
       if node in self._floating and (home is None or node in self._widened):
-        slots = {x if x and not self._batches[x.rank].objection(node) else None for x in wanted}
+        slots = {x if x and self._may_copy(node, x) else None for x in wanted}
       for slot in slots:
         members[slot].append(node)
         for value in node.inputs:
@@ -149,6 +149,11 @@ class Stretches:
       if slot
     }
     return stretches, members[None][::-1]
+
+  def _may_copy(self, floating: Node, slot: Slot) -> bool:
+    """A constant may be a sum over the batch, and a region cannot read a sum that it makes."""
+    batch = self._batches[slot.rank]
+    return not batch.objection(floating) and not any(map(batch.is_sum, floating.outputs))
 
 
 def in_order(outside: Sequence[Node], regions: Mapping[Slot, Node]) -> list[Node]:

@@ -138,13 +138,13 @@ def _enter_function(
 _enter_function("sqrt", "fc", 8, "division")
 _enter_function("rsqrt", "f", 14, "division", lambda x: _reciprocal(x.apply("sqrt")))
 _enter_function("exp", "fc", 18, "polynomial", _exponential)
-for _name in "log", "tanh":
+for _name in "log", "tanh", "sin", "cos":
   _enter_function(_name, "fc", 30, "polynomial")
-for _name in "sin", "cos":
-  _enter_function(_name, "fc", 30, "trigonometric")
 for _name in "expm1", "log1p", "exp2", "log2", "erf", "erfc", "erf_inv":
   _enter_function(_name, "f", 35, "polynomial")
-for _name in "tan", "asin", "acos", "atan", "sinh", "cosh", "asinh", "acosh", "atanh", "cbrt":
+for _name in "asin", "acos", "atan", "sinh", "cosh", "asinh", "acosh", "atanh":
+  _enter_function(_name, "f", 45, "polynomial")
+for _name in "tan", "cbrt":
   _enter_function(_name, "f", 45, "library")
 for _name in "lgamma", "digamma":
   _enter_function(_name, "f", 110, "polynomial")

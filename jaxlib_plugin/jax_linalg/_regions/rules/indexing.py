@@ -20,6 +20,7 @@ from jax_linalg._regions.rules.rule import Kind, Labels, Use, aligned, rule
 # sum over the batch.
 SCATTER_SUM = "scatter-sum"
 
+SMALLEST_UPDATED_IN_PLACE = 33  # A smaller array stays in cells, where updates are choices.
 _MOST_SELECTS = 64  # Up to this many, choosing among cells beats a trip through memory.
 _MOST_UPDATES_ONE_BY_ONE = 256
 
@@ -81,6 +82,8 @@ class Windows:
   def scatter(self, use: Use, x: Operand, updates: Symbols, combine: Combine | None) -> Operand:
     """Applies the updates in order. Those that are not in range are dropped."""
     updates = updates.broadcast_to(self.shape)
+    if isinstance(x, View) and x.size < SMALLEST_UPDATED_IN_PLACE:
+      x = x.read()
     if isinstance(x, Symbols) and self.are_static and self.in_range.is_constant:
       kept = np.broadcast_to(self.in_range.values(), self.shape)
       return _scatter_to_entries(

@@ -32,7 +32,6 @@ class Translation(Protocol):
   """What a rule may ask about the region that it is translating for."""
 
   builder: Builder
-  batch_count: int
 
   def shape_of(self, value: Value) -> tuple[int, ...]:
     """That of one example, in which each batch axis has size one."""

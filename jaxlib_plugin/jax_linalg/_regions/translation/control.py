@@ -32,10 +32,11 @@ def translate(translator: Translating, node: Node, operands: Sequence[Operand]) 
 
 
 def _scan(translator: Translating, node: Node) -> Results:
-  loop, count = Loop.of(node), translator.batch.count
+  loop, interleaves = Loop.of(node), translator.interleaves
   carries = Carries(translator, node, loop.carried)
   series = [
-    in_steps(translator.read(x.outer), 0, count) if x.outer.size else None for x in loop.scanned
+    in_steps(translator.read(x.outer), 0, interleaves) if x.outer.size else None
+    for x in loop.scanned
   ]
   stacks = Stacks(translator, loop.stacked, [None] * len(loop.stacked))
   building = LoopBuilder(translator.builder, node.params["length"], node.params["reverse"])
@@ -83,10 +84,11 @@ def _while(translator: Translating, node: Node) -> Results:
 
 def _roll(translator: Translating, node: Node, operands: Sequence[Operand]) -> Results:
   """A loop over one long axis. A result that has the axis is stacked, and any other is reduced."""
-  (body,), params, count = node.bodies, node.params, translator.batch.count
+  (body,), params, interleaves = node.bodies, node.params, translator.interleaves
   axes: Sequence[int | None] = params["operand_axes"]
   ready = [
-    x if axis is None else in_steps(x, axis, count) for x, axis in zip(operands, axes, strict=True)
+    x if axis is None else in_steps(x, axis, interleaves)
+    for x, axis in zip(operands, axes, strict=True)
   ]
   results = list(
     zip(node.outputs, body.outputs, params["result_axes"], params["producers"], strict=True)

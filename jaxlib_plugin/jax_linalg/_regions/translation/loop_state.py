@@ -105,7 +105,7 @@ class Stacks:
     batch = translator.batch
     for i, ((outer, inner), axis) in enumerate(zip(results, axes, strict=True)):
       home = translator.home_of(outer)
-      if home and outer.size and not has_slow_steps(home, axis or 0, batch.count):
+      if home and outer.size and not has_slow_steps(home, axis or 0, translator.interleaves):
         self._targets[i] = home
       elif batch.size_of(inner) > _MOST_STACKED_FROM_CELLS and not batch.is_sum(outer):
         self._targets[i] = View.new(translator.builder, batch.shape_of(outer), outer.dtype)

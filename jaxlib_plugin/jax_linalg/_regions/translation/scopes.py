@@ -9,12 +9,14 @@ from jax_linalg._regions.analysis.batch import Batch
 from jax_linalg._regions.ir.instructions import Array
 from jax_linalg._regions.ir.symbols import Symbols
 from jax_linalg._regions.ir.views import View
-from jax_linalg._regions.rules.indexing import indices_of, writes_in_place
+from jax_linalg._regions.rules.indexing import (
+  SMALLEST_UPDATED_IN_PLACE,
+  indices_of,
+  writes_in_place,
+)
 
 # For each array that may be changed: None, or a mask of the only examples whose entries may be.
 Owned = Mapping[Array, Symbols | None]
-
-SMALLEST_UPDATED_IN_PLACE = 33  # A smaller array stays in cells, where updates are choices.
 
 
 class Scope:

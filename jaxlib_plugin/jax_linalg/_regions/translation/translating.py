@@ -15,6 +15,7 @@ class Translating(Translation, Protocol):
   """`translator.Translator` explains these."""
 
   batch: Batch
+  interleaves: bool
   scope: Scope
   active: Symbols | None
 

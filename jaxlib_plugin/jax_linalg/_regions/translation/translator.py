@@ -51,11 +51,12 @@ class Translator:
 
   Attributes:
     active: within a loop that examples leave one by one, a mask of those that are still in it.
+    interleaves: whether several examples share each vector, as on a CPU.
   """
 
   def __init__(self, batch: Batch) -> None:
     self.batch = batch
-    self.batch_count = batch.count
+    self.interleaves = batch.count > 1 and not batch.axes.target.has_teams
     self.shape_of = batch.shape_of
     self.is_shared = batch.is_shared
     self.builder = Builder(batch.axes.target.module.evaluate)

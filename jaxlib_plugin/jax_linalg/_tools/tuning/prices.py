@@ -8,12 +8,10 @@ import numpy as np
 import scipy.optimize
 
 import jax_linalg
-from jax_linalg._jax.graphs import Graph
 from jax_linalg._plugin.platforms import Platform
 from jax_linalg._regions import rewrite
 from jax_linalg._regions.costs.counts import Counts, Prices, time_of
 from jax_linalg._regions.costs.whole import counts_of_graph
-from jax_linalg._regions.targets import Target
 from jax_linalg._routing import machines, table_files
 from jax_linalg._routing.table import Table
 from jax_linalg._tools import timing
@@ -35,26 +33,18 @@ class Timed(NamedTuple):
 
 def timings_of(f: Callable[..., Any], operands: Sequence[Any], seconds: float) -> dict[str, Timed]:
   """The program without regions, and with all that can form, both generated and interpreted."""
-  counts: list[list[Counts]] = []
-
-  def count(before: Graph, after: Graph, target: Target) -> None:
-    counts.append([counts_of_graph(graph, target) for graph in (before, after)])
-
-  rewrite.observers.append(count)
-  try:
-    with jax_linalg.forced("region"):
-      contenders = {"generated": timing.compiled(f, operands)}
-      with jax_linalg.disabled("machine_code"):
-        contenders["interpreted"] = timing.compiled(f, operands)
-  finally:
-    rewrite.observers.remove(count)
+  with rewrite.recording() as rewrites, jax_linalg.forced("region"):
+    contenders = {"generated": timing.compiled(f, operands)}
+    with jax_linalg.disabled("machine_code"):
+      contenders["interpreted"] = timing.compiled(f, operands)
   with jax_linalg.disabled("region"):
     contenders["without"] = timing.compiled(f, operands)
-  (without, generated), (_, interpreted) = counts
+  generated, interpreted = rewrites
+  graphs = generated.after, interpreted.after, generated.before
   times = timing.race(contenders, seconds)
   return {
-    way: Timed(x, 1e9 * times[way], way != "without")
-    for way, x in zip(times, (generated, interpreted, without), strict=True)
+    way: Timed(counts_of_graph(graph, generated.target), 1e9 * times[way], way != "without")
+    for way, graph in zip(times, graphs, strict=True)
   }
 
 

@@ -81,24 +81,17 @@ class Buffers:
       for offset, cell in zip(offsets, cells, strict=True):
         self._store_adjacent(
           writer.offset(start, offset, buffer.dtype.itemsize),
-          self._for_memory(cell, buffer),
+          for_memory(writer, self._cells, cell, buffer),
           buffer,
         )
       return None
     starts = self._lane_starts(buffer, positions, index)
-    for first, length in interleaving.pieces(offsets, _kind_in(buffer), writer.lanes):
-      values = [self._for_memory(cell, buffer) for cell in cells[first : first + length]]
+    for first, length in interleaving.pieces(offsets, kind_in(buffer), writer.lanes):
+      values = [
+        for_memory(writer, self._cells, cell, buffer) for cell in cells[first : first + length]
+      ]
       interleaving.write(writer, starts, offsets[first], values)
     return None
-
-  def _from_memory(self, x: Lanes) -> Lanes:
-    return (
-      self._writer.compare("icmp ne", x, self._writer.constant(0, "i8")) if x.kind == "i8" else x
-    )
-
-  def _for_memory(self, cell: int, buffer: ir.Buffer) -> Lanes:
-    x = self._cells.get(cell, kind_of(buffer.dtype))
-    return self._writer.convert("zext", x, "i8") if x.kind == MASK else x
 
   def _first_example(self, buffer: ir.Buffer) -> str:
     writer, examples, size = self._writer, self._examples, buffer.dtype.itemsize
@@ -106,7 +99,9 @@ class Buffers:
     def compute() -> str:
       if (stride := examples.stride_in(buffer)) is not None:
         return writer.offset(self._starts[buffer], examples.first if stride else 0, stride * size)
-      offset = writer.emit(f"sext i32 {writer.first_lane(examples.offsets_in(buffer))} to i64")
+      offset = writer.emit(
+        f"sext i32 {writer.first_lane(examples.offsets_by(buffer.strides))} to i64"
+      )
       return writer.offset(self._starts[buffer], offset, size)
 
     return examples.once(("first example", buffer), compute)
@@ -136,21 +131,21 @@ class Buffers:
     return self._examples.stride_in(buffer) == 1 and (self._examples.is_always_full or can_mask)
 
   def _load_repeated(self, buffer: ir.Buffer, start: str, offset: int) -> Lanes:
-    writer, kind, size = self._writer, _kind_in(buffer), buffer.dtype.itemsize
-    return self._from_memory(
-      writer.splat(writer.load(kind, writer.offset(start, offset, size), size), kind)
+    writer, kind, size = self._writer, kind_in(buffer), buffer.dtype.itemsize
+    return from_memory(
+      writer, writer.splat(writer.load(kind, writer.offset(start, offset, size), size), kind)
     )
 
   def _load_adjacent(self, buffer: ir.Buffer, start: str, offset: int) -> Lanes:
     writer, examples, kind, size = (
       self._writer,
       self._examples,
-      _kind_in(buffer),
+      kind_in(buffer),
       buffer.dtype.itemsize,
     )
     type, address = writer.types[kind], writer.offset(start, offset, size)
     if examples.is_always_full:
-      return self._from_memory(Lanes(writer.load(type, address, size), kind))
+      return from_memory(writer, Lanes(writer.load(type, address, size), kind))
     last = self._load_repeated(buffer, writer.offset(address, examples.count, size), -1)
     mask = writer.types[MASK], examples.is_example().text
     name = f"llvm.masked.load.{suffix(kind, writer.lanes)}.p0"
@@ -177,7 +172,7 @@ class Buffers:
     moved = writer.binary(
       "mul", self._cells.get(index, INDEX), writer.constant(positions.stride % 2**32, INDEX)
     )
-    return writer.binary("add", moved, self._examples.offsets_in(buffer))
+    return writer.binary("add", moved, self._examples.offsets_by(buffer.strides))
 
   def _lane_starts(
     self, buffer: ir.Buffer, positions: ir.Positions, index: int | None
@@ -195,7 +190,7 @@ class Buffers:
     else:
       start = self._moved(self._starts[buffer], buffer, positions, index)
       table = examples.once(
-        ("table", buffer.strides), lambda: examples.table_of(examples.offsets_in(buffer))
+        ("table", buffer.strides), lambda: examples.table_of(examples.offsets_by(buffer.strides))
       )
     return [writer.offset(start, examples.entry(table, lane), size) for lane in lanes]
 
@@ -207,11 +202,11 @@ class Buffers:
     offsets: Sequence[int],
     results: Sequence[int],
   ) -> None:
-    writer, kind = self._writer, _kind_in(buffer)
+    writer, kind = self._writer, kind_in(buffer)
     if index is not None and not positions.is_uniform and len(offsets) == 1:
       start = writer.offset(self._starts[buffer], offsets[0], buffer.dtype.itemsize)
       gathered = self._indexing.gather(start, self._own_offsets(buffer, positions, index), kind)
-      self._cells.define(results[0], self._from_memory(gathered))
+      self._cells.define(results[0], from_memory(writer, gathered))
       return
     starts = self._lane_starts(buffer, positions, index)
     for first, length in interleaving.pieces(offsets, kind, writer.lanes):
@@ -220,14 +215,16 @@ class Buffers:
         interleaving.read(writer, starts, offsets[first], length, kind),
         strict=False,
       ):
-        self._cells.define(cell, self._from_memory(x))
+        self._cells.define(cell, from_memory(writer, x))
 
   def _add_to_sums(
     self, buffer: ir.Buffer, row: str, offsets: Sequence[int], cells: Sequence[int]
   ) -> None:
     writer, examples, size = self._writer, self._examples, buffer.dtype.itemsize
     for first, length in interleaving.runs(offsets, writer.lanes):
-      values = [self._for_memory(cell, buffer) for cell in cells[first : first + length]]
+      values = [
+        for_memory(writer, self._cells, cell, buffer) for cell in cells[first : first + length]
+      ]
       if not examples.is_always_full:
         values = [
           writer.select(examples.is_example(), x, writer.constant(0, x.kind)) for x in values
@@ -243,12 +240,21 @@ class Buffers:
       if buffer.sums != "none":
         return self._row_of_sums(buffer)
       table = examples.once(
-        ("table", buffer.strides), lambda: examples.table_of(examples.offsets_in(buffer))
+        ("table", buffer.strides), lambda: examples.table_of(examples.offsets_by(buffer.strides))
       )
       return writer.offset(self._starts[buffer], examples.entry(table, lane), size)
 
-    self._indexing.write_lane_by_lane(x, start_of, _kind_in(buffer), size, may_write)
+    self._indexing.write_lane_by_lane(x, start_of, kind_in(buffer), size, may_write)
 
 
-def _kind_in(buffer: ir.Buffer) -> str:
+def kind_in(buffer: ir.Buffer) -> str:
   return "i8" if buffer.dtype.kind == "b" else kind_of(buffer.dtype)
+
+
+def from_memory(writer: Writer, x: Lanes) -> Lanes:
+  return writer.compare("icmp ne", x, writer.constant(0, "i8")) if x.kind == "i8" else x
+
+
+def for_memory(writer: Writer, cells: CellValues, cell: int, buffer: ir.Buffer) -> Lanes:
+  x = cells.get(cell, kind_of(buffer.dtype))
+  return writer.convert("zext", x, "i8") if x.kind == MASK else x

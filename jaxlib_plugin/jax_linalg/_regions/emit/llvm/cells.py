@@ -7,6 +7,7 @@ cell that is read after the next barrier goes to its place in scratch as soon as
 
 from collections.abc import Callable, Iterable, Sequence
 
+from jax_linalg._regions.emit.llvm.examples import Examples
 from jax_linalg._regions.emit.llvm.text import BITS, MASK, Lanes, Writer, kind_of, vector_type
 from jax_linalg._regions.ir.instructions import FIRST_VARIABLE
 from jax_linalg._regions.ir.program import Program
@@ -27,6 +28,10 @@ class Scratchpad:
 
   def address(self, place: int, start: str | None = None) -> str:
     return self._writer.offset(start or self.start, place, self.cell_bytes)
+
+  def spare(self, examples: Examples) -> str:
+    """The address of a place for one number, which nothing reads."""
+    return examples.once("spare", lambda: examples.on_stack(8))
 
   def load(self, address: str, kind: str) -> Lanes:
     writer, lanes = self._writer, self._writer.lanes

@@ -16,7 +16,7 @@ from jax_linalg._regions.emit.llvm import interleaving
 from jax_linalg._regions.emit.llvm.arithmetic import is_long, is_on_tape, usual_path_only
 from jax_linalg._regions.emit.llvm.buffers import is_alike_for_all
 from jax_linalg._regions.emit.llvm.indexing import by_index
-from jax_linalg._regions.emit.llvm.processors import Processor, narrowest_for
+from jax_linalg._regions.emit.llvm.processors import Processor
 from jax_linalg._regions.emit.llvm.text import kind_of
 from jax_linalg._regions.ir import instructions as ir
 from jax_linalg._regions.ir.instructions import FIRST_VARIABLE
@@ -24,8 +24,11 @@ from jax_linalg._regions.ir.program import Program
 
 # Sizes count the operations that LLVM must compile.
 _LARGEST_UNROLLED = 600
+# Interleaving one piece of one lane takes an address, a load or a store, and two shuffles.
+_FOR_A_PIECE = 4
 _LARGEST_FOR_ONE_LANE = 4000  # With one lane there is no interpreter to call.
 _LONGEST_PASSAGE = 1500  # LLVM's time grows faster than the length of a block.
+_MOST_KERNEL_WORK_ON_A_CPU, _MOST_KERNEL_WORK_ON_A_GPU = 2000, 10_000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -93,7 +96,8 @@ def cover(
     time_of_call: that of turning to the interpreter and back.
   """
   lane_bytes = 8 if program.is_wide() else 4
-  processor = narrowest_for(processor, program.batch * lane_bytes)
+  if processor.narrower and program.batch * lane_bytes <= processor.narrower.vector_bytes:
+    processor = processor.narrower  # The interpreter chooses likewise.
   if program.batch == 1:
     sizes = _Sizes(program, idle, processor, 1)
     if all(sizes.of(x) <= _LARGEST_FOR_ONE_LANE for x in ir.walk(program.instructions)):
@@ -114,6 +118,13 @@ def cover(
       budget -= passage.size
       chosen.append(passage)
   return _coverage_of(chosen, processor, lanes, ())
+
+
+def cover_all(program: Program, processor: Processor) -> Coverage:
+  """With one lane. The size is infinite if some instruction can only be interpreted."""
+  instructions = set(ir.walk(program.instructions))
+  size = sum(map(_Sizes(program, (), processor, 1).of, instructions))
+  return Coverage(processor, 1, instructions, (), size)
 
 
 def _coverage_of(
@@ -137,6 +148,9 @@ class _Sizes:
     self, program: Program, idle: Collection[ir.Instruction], processor: Processor, lanes: int
   ) -> None:
     self._batch, self._idle, self._processor, self._lanes = program.batch, idle, processor, lanes
+    self._most_kernel_work = (
+      _MOST_KERNEL_WORK_ON_A_CPU if processor.vector_bytes else _MOST_KERNEL_WORK_ON_A_GPU
+    )
 
   def passages(
     self,
@@ -151,7 +165,7 @@ class _Sizes:
       size = 0 if x.bodies else self.of(x)
       # The interpreter has no quick way with places that differ from lane to lane.
       is_large = size > largest * (
-        3 if isinstance(x, ir.Read | ir.Write) and not x.positions.is_uniform else 1
+        5 if isinstance(x, ir.Read | ir.Write) and not x.positions.is_uniform else 1
       )
       if not x.bodies and not is_large:
         passage.instructions.append(x)
@@ -182,11 +196,8 @@ class _Sizes:
         return x.a.size * x.b.shape[2] * x.b.shape[3]
       case ir.Kernel():
         entries = x.operands.shape[1] + x.results.shape[1]
-        tape = (
-          self._processor.tape_of_kernel(x.call)
-          if entries + x.call.work <= _LARGEST_FOR_ONE_LANE / 2
-          else None
-        )
+        is_worth_tracing = entries + x.call.work <= self._most_kernel_work
+        tape = self._processor.tape_of_kernel(x.call) if is_worth_tracing else None
         return (
           len(x.operands) * tape.length
           if tape and (self._lanes == 1 or not tape.has_loop)
@@ -226,6 +237,5 @@ class _Sizes:
       return count
     kind = "i8" if array.dtype.kind == "b" else kind_of(array.dtype)
     groups = [sorted(positions.offsets[picked].tolist()) for _, picked in by_index(positions)]
-    return self._lanes * sum(
-      1 + 2 * len(list(interleaving.pieces(offsets, kind, self._lanes))) for offsets in groups
-    )
+    pieces = sum(len(list(interleaving.pieces(offsets, kind, self._lanes))) for offsets in groups)
+    return self._lanes * (len(groups) + _FOR_A_PIECE * pieces)

@@ -89,30 +89,23 @@ class Examples:
     return self.once(("index", axis), compute)
 
   def stride_in(self, buffer: Buffer) -> int | None:
-    """From each example to the next, if that is always the same."""
-    if self.batch == 1:
-      return 0
-    last = buffer.strides[-1]
-    is_even = all(
-      x == last * math.prod(self._shape[axis + 1 :]) for axis, x in enumerate(buffer.strides)
-    )
-    return last if is_even else None
+    return buffer.even_stride(self._shape)
 
-  def offsets_in(self, buffer: Buffer) -> Lanes:
-    """Where each lane's example starts."""
+  def offsets_by(self, strides: tuple[int, ...]) -> Lanes:
+    """Where each lane's example starts, given the stride along each batch axis."""
     writer = self._writer
 
     def compute() -> Lanes:
       terms = (
         writer.binary("mul", self.index_along(axis), writer.constant(x, INDEX))
-        for axis, x in enumerate(buffer.strides)
+        for axis, x in enumerate(strides)
         if x
       )
       return functools.reduce(
         functools.partial(writer.binary, "add"), terms, writer.constant(0, INDEX)
       )
 
-    return self.once(("offsets", buffer.strides), compute)
+    return self.once(("offsets", strides), compute)
 
   def may_write(self, buffer: Buffer) -> Lanes:
     """Of the examples that share an entry of a result, only the first may write it."""

@@ -2,7 +2,8 @@
 
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Protocol
 
 import numpy as np
 
@@ -14,13 +15,13 @@ from jax_linalg._regions.emit.llvm.cells import CellValues, Scratchpad
 from jax_linalg._regions.emit.llvm.coverage import Coverage
 from jax_linalg._regions.emit.llvm.examples import Examples
 from jax_linalg._regions.emit.llvm.indexing import Indexing
+from jax_linalg._regions.emit.llvm.processors import ENTRY
 from jax_linalg._regions.emit.llvm.text import INDEX, MASK, METADATA, Cycle, Lanes, Writer, kind_of
 from jax_linalg._regions.ir import instructions as ir
 from jax_linalg._regions.ir.program import Program
 from jax_linalg._regions.ir.symbols import part_dtype
 from jax_linalg._regions.passes.allocate import Allocation
 
-ENTRY = "region"
 # See `Generated` in kernels/regions/cpu/program.h.
 _PARAMETERS = "ptr %invocation, ptr %buffers, ptr %scratch, i64 %begin, i64 %end, ptr %interpret"
 _MOST_CARRIED_IN_REGISTERS = 32
@@ -34,44 +35,29 @@ def module_text(
   schedule: Schedule,
   coverage: Coverage,
 ) -> str:
-  processor = coverage.processor
-  declarations: dict[str, str] = {}
-  writer = Writer(coverage.lanes, declarations)
+  """For a CPU."""
+  writer = Writer(coverage.lanes, {})
   stack = writer.lines
   starts = {
     x: writer.load("ptr", writer.offset("%buffers", i, 8), 8)
     for i, x in enumerate(bytecode.buffers)
   }
   head: list[str] = []
-  blocks = [stack, head]
   writer.lines = head
   packs = Cycle(writer)
   first = packs.carry("i64", "%begin")
-  generator = _Generator(
-    writer,
-    Examples(writer, program.batch_shape, first, stack),
-    program,
-    allocation,
-    bytecode,
-    coverage,
+  examples = Examples(writer, program.batch_shape, first, stack)
+  scratch = Scratchpad(writer, "%scratch", program.is_wide())
+  generator = Generator(writer, examples, scratch, program, allocation, coverage)
+  buffers = Buffers(
+    writer, generator.cells, examples, generator.indexing, starts, schedule.group_size
   )
-  generator.use_buffers(starts, schedule.group_size)
-  generator.write_body(program.instructions, None)
+  generator.write_program(buffers, bytecode.spans)
   following = writer.emit(f"add i64 {first}, {writer.lanes}")
   packs.repeat([(first, following)], writer.emit(f"icmp slt i64 {following}, %end"))
-  lines = [
-    f"define void @{ENTRY}({_PARAMETERS}) #0 {{",
-    "entry:",
-    *itertools.chain(*blocks),
-    *writer.lines,
-    "ret void",
-    "}",
-  ]
-  for name, (tape, count, lanes) in generator.arithmetic.shared.items():
-    lines += _whole_function(name, tape, count, Writer(lanes, declarations))
-  return "\n".join(
-    [*lines, *declarations.values(), f"attributes #0 = {{ {processor.attributes} }}", METADATA]
-  )
+  body = ["entry:", *stack, *head, *writer.lines, "ret void"]
+  function = [f"define void @{ENTRY}({_PARAMETERS}) #0 {{", *body, "}"]
+  return "\n".join([*function, *generator.end_of_module()])
 
 
 def _whole_function(name: str, tape: tapes.Tape, count: int, writer: Writer) -> list[str]:
@@ -82,34 +68,49 @@ def _whole_function(name: str, tape: tapes.Tape, count: int, writer: Writer) -> 
   return [head, "entry:", *writer.lines, f"ret {writer.typed(result)}", "}"]
 
 
-class _Generator:
-  """It writes what one pack does."""
+class BufferAccess(Protocol):
+  """Writes the code that moves numbers between XLA's buffers and cells."""
+
+  def read(self, x: ir.Read, buffer: ir.Buffer, is_for_interpreter: bool) -> None: ...
+
+  def write(self, x: ir.Write, buffer: ir.Buffer) -> None: ...
+
+
+class Generator:
+  """It writes what one pack does on a CPU, or one thread on a GPU."""
 
   def __init__(
     self,
     writer: Writer,
     examples: Examples,
+    scratch: Scratchpad,
     program: Program,
     allocation: Allocation,
-    bytecode: Bytecode,
     coverage: Coverage,
   ) -> None:
-    self.arithmetic = Arithmetic(writer, coverage.processor.is_fused)
+    self._arithmetic = Arithmetic(writer, coverage.processor.is_fused)
     self._writer, self._examples, self._coverage = writer, examples, coverage
-    self._allocation, self._spans = allocation, bytecode.spans
+    self._program, self._allocation = program, allocation
     self._moments: dict[object, int] = {}  # The number of each instruction and body's end.
     last_reads = np.full(program.cells.count, -1)
     self._is_for_interpreter = np.zeros(program.cells.count, bool)
     self._number(program.instructions, ir.NO_CELLS, None, last_reads)
-    scratch = Scratchpad(writer, "%scratch", program.is_wide())
-    self._cells = CellValues(writer, scratch, program, allocation, last_reads.tolist())
-    self._indexing = Indexing(writer, scratch, self._cells, examples, allocation.of_array)
+    self.cells = CellValues(writer, scratch, program, allocation, last_reads.tolist())
+    self.indexing = Indexing(writer, scratch, self.cells, examples, allocation.of_array)
     self._leaving: list[Cycle] = []
 
-  def use_buffers(self, starts: dict[ir.Buffer, str], group_size: int) -> None:
-    self._buffers = Buffers(
-      self._writer, self._cells, self._examples, self._indexing, starts, group_size
-    )
+  def write_program(self, buffers: BufferAccess, spans: Mapping[Hashable, Span]) -> None:
+    """`spans` are those of the bytecode. They are needed only for what the interpreter runs."""
+    self._buffers, self._spans = buffers, spans
+    self._write_body(self._program.instructions, None)
+
+  def end_of_module(self) -> list[str]:
+    """The functions that the program calls, and what else a module must declare."""
+    declarations, lines = self._writer.declarations, []
+    for name, (tape, count, lanes) in self._arithmetic.shared.items():
+      lines += _whole_function(name, tape, count, Writer(lanes, declarations))
+    attributes = f"attributes #0 = {{ {self._coverage.processor.attributes} }}"
+    return [*lines, *declarations.values(), attributes, METADATA]
 
   def _number(
     self, body: Sequence[ir.Instruction], gives: ir.Cells, step: int | None, last_reads: np.ndarray
@@ -147,12 +148,12 @@ class _Generator:
   def _is_barrier(self, x: ir.Instruction) -> bool:
     return bool(x.bodies) or self._is_interpreted(x) or x in self._coverage.cuts
 
-  def write_body(self, body: Sequence[ir.Instruction], loop: ir.Loop | None) -> None:
+  def _write_body(self, body: Sequence[ir.Instruction], loop: ir.Loop | None) -> None:
     """`loop` is the innermost one around the body."""
     start = 0
     while True:
       end = next((i for i in range(start, len(body)) if self._is_barrier(body[i])), len(body))
-      self._cells.barrier = (
+      self.cells.barrier = (
         self._moments[body[end]] if end < len(body) else self._moments[id(body)] + 1
       )
       self._write_straight(body[start:end], loop)
@@ -169,8 +170,8 @@ class _Generator:
       elif isinstance(x, ir.Switch):
         self._switch(x, loop)
       else:
-        self._cells.reach_barrier()
-        self._cells.barrier = self._moments[x]
+        self.cells.reach_barrier()
+        self.cells.barrier = self._moments[x]
         self._write(x)
 
   def _write_straight(self, instructions: Sequence[ir.Instruction], loop: ir.Loop | None) -> None:
@@ -184,26 +185,26 @@ class _Generator:
       if isinstance(x, ir.Write) and isinstance(x.array, ir.Scratch) and x.array.width
     ]
     for x in rows:
-      self._indexing.store_when_computed(x)
+      self.indexing.store_when_computed(x)
     for y in instructions:
       if isinstance(y, ir.Write) and y in rows:
-        self._indexing.finish_row(y)
+        self.indexing.finish_row(y)
       else:
         self._write(y)
 
   def _write(self, x: ir.Instruction) -> None:
-    cells, results = self._cells, x.results.ravel().tolist()
+    cells, results = self.cells, x.results.ravel().tolist()
     if x in self._allocation.without_code and not isinstance(x, ir.Collect):
       return
     match x:
       case ir.Map() if self._coverage.takes_entries_together(x):
         self._map_of_entries(x)
       case ir.Map():
-        apply = functools.partial(self.arithmetic.apply, x.operation, x.dtype)
+        apply = functools.partial(self._arithmetic.apply, x.operation, x.dtype)
         for cell, operands in zip(results, x.operands.T.tolist(), strict=True):
           cells.defer(cell, apply, operands)
       case ir.Sum():
-        add = functools.partial(self.arithmetic.sum, x.dtype, x.terms.ndim - 1)
+        add = functools.partial(self._arithmetic.sum, x.dtype, x.terms.ndim - 1)
         for cell, terms in zip(results, x.terms.reshape(len(results), -1).tolist(), strict=True):
           cells.defer(cell, add, terms)
       case ir.Product():
@@ -220,9 +221,9 @@ class _Generator:
       case ir.Write(array=ir.Buffer() as buffer):
         self._buffers.write(x, buffer)
       case ir.Read():
-        self._indexing.read(x)
+        self.indexing.read(x)
       case ir.Write():
-        self._indexing.write(x)
+        self.indexing.write(x)
       case ir.ExampleIndex():
         cells.define(results[0], self._examples.index_along(x.axis))
       case ir.BreakUnless():
@@ -236,11 +237,11 @@ class _Generator:
         x.operands[:, first : first + most].tolist(),
       )
       width = max(1 << (len(results) - 1).bit_length(), 16 // x.dtype.itemsize)
-      values = [list(map(self._cells.get, cells)) for cells in operands]
+      values = [list(map(self.cells.get, cells)) for cells in operands]
       for cell, value in zip(
-        results, self.arithmetic.apply_to_entries(x.operation, x.dtype, width, values), strict=True
+        results, self._arithmetic.apply_to_entries(x.operation, x.dtype, width, values), strict=True
       ):
-        self._cells.define(cell, value)
+        self.cells.define(cell, value)
 
   def _product(self, x: ir.Product) -> None:
     """Row by row, so that the sums of a row overlap."""
@@ -248,37 +249,37 @@ class _Generator:
     kind, zero = kind_of(dtype), self._writer.number(0.0, dtype)
 
     def number(parts: Sequence[int]) -> list[Lanes]:
-      return [self._cells.get(cell, kind) for cell in parts]
+      return [self.cells.get(cell, kind) for cell in parts]
 
     for a, b, results in zip(x.a.tolist(), x.b.tolist(), x.results.tolist(), strict=True):
       for row, result_row in zip(a, results, strict=True):
         totals = [[zero] * len(row[0])] * len(result_row)
         for entry, factors in zip(row, b, strict=True):
           totals = [
-            self.arithmetic.add_product(number(entry), number(y), z)
+            self._arithmetic.add_product(number(entry), number(y), z)
             for y, z in zip(factors, totals, strict=True)
           ]
         for cell, value in zip(itertools.chain(*result_row), itertools.chain(*totals), strict=True):
-          self._cells.define(cell, value)
+          self.cells.define(cell, value)
 
   def _kernel(self, x: ir.Kernel) -> None:
     tape = self._coverage.processor.tape_of_kernel(x.call)
     assert tape
     for operands, results in zip(x.operands.tolist(), x.results.tolist(), strict=True):
       outputs = tapes.replay(
-        self._writer, tape, [self._cells.get(cell, tape.kind) for cell in operands]
+        self._writer, tape, [self.cells.get(cell, tape.kind) for cell in operands]
       )
       for cell, value in zip(results, outputs, strict=True):
-        self._cells.define(cell, value)
+        self.cells.define(cell, value)
 
   def _interpret(self, begin: int, end: int, loop: ir.Loop | None) -> None:
     """Runs these words of the bytecode."""
     writer, examples = self._writer, self._examples
-    self._cells.reach_barrier()
+    self.cells.reach_barrier()
     step, to_next = "0", 0
     if loop and loop.length is not None:
       step, to_next = (
-        writer.emit(f"trunc i64 {self._indexing.steps[loop.step]} to i32"),
+        writer.emit(f"trunc i64 {self.indexing.steps[loop.step]} to i32"),
         -1 if loop.reverse else 1,
       )
     numbers = writer.emit(f"trunc i64 {examples.count} to i32"), begin, end, step, to_next
@@ -286,22 +287,22 @@ class _Generator:
     arguments = f"ptr %invocation, ptr %scratch, i64 {examples.first}, {typed_numbers}"
     writer.lines.append(f"call void %interpret({arguments})")
 
-  def _hand_over(self, sources: ir.Cells, targets: ir.Cells, span: Span) -> None:
-    """Copies cells to those of a loop or a branch, as these words of the bytecode do."""
-    cells = self._cells
+  def _hand_over(self, sources: ir.Cells, targets: ir.Cells, span: Hashable) -> None:
+    """Copies cells to those of a loop or a branch, as this span of the bytecode does."""
+    cells = self.cells
     if (
       self._writer.lanes > 1
       and sum(map(cells.is_in_scratch, sources.tolist())) > _MOST_COPIED_IN_LINE
     ):
       for source in sources.tolist():
         cells.put_in_scratch(source)
-      self._interpret(*span, None)
+      self._interpret(*self._spans[span], None)
       return
     for source, target in zip(sources.tolist(), targets.tolist(), strict=True):
       cells.store_in_place_of(target, cells.get(source))
 
   def _loop(self, loop: ir.Loop) -> None:
-    writer, cells = self._writer, self._cells
+    writer, cells = self._writer, self.cells
     in_registers = len(loop.results) <= _MOST_CARRIED_IN_REGISTERS and not any(
       map(self._is_barrier, loop.body)
     )
@@ -312,11 +313,11 @@ class _Generator:
     ]
     cells.finish_deferred()
     if not in_registers:
-      self._hand_over(loop.initial, loop.results, self._spans[loop, "start"])
+      self._hand_over(loop.initial, loop.results, (loop, "start"))
     cells.forget()
 
     cycle = Cycle(writer)
-    step = self._indexing.steps[loop.step] = cycle.carry(
+    step = self.indexing.steps[loop.step] = cycle.carry(
       "i64", str((loop.length or 1) - 1 if loop.reverse else 0)
     )
     current = [Lanes(cycle.carry(writer.types[x.kind], x.text), x.kind) for x in initial]
@@ -328,13 +329,13 @@ class _Generator:
     if self._is_for_interpreter[loop.step]:
       cells.put_in_scratch(loop.step)
     self._leaving.append(cycle)
-    self.write_body(loop.body, loop)
+    self._write_body(loop.body, loop)
     self._leaving.pop()
     updated = [
       cells.get(cell, kind) for cell, kind in zip(loop.updated.tolist(), kinds, strict=False)
     ]
     if not in_registers:
-      self._hand_over(loop.updated, loop.results, self._spans[loop, "next"])
+      self._hand_over(loop.updated, loop.results, (loop, "next"))
     following = writer.emit(f"add i64 {step}, {-1 if loop.reverse else 1}")
     goes_on = (
       None
@@ -350,12 +351,12 @@ class _Generator:
       cells.store_in_place_of(cell, x)
 
   def _switch(self, switch: ir.Switch, loop: ir.Loop | None) -> None:
-    writer, cells = self._writer, self._cells
+    writer, cells = self._writer, self.cells
     cells.reach_barrier()
     for number, (condition, branch) in enumerate(
       zip(switch.conditions.tolist(), switch.branches, strict=True)
     ):
       with writer.only_if(writer.any(cells.get(condition, MASK))):
-        self.write_body(branch, loop)
-        self._hand_over(switch.values[number], switch.results, self._spans[switch, number])
+        self._write_body(branch, loop)
+        self._hand_over(switch.values[number], switch.results, (switch, number))
       cells.forget()

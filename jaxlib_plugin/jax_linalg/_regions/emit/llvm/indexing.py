@@ -157,7 +157,7 @@ class Indexing:
     unit_bytes: int,
     may_write: Lanes | None = None,
   ) -> None:
-    """Each lane makes its updates in order. One that is dropped goes to a spare place on the stack.
+    """Each lane makes its updates in order. One that is dropped goes to a spare place.
 
     Args:
       start_of: gives the address from which a lane's places count.
@@ -166,7 +166,7 @@ class Indexing:
     writer, examples, positions = self._writer, self._examples, x.positions
     is_in_scratch, size = isinstance(x.array, ir.Scratch), BITS[kind] // 8
     number_in = self._lane_reader([*x.cells.tolist(), *positions.indices.tolist()])
-    spare = examples.once("spare", lambda: examples.on_stack(8))
+    spare = self._scratch.spare(examples)
     allowed = examples.table_of(writer.cast(may_write, INDEX)) if may_write else None
     guard = writer.only_if(writer.any(may_write)) if may_write else contextlib.nullcontext()
     with guard, examples.each_lane(only_examples=not is_in_scratch) as lane:

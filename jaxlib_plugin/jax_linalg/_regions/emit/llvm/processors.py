@@ -10,6 +10,7 @@ import numpy as np
 from jax_linalg._regions.emit.llvm import tapes
 from jax_linalg._regions.ir.instructions import KernelCall
 
+ENTRY = "region"  # The name of the function that a handler calls.
 _OLDEST_LLVMLITE = (0, 46)
 
 
@@ -22,6 +23,7 @@ class Processor:
     instruction_set: the number of `cpu::Isa`.
     triple: LLVM's name for the platform. The code uses nothing of an operating system.
     is_fused: whether a multiply-add rounds once.
+    narrower: one with the same bits, which is quicker for a batch that its vectors hold.
   """
 
   architecture: str
@@ -31,6 +33,7 @@ class Processor:
   features: str
   vector_bytes: int
   is_fused: bool
+  narrower: "Processor | None" = dataclasses.field(default=None, kw_only=True, compare=False)
 
   @property
   def attributes(self) -> str:
@@ -86,16 +89,14 @@ def llvmlite_version() -> tuple[int, ...] | None:
   return version if version >= _OLDEST_LLVMLITE else None
 
 
-def processor_for(instruction_set: str) -> Processor | None:
-  """This machine's kind, with the instruction set of that name. None if no code is made for it."""
+def processor_for(instruction_set: str, *, has_avx2: bool = False) -> Processor | None:
+  """This machine's kind, with the instruction set of that name. None if no code is made for it.
+
+  `has_avx2` says whether the build has the kernels that code for AVX2 would call.
+  """
+  if not llvmlite_version():
+    return None
+  if instruction_set == "avx512" and has_avx2:
+    return dataclasses.replace(X86["avx512"], narrower=X86["avx2"])
   processors = {"x86_64": X86.get(instruction_set), "aarch64": NEON, "arm64": NEON}
-  return processors.get(platform.machine()) if llvmlite_version() else None
-
-
-def narrowest_for(processor: Processor, pack_bytes: int) -> Processor:
-  """Like the interpreter, prefers AVX2 if it holds the batch: it is quicker, with equal bits."""
-  return (
-    X86["avx2"]
-    if processor is X86["avx512"] and pack_bytes <= X86["avx2"].vector_bytes
-    else processor
-  )
+  return processors.get(platform.machine())
