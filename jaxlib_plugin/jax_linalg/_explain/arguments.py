@@ -16,6 +16,8 @@ def as_function_of_arrays(
 
   The other arguments reach `f` as they are, so it need not be known which of them are static.
   """
+  if not callable(f):
+    raise TypeError("Pass the function and then its arguments, as in compare(f, x), and not f(x).")
   leaves, tree = jax.tree.flatten((args, kwargs))
 
   def of_arrays(arrays: Arrays) -> Any:

@@ -10,6 +10,7 @@ from jax_linalg._jax import versions
 from jax_linalg._plugin import failure, platforms, switches
 
 NOT_TUNED = "they are off on a GPU until `python -m jax_linalg tune region` has timed them on it"
+CODE_NOT_TUNED = "generated kernels are off until `python -m jax_linalg tune region` has timed them"
 NO_LLVMLITE = "llvmlite is not installed"
 OLD_LLVMLITE = "the installed llvmlite is too old"
 
@@ -40,19 +41,21 @@ def why_no_regions(platform: str, *, is_forced: bool = False) -> str | None:
   return None if target.can_run() else "the installed wheel was not built for this GPU"
 
 
-def why_interpreted(platform: str) -> str | None:
+def why_interpreted(platform: str, *, is_forced: bool = False) -> str | None:
   """Why no region is machine code, on a platform where regions can form."""
   from jax_linalg._regions.emit.llvm.processors import llvmlite_version
   from jax_linalg._regions.targets import target_of
 
   target = target_of(platform)
-  if target.machine.is_gpu:
-    return "machine code is made only for CPUs"
   if reason := switches.reason_switched_off("machine_code", {}):
     return f"machine code is {reason}"
   if not llvmlite_version():
     return OLD_LLVMLITE if importlib.util.find_spec("llvmlite") else NO_LLVMLITE
-  return None if target.processor else f"no machine code is made for {host.machine()}"
+  if not target.processor:
+    device = "this GPU" if target.machine.is_gpu else host.machine()
+    return f"no machine code is made for {device}"
+  is_on = is_forced or switches.is_forced("region", {}) or target.has_measured_machine_code()
+  return None if is_on else CODE_NOT_TUNED
 
 
 def installed_llvmlite() -> str:

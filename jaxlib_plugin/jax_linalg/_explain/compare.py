@@ -50,6 +50,7 @@ def compare(f: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Comparison:
   results = stock.run(), plugin.run()
   difference = differences.largest_difference(*results)
   shared_nans = differences.count_shared_nans(*results)
+  notes = list(differences.notes_on(difference, *results))
   del results  # They may take much memory.
   times = turns.take_turns({"stock": stock.run, "plugin": plugin.run}, _SECONDS)
   return Comparison(
@@ -61,7 +62,7 @@ def compare(f: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Comparison:
     difference=difference,
     shared_nans=shared_nans,
     uses_plugin=plugin.uses_plugin,
-    notes=tuple(_notes()),
+    notes=(*notes, *_notes()),
   )
 
 

@@ -11,7 +11,6 @@ from jax_linalg._explain.table import format_table
 from jax_linalg._explain.wording import count_of
 
 _HEADER = ("", "stock JAX", "jax-linalg")
-_MOST_ROUNDINGS = 1000  # A difference of more units in the last place is worth a second look.
 _LEAST_GAIN_THAT_NEEDS_NO_REASON = 1.5
 
 
@@ -26,7 +25,7 @@ class Comparison:
     difference: that of the result which differs most.
     shared_nans: how many entries of the results are NaN in both versions.
     uses_plugin: whether the plugin runs any part of the program.
-    notes: sentences about what may have affected the measurement.
+    notes: more about a large difference, and about what may have affected the measurement.
   """
 
   stock_time: float
@@ -111,8 +110,8 @@ def _about(difference: Difference) -> str:
     return f"{size}. That is not a floating-point array, so a comparison may have gone another way."
   if math.isinf(difference.relative):
     return f"{size}, where stock JAX gives only zeros."
-  size += f". That is {difference.relative:.1e} of its largest entry"
-  if difference.relative <= _MOST_ROUNDINGS * difference.rounding:
+  size += f". That is {difference.relative:.2g} times its largest entry"
+  if difference.is_rounding:
     return f"{size}, as rounding can explain."
   return (
     f"{size}, which is more than a few roundings give. An ill-conditioned or chaotic program"

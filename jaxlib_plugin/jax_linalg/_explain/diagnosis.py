@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from jax_linalg._explain import wording
 from jax_linalg._jax.graphs import LOOPS, Node, walk
 from jax_linalg._regions.analysis.axes import LONGEST_VECTOR
-from jax_linalg._regions.analysis.batch import Batch, Objection
+from jax_linalg._regions.analysis.batch import FULL_PACK, Batch, Objection
 from jax_linalg._regions.analysis.shardings import Shardings
 from jax_linalg._regions.analysis.splitting import Splitter, needs_a_region
 from jax_linalg._regions.call import Region
@@ -13,8 +13,6 @@ from jax_linalg._regions.planning.decisions import Decisions
 from jax_linalg._regions.planning.endings import NO_GAIN, TOO_MUCH_MEMORY
 from jax_linalg._regions.planning.nominations import Classes, nominations
 from jax_linalg._regions.planning.planner import Place
-
-_FULL_PACK = 16
 
 
 class Diagnosis:
@@ -54,7 +52,7 @@ class Diagnosis:
     if has_only_long_axes(node):
       return wording.LONG_ARRAYS
     sizes = (self._axes.sizes[one] for classes in self._nominations(node) for one in classes)
-    return NO_GAIN if max(sizes, default=1) >= _FULL_PACK else wording.FEW_EXAMPLES
+    return NO_GAIN if max(sizes, default=1) >= FULL_PACK else wording.FEW_EXAMPLES
 
   def _nominations(self, node: Node) -> list[Classes]:
     return list(nominations(node, self._axes, self._decisions.judge))

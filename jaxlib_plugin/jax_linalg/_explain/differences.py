@@ -2,12 +2,14 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+
+_MOST_ROUNDINGS = 1000  # A difference of more units in the last place is worth a second look.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,11 +31,32 @@ class Difference:
   mismatches: int
   rounding: float
 
+  @property
+  def is_rounding(self) -> bool:
+    return self.relative <= _MOST_ROUNDINGS * self.rounding
+
 
 def largest_difference(stock: Mapping[str, Any], plugin: Mapping[str, Any]) -> Difference:
   """Each side has its arrays by their paths."""
   differences = [_difference(where, stock[where], plugin[where]) for where in stock]
   return max(differences, key=lambda x: (x.relative, x.mismatches))
+
+
+def notes_on(
+  largest: Difference, stock: Mapping[str, Any], plugin: Mapping[str, Any]
+) -> Iterator[str]:
+  """If one result differs by more than rounding, that should not hide how the others compare."""
+  if largest.is_rounding or not largest.rounding or largest.mismatches:
+    return
+  magnitudes = (abs(side[largest.where]) for side in (stock, plugin))
+  if _difference(largest.where, *magnitudes).is_rounding:
+    yield "Apart from rounding, that result differs only in signs, as eigenvectors may."
+  if others := [where for where in stock if where != largest.where]:
+    second = largest_difference({where: stock[where] for where in others}, plugin)
+    if second.is_rounding:
+      yield "All other results agree to rounding."
+    else:
+      yield f"`{second.where}` also differs by more than rounding."
 
 
 def count_shared_nans(stock: Mapping[str, Any], plugin: Mapping[str, Any]) -> int:

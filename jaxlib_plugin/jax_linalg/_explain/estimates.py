@@ -63,6 +63,9 @@ class Estimates:
     if _is_factorisation(node):
       multiply_adds = largest.size * min(largest.shape[-2:], default=1)
       return math.prod(largest.shape[:-2]) * _LIBRARY_CALL + multiply_adds * _LIBRARY_MULTIPLY_ADD
+    if node.name == "sort":
+      length = largest.shape[node.params["dimension"]]
+      return largest.size * math.log2(max(length, 2)) * self._prices["sort"]
     if node.name in RULES:  # A plain step, which a switch or its dtype keeps out of regions.
       return largest.size * _PLAIN_ENTRY
     return time + largest.size * _UNKNOWN_ENTRY

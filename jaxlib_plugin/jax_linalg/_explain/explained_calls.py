@@ -1,5 +1,6 @@
 """Turns the record of a lowering into one entry for each of the program's calls."""
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -26,7 +27,10 @@ def explain_lowering(f: Callable[..., Any], arrays: Mapping[int, Any]) -> Explan
     return Explanation(calls, [], Overview(notes=[f"No regions form, because {reason}."]))
   from jax_linalg._explain.explained_regions import explain_regions  # It needs a recent JAX.
 
-  return Explanation(calls, *explain_regions(recording, traced.jaxpr, platform))
+  def trace_again() -> Any:
+    return jax.jit(functools.partial(f)).trace(arrays)  # JAX would reuse its lowering of `f`.
+
+  return Explanation(calls, *explain_regions(recording, traced.jaxpr, platform, trace_again))
 
 
 def _with_parts(records: Sequence[Record]) -> list[tuple[Record, list[Record]]]:

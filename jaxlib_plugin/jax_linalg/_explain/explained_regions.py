@@ -1,10 +1,11 @@
 """Describes a lowered program as a whole, and each of its regions."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from jax_linalg._explain import availability, places
 from jax_linalg._explain.findings import ExplainedRegion, Overview
+from jax_linalg._explain.prospects import note_on_generated_kernels
 from jax_linalg._explain.survey import Survey
 from jax_linalg._lowering.recorder import RecordedRegion, Recording
 from jax_linalg._plugin import failure
@@ -16,11 +17,14 @@ _FAULT = "the plugin failed to compile them for this program, as its warning say
 
 
 def explain_regions(
-  recording: Recording, jaxpr: Any, platform: str
+  recording: Recording, jaxpr: Any, platform: str, trace_again: Callable[[], Any]
 ) -> tuple[list[ExplainedRegion], Overview]:
   """`jaxpr` is the program as it was traced."""
   why_no_regions = _why_no_regions(recording, platform)
   notes = list(_notes(recording, platform, why_no_regions))
+  has_code = any(x.equation.params["region"].compiled.coverage for x in recording.regions)
+  if not has_code and (prospect := note_on_generated_kernels(trace_again, platform)):
+    notes.append(prospect)
   shares: Mapping[int, float] = {}
   try:
     survey = Survey(recording, jaxpr, platform, why_no_regions)
@@ -88,8 +92,10 @@ def _form_of(region: Region) -> str:
 
 
 def _why_interpreted(region: Region, platform: str) -> str:
-  if reason := availability.why_interpreted(platform):
+  if reason := availability.why_interpreted(platform, is_forced=region.stretch.is_forced):
     return reason
   if not all(map(region.stretch.batch.axes.admission.may_generate, region.stretch.nodes)):
     return "machine code is turned off by jax_linalg.disabled()"
+  if region.stretch.batch.axes.target.has_teams:
+    return "an example is too large for one thread"
   return "machine code would not repay the time to compile it"

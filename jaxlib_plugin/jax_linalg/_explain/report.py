@@ -195,7 +195,11 @@ def _about_obstacle(obstacle: Obstacle) -> str:
 def _form_of(region: ExplainedRegion) -> str:
   if region.why_interpreted:
     return f"and is interpreted because {region.why_interpreted}"
-  return "as machine code" if region.runs_as == "machine code" else "partly as machine code"
+  return (
+    "as machine code"
+    if region.runs_as == "machine code"
+    else "partly as machine code and partly interpreted"
+  )
 
 
 def _weight_of_calls(calls: Sequence[ExplainedCall]) -> float:

@@ -41,8 +41,8 @@ _ADVICE = {
   r"an effect": "Remove the printing or the callback, or return its values and use them later.",
   r"adds up integers": "Convert the numbers to floating point before adding them up.",
   r"mixes the examples|sum over the whole batch|adds up some examples": (
-    "A region needs examples that do not depend on each other. If these need not, keep a value for"
-    " each example, and combine the values at the end."
+    "A region needs examples that do not depend on each other. If your method allows it, keep a"
+    " value for each example, and take the sum or the mean over the batch only at the end."
   ),
   r"runs along the batch": "If its steps do not depend on each other, use `jax.vmap` instead.",
   r"large constant of its own": "Pass that array as an argument, instead of closing over it.",
