@@ -130,6 +130,13 @@ def _prices(args: Args, machine: Machine) -> None:
   prices.run(machine, measurements, args.timings, args.write)
 
 
+def _launches(args: Args, machine: Machine) -> None:
+  """launches, registers and spills of the example programs, compiled for an absent H100"""
+  from benchmarks import launches  # It needs the checkout's examples.
+
+  launches.run(args.names)
+
+
 def _routes(args: Args, machine: Machine) -> int:
   """check the routes against timings in context"""
   sweep = routes.Sweep(
@@ -206,6 +213,7 @@ BENCHMARKS: dict[str, tuple[Callable[[Args, Machine], int | None], str]] = {
   "peers": (_peers, "names seconds shrink"),
   "regions": (_regions, f"names {_GRID} shrink"),
   "prices": (_prices, "names count seconds timings write"),
+  "launches": (_launches, "names"),
   "routes": (_routes, f"ops {_GRID} forms longest"),
   "distributed": (_distributed, "seconds shrink"),
 }

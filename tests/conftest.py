@@ -69,6 +69,23 @@ def plugin_stays_on():
   assert not problems
 
 
+@pytest.fixture(autouse=True)
+def vendors_accept_every_generated_kernel(monkeypatch):
+  """Only in the emulator's run of `build/run test-vendors`, which has the vendors' tools."""
+  if "JL_PTXAS" not in os.environ:
+    return
+  import vendor_code
+  from jax_linalg._regions import call
+
+  machine_code = call.machine_code
+
+  def checked(region):
+    vendor_code.assert_vendors_accept(region)
+    return machine_code(region)
+
+  monkeypatch.setattr(call, "machine_code", checked)
+
+
 @pytest.fixture
 def forced(monkeypatch):
   """Sends every size and batch to the kernels, which a GPU launches as for a large batch.
@@ -81,6 +98,16 @@ def forced(monkeypatch):
   monkeypatch.setattr(launch, "IDLE_THREADS", 0)
   with jax_linalg.forced():
     yield
+
+
+@pytest.fixture
+def generated(monkeypatch):
+  """Each region that has been given machine code so far."""
+  from jax_linalg._regions import call
+
+  regions, machine_code = [], call.machine_code
+  monkeypatch.setattr(call, "machine_code", lambda x: regions.append(x) or machine_code(x))
+  return regions
 
 
 @pytest.fixture

@@ -1,11 +1,14 @@
 """What only real devices can show. It runs on the default backend, whichever that is."""
 
+import contextlib
+
 import jax
 import numpy as np
 import pytest
 from jax import lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+import jax_linalg
 import random_programs
 from accuracy import assert_same_bits
 from jax_features import has
@@ -75,12 +78,14 @@ needs_regions = pytest.mark.skipif(not platforms.can_form_regions(), reason="JAX
 @needs_regions
 @pytest.mark.parametrize(
   "inputs",
-  [Inputs("float32", 131, 2), Inputs("complex128", 9, 5), Inputs("complex128", 65, 16)],
+  [Inputs("float32", 131, 2), Inputs("complex128", 9, 4), Inputs("complex128", 65, 16)],
   ids=["narrow", "wide", "in a workspace"],
 )
-def test_every_kind_of_launch_of_a_region_is_right(inputs):
+@pytest.mark.parametrize("is_interpreted", [False, True])
+def test_every_kind_of_launch_of_a_region_is_right(inputs, is_interpreted):
   operands = REGION.operands(inputs)
-  with forcing_regions():
+  switch = jax_linalg.disabled("machine_code") if is_interpreted else contextlib.nullcontext()
+  with forcing_regions(), switch:
     lowered = lower(REGION.call, *operands)
   assert count_regions(lowered.as_text()) == 1
   assert REGION.error(operands, lowered.compile()(*operands)) <= tolerance(inputs)

@@ -23,6 +23,23 @@ def fewest_rounds(monkeypatch):
   monkeypatch.setattr(compare, "_SECONDS", 0)
 
 
+def test_a_change_of_sign_is_named_and_hides_no_other_result():
+  def notes(vectors, values):
+    stock = {"vectors": A, "values": A[0]}
+    plugin = {"vectors": vectors, "values": values}
+    largest = differences.largest_difference(stock, plugin)
+    return " ".join(differences.notes_on(largest, stock, plugin))
+
+  assert notes(A, A[0]) == ""
+  assert "only in signs" in notes(-A, A[0]) and "other results agree" in notes(-A, A[0])
+  assert notes(A + 9, A[0] + 1) == "`values` also differs by more than rounding."
+
+
+def test_a_result_in_place_of_the_function_is_a_clear_error():
+  with pytest.raises(TypeError, match="the function and then its arguments"):
+    jax_linalg.compare(A)
+
+
 def words_of(comparison):
   return " ".join(str(comparison).split())
 

@@ -197,7 +197,7 @@ def test_says_that_an_unmeasured_platform_needs_tuning(monkeypatch, capsys):
 
 
 def test_says_that_compiling_the_regions_failed(monkeypatch):
-  monkeypatch.setattr(install, "rewritten_jaxpr", lambda *args: 1 / 0)
+  monkeypatch.setattr(install, "rewritten_jaxprs", lambda *args: 1 / 0)
   monkeypatch.setattr(failure, "warn_once", lambda *args: None)
   assert "the plugin failed to compile them" in words_of(explain(looping(jnp.tanh), A))
 

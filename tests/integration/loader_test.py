@@ -204,6 +204,18 @@ def test_other_platforms_do_not_disturb_the_cpu(tmp_path):
   assert stdout.split() == ["kernel", "jax_linalg_cuda12_plugin"]
 
 
+def test_jaxs_rocm_plugin_finds_the_hip_runtime_before_our_modules_load(tmp_path):
+  for package, module in (
+    ("jax_rocm7_plugin", "rocm_plugin_extension"),
+    ("jax_linalg_rocm7_plugin", "_linalg"),
+  ):
+    (tmp_path / package).mkdir()
+    (tmp_path / package / "__init__.py").touch()
+    (tmp_path / package / f"{module}.py").write_text(f"print({package!r})")
+  stdout, _ = run_failing("import jax_linalg", path=[tmp_path], JAX_PLATFORMS="cpu")
+  assert stdout.split() == ["jax_rocm7_plugin", "jax_linalg_rocm7_plugin"]
+
+
 def test_handlers_that_xla_refuses_never_reach_jaxs_gpu_plugin(tmp_path):
   add_refused_handler(shutil.copytree(Path(jax_linalg.__file__).parent, tmp_path / "jax_linalg"))
   write_modules(tmp_path / "jax_linalg_cuda13_plugin", MUTE_HANDLER)

@@ -15,19 +15,10 @@ from generated_code import (
   run_interpreted,
 )
 from jax_linalg._plugin import platforms
-from jax_linalg._regions import call
 from jax_linalg._regions.emit.llvm import processors
 from jax_linalg._regions.ir import instructions as ir
 from regions import mapped_on_copies
 from serving import DTYPES
-
-
-@pytest.fixture
-def generated(monkeypatch):
-  """Each region that has been given machine code so far."""
-  regions, machine_code = [], call.machine_code
-  monkeypatch.setattr(call, "machine_code", lambda x: regions.append(x) or machine_code(x))
-  return regions
 
 
 def results_of_both(f, *args):

@@ -206,3 +206,11 @@ def test_a_sum_of_joined_pieces_of_which_one_is_empty():
     return lax.concatenate([x[:0], x[:2]], 0).sum()
 
   assert_like_stock(vmap(f), A, Y, held="reduce")
+
+
+def test_the_cross_product_of_a_vector_with_itself_is_exactly_zero():
+  def f(a, y):
+    x = solve(a, y)
+    return jnp.cross(x, x)
+
+  assert not run_with_regions(vmap(f), A, Y)[0].any()

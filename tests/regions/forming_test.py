@@ -18,6 +18,7 @@ from accuracy import assert_close, assert_same_bits
 from fresh_process import run_python
 from jax_linalg import disabled
 from jax_linalg._regions import install, rewrite, targets
+from jax_linalg._regions.costs.whole import counts_of_graph
 from jax_linalg._regions.ir import instructions as ir
 from regions import (
   compiled_programs,
@@ -176,7 +177,10 @@ def test_no_bit_depends_on_the_other_examples():
 
 def test_lanes_span_nested_batches_whose_operands_have_one_axis_each():
   f = jax.vmap(jax.vmap(lambda a, b: (whiten(a + b), jnp.exp(a)), (None, 0)), (0, None))
-  assert regions_of(f, A[:7], A[7:18]) == 1
+  with forcing_regions():
+    assert regions_of(f, A[:7], A[7:18]) == 1
+  (program,) = compiled_programs(lambda *x: f(*x)[0], A[:7], A[7:18])
+  assert program.batch_shape == (7, 11)
 
 
 def test_a_batch_that_shares_a_loop_but_nothing_else_joins_it():
@@ -246,8 +250,13 @@ def test_a_long_series_streams_through_little_scratch():
 )
 def test_large_dense_work_and_tiny_programs_are_not_even_read(f, shape, monkeypatch):
   x = jax.ShapeDtypeStruct(shape, np.float32)
-  monkeypatch.delattr(install, "rewritten_jaxpr")
+  monkeypatch.delattr(install, "rewritten_jaxprs")
   assert "jax_linalg" not in lower(f, x).as_text()
+
+
+def test_a_function_that_xla_takes_entry_by_entry_starts_a_region_on_longer_axes():
+  x = np.random.default_rng(0).random((256, 80))
+  assert regions_of(jax.vmap(lambda x: jnp.arctan2(jnp.sin(x), x).sum()), x) == 1
 
 
 def test_a_lone_kernel_stays_as_it_is():
@@ -410,3 +419,59 @@ def test_a_sum_of_all_squares_stays_with_xla(shape):
   """XLA takes such an array for one long vector, however short its axes are."""
   text = lower(lambda x: jnp.sum(x**2), jax.ShapeDtypeStruct(shape, np.float32)).as_text()
   assert not count_regions(text)
+
+
+def test_short_axes_are_no_batch_for_cheap_work_on_a_broadcast():
+  """Each lane would have to fetch its own entry of the operand."""
+  f = jax.vmap(lambda x: jnp.diag(jnp.repeat(x, 2)))
+  assert not count_regions(lower(f, jax.ShapeDtypeStruct((10_000, 2), np.float32)).as_text())
+
+
+def test_a_function_of_repeated_entries_costs_xla_only_the_distinct_ones():
+  def sines_in_xla(copies):
+    def f(x, y):
+      means = jnp.broadcast_to(x, (copies, *x.shape)).mean(1)
+      return jnp.sin(means[:, None, None] * y).sum(0)
+
+    with rewrite.recording() as rewrites, forcing_regions():
+      lower(f, A[0, 0], A[:, 0])
+    counts = counts_of_graph(rewrites[0].before, rewrites[0].target)
+    return sum(count for kind, count in counts.items() if kind.startswith("polynomial"))
+
+  assert sines_in_xla(copies=5) == sines_in_xla(copies=1) > 0
+
+
+def test_a_small_loop_on_whole_vectors_stays_with_xla():
+  """XLA overlaps the steps of several vectors, where a region would wait for each step of one."""
+
+  def step(state, _):
+    x, y, z = state
+    return (x + 0.01 * (y - x), y + 0.001 * (x * (5 - z) - y), z + 0.001 * (x * y - 3 * z)), None
+
+  f = jax.vmap(lambda start: lax.scan(step, tuple(start), length=50_000)[0])
+  assert "while" in operations_outside(lower(f, np.ones((64, 3), np.float32)).as_text())
+
+
+@pytest.mark.parametrize(
+  "summary",
+  [
+    lambda c: c.sum(0),
+    lambda c: c.var(0),
+    lambda c: c.mean(),
+    lambda c: c.max(0),
+    lambda c: c[:, 0] @ c,
+    lambda c: jax.ops.segment_sum(c, np.arange(len(c)) % 2, 2)[0],
+  ],
+)
+def test_a_summary_of_a_constant_batch_is_that_of_all_its_examples(summary):
+  constant = jnp.asarray(A[:35, 0])
+
+  def f(a):
+    def step(_, x):
+      return jnp.tanh(jnp.einsum("bij,bj->bi", a, x) / 9 + shift)
+
+    shift = summary(constant) / 35
+    return lax.fori_loop(0, 5, step, constant)
+
+  with forcing_regions():
+    assert regions_of(f, A[:35])

@@ -62,14 +62,14 @@ def test_code_compiles_and_links_for_every_processor_whatever_this_one_is(name, 
   def f(a, x):  # The sine has constants and a function of its own, which must be linked.
     return lax.linalg.lu(a), jnp.sin(iterated()(a, x))
 
-  monkeypatch.setattr(targets, "processor_for", lambda instruction_set: PROCESSORS[name])
+  monkeypatch.setattr(targets, "processor_for", lambda *args, **options: PROCESSORS[name])
   for dtype in "float32", "float64":
     assert count_generated(lower_with_regions(f, A.astype(dtype), X.astype(dtype)).as_text())
 
 
 def test_code_for_another_architecture_is_never_run(monkeypatch):
   other = processors.NEON if platform.machine() == "x86_64" else processors.X86["avx512"]
-  monkeypatch.setattr(targets, "processor_for", lambda instruction_set: other)
+  monkeypatch.setattr(targets, "processor_for", lambda *args, **options: other)
   architectures = []
 
   def note_architecture(region, words):

@@ -46,7 +46,8 @@ def output_of(command):
   return stdout
 
 
-@pytest.mark.parametrize("name", BENCHMARKS)
+# `launches` needs JAX's CUDA plugin. tests/gpu/vendor checks its counts.
+@pytest.mark.parametrize("name", [name for name in BENCHMARKS if name != "launches"])
 def test_it_prints_its_figures(name):
   args, line = RUNS[name]
   stdout = output_of(f"{name} {args}")

@@ -58,7 +58,7 @@ def test_info_names_versions_kernels_and_ops(capsys):
     (["jax_cuda12_plugin", "jax_linalg_cuda13_plugin"], 'pip install "jax-linalg[cuda12]"'),
     (["jax_cuda13_plugin", "jax_linalg_cuda13_plugin"], "jax-cuda13-plugin, and is installed"),
     (["jax_rocm60_plugin"], "jax-linalg[rocm60]"),
-    (["jax_rocm10_plugin"], "jax-linalg[rocm7]"),
+    (["jax_rocm10_plugin"], "jax-linalg[rocm10]"),
   ],
 )
 def test_info_names_the_wheel_that_suits_jax(packages, advice, tmp_path, monkeypatch, capsys):

@@ -75,7 +75,7 @@ SMALL_SIZES = {
   "diffrax_ts_adaptive": (19, 50),
 }
 # At such sizes and in double precision these gain little, so their regions are forced.
-FORCED = ("fill_buffer", "diffrax_steps_fixed", "diffrax_ts_adaptive")
+FORCED = ("particle_filter", "fill_buffer", "diffrax_steps_fixed", "diffrax_ts_adaptive")
 
 
 @pytest.mark.parametrize("name", SMALL_SIZES)

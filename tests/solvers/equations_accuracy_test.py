@@ -75,6 +75,12 @@ def test_a_singular_lyapunov_equation_gives_nan():
     assert failed[0].all() and not failed[1].any()
 
 
+def test_a_lyapunov_equation_that_rounding_makes_barely_regular_gives_nan():
+  a = np.array([[0, 2, -2], [2, 0, 1], [2, 0, 1]], "float32")  # Zero is a defective eigenvalue.
+  q = np.outer([1, 1, -1], [1, 1, -1]).astype("float32")
+  assert np.isnan(jax_linalg.solve_continuous_lyapunov(np.tile(a, (1500, 1, 1)), q)).all()
+
+
 def riccati_residual(kind, x, a, b, q, r, e, s):
   x, a, b, q, r, e, s = map(widen, (np.asarray(x), a, b, q, r, e, s))
   if kind == "continuous":

@@ -63,7 +63,7 @@ def _verdict(ours, guess, scipys, newton_step, exact, may_be_zero=False, allowan
   x = _attempt(exact)
   if x is None:
     return Verdict.WRONG if is_finite else Verdict.RIGHTLY_NAN
-  size = 1 if may_be_zero and _norm(x) < 1e-5 else _norm(x)
+  size = 1 if not x.any() or (may_be_zero and _norm(x) < 1e-5) else _norm(x)
   their_error = np.inf if theirs is None else _norm(theirs - x) / size
   if not is_finite:
     return Verdict.NEEDLESSLY_NAN if their_error < 0.1 else Verdict.RIGHTLY_NAN

@@ -1,4 +1,4 @@
-"""Regions on a GPU, with the emulator standing in for the device."""
+"""Interpreted regions on a GPU, with the emulator standing in for the device."""
 
 import contextlib
 import dataclasses
@@ -18,7 +18,8 @@ from accuracy import assert_close, assert_same_bits
 from examples import workloads
 from jax_linalg._plugin import platforms
 from jax_linalg._regions import call
-from jax_linalg._regions.targets import TABLE_ROW
+from jax_linalg._regions.emit.llvm import arithmetic
+from jax_linalg._regions.targets import ELEMENTWISE_ROW, GENERATED_ROW, TABLE_ROW
 from jax_linalg._routing import machines, tables_in_use
 from jax_linalg._routing.table import Crossover, Table
 from jax_linalg._tools import program
@@ -39,6 +40,17 @@ from serving import lower, run_stock
 
 REALS = ["float32", "float64"]
 DTYPES = [*REALS, "complex64", "complex128"]
+
+
+@pytest.fixture(autouse=True)
+def interpreted(request):
+  """Tuning times generated kernels too."""
+  with (
+    contextlib.nullcontext()
+    if "tuning" in request.node.name
+    else jax_linalg.disabled("machine_code")
+  ):
+    yield
 
 
 def attribute(name, text):
@@ -171,14 +183,29 @@ def test_regions_form_only_where_a_table_says_that_they_win():
     assert not regions(lambda a: jnp.linalg.cholesky(a) + 1, 100, 3)
 
 
-def test_tuning_gives_regions_a_sound_table(monkeypatch):
-  monkeypatch.setattr(tuning, "_ORDERS", (2,))
+@pytest.fixture
+def brief_tuning(monkeypatch):
+  for name in "_INTERPRETED_ORDERS", "_GENERATED_ORDERS", "_PATH_LENGTHS":
+    monkeypatch.setattr(tuning, name, (2,))
+  monkeypatch.setattr(tuning, "_THREAD_BYTES", (80,))
   monkeypatch.setattr(tuning, "_FULL_BATCH_ENTRIES", 8)
-  monkeypatch.setattr(program, "STEPS", 2)
-  table = tuning.measure("float32", platforms.loaded["cpu"], contextlib.nullcontext)
+  monkeypatch.setattr(tuning, "_SERIES_SHAPE", (3, 40))
+  monkeypatch.setattr(program, "STEPS", 4)
+  return lambda: tuning.measure("float32", platforms.loaded["cpu"], contextlib.nullcontext)
+
+
+def test_tuning_gives_regions_a_sound_table(brief_tuning):
+  table = brief_tuning()
   assert Table.from_json(dataclasses.asdict(table)) == table
+  assert table.crossovers.keys() == {TABLE_ROW, GENERATED_ROW, ELEMENTWISE_ROW}
   for rows in table.crossovers, table.launches:
     assert [point.size for point in rows[TABLE_ROW]["float32"]] == [2]
+
+
+def test_tuning_refuses_a_card_on_which_generated_kernels_go_wrong(brief_tuning, monkeypatch):
+  monkeypatch.setitem(arithmetic._ON_REALS, "add", "fsub")
+  with pytest.raises(RuntimeError, match="result is off"):
+    brief_tuning()
 
 
 @pytest.mark.parametrize(

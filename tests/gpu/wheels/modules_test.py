@@ -23,6 +23,9 @@ def modules(package):
   return {file.name.split(".")[0]: file for file in Path(directory).glob("*.so")}
 
 
+KERNEL_MODULES = sorted(modules("jax_linalg.cpu").keys() - {"_tracing"})
+
+
 def plugin(platform):
   return f"jax_linalg_{platform}_plugin"
 
@@ -51,10 +54,12 @@ def test_wheel_requires_the_same_version_of_the_main_package(platform):
   assert not distribution.entry_points and not metadata.provides_extra
 
 
-@pytest.mark.parametrize("platform", PLATFORMS)
-def test_an_extra_of_the_main_package_names_the_wheel(platform):
+@pytest.mark.parametrize(
+  "extra, platform", [*zip(PLATFORMS, PLATFORMS, strict=True), ("rocm10", "rocm7")]
+)
+def test_an_extra_of_the_main_package_names_the_wheel(extra, platform):
   requirements = map(Requirement, importlib.metadata.requires("jax-linalg"))
-  (wanted,) = (r for r in requirements if r.marker and r.marker.evaluate({"extra": platform}))
+  (wanted,) = (r for r in requirements if f'extra == "{extra}"' in str(r.marker))
   assert importlib.metadata.version(wanted.name) in wanted.specifier
   assert wanted.name == f"jax-linalg-{platform}"
 
@@ -62,7 +67,7 @@ def test_an_extra_of_the_main_package_names_the_wheel(platform):
 @pytest.mark.parametrize("platform", PLATFORMS)
 def test_modules_need_no_library_but_the_hip_runtime(platform):
   expected = {"rocm60": ["libamdhip64.so.6"], "rocm7": ["libamdhip64.so.7"]}.get(platform, [])
-  assert modules(plugin(platform)).keys() == modules("jax_linalg.cpu").keys()
+  assert sorted(modules(plugin(platform))) == KERNEL_MODULES
   for file in modules(plugin(platform)).values():
     needed = re.findall(r"\(NEEDED\).*\[(.*)\]", readelf("--dynamic", file))
     assert [name for name in needed if not GLIBC.fullmatch(name)] == expected
@@ -74,12 +79,12 @@ def test_modules_register_every_target_of_the_cpu(platform):
     f"""
     from importlib import import_module
 
-    for name in {list(modules("jax_linalg.cpu"))}:
+    for name in {KERNEL_MODULES}:
       gpu = import_module(f"{plugin(platform)}.{{name}}")
       cpu = import_module(f"jax_linalg.cpu.{{name}}")
       assert gpu is not cpu and gpu.version == cpu.version
       if name == "_region":  # It has one target, which reads programs in the CPU's format.
-        assert gpu.handlers.keys() == cpu.handlers.keys() and gpu.kernels
+        assert gpu.handlers.keys() == {{"initialize", *cpu.handlers}} and gpu.kernels
         assert (gpu.format_version, gpu.layouts) == (cpu.format_version, cpu.layouts)
       else:
         assert gpu.registrations().keys() >= cpu.registrations().keys() != set()

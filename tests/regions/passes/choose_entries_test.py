@@ -16,11 +16,13 @@ def test_each_further_choice_is_one_select():
     %0..%2 = read float32 operand0[0..2]
     %3 = read int32 operand1[0]
     array0 = collect %0..%2
-    %4 = equal int32 %3, 1
-    %5 = select float32 %4, %1, %0
-    %6 = equal int32 %3, 2
-    %7 = select float32 %6, %2, %5
-    result0[0] = %7
+    %4 = and int32 %3, 1
+    %5 = equal int32 %4, 1
+    %6 = select float32 %5, %1, %0
+    %7 = and int32 %3, 2
+    %8 = equal int32 %7, 2
+    %9 = select float32 %8, %2, %6
+    result0[0] = %9
   """
   assert_changes(choose_entries, before, after)
 

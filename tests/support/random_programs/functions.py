@@ -37,6 +37,7 @@ _SUBMODULES = [
 ]
 _MOST_TRIALS = 150
 _BATCH = 19
+_IN_SINGLE_PRECISION = {"nn.dot_product_attention"}  # It rounds to that, whatever it is given.
 
 # In these texts, x and y are vectors of 4 between 0 and 1, w is one above 1, z one of any sign, s a
 # scalar, m a definite matrix, and i and j are vectors of indices.
@@ -271,6 +272,8 @@ def _first_that_works(scope, calls, operands):
 def program_for(name, seed=0):
   """None if no arguments were found. The seed decides the dtype, and whether they stay positive."""
   drawing = Drawing([seed, *name.encode()], dataclasses.replace(FOR_VALUES, special_share=0))
+  if name in _IN_SINGLE_PRECISION:
+    drawing.real = np.dtype("float32")
   top = Scope(drawing, _BATCH)
   with jax.enable_x64(drawing.has_x64), jax_linalg.disabled(), warnings.catch_warnings():
     warnings.simplefilter("ignore")
@@ -280,21 +283,26 @@ def program_for(name, seed=0):
     if not beside:
       return None
 
-    body = Scope(drawing, None, top, "vmap", _BATCH)
-    a, b = (body.part_of(top.fresh((_BATCH, *shape), batch_axis=0), 0) for shape in ((4, 4), (4,)))
-    a = body.let(f"jnp.tanh({a}) / 2 + 3 * jnp.eye(4, dtype={a}.dtype)")
-    solved = body.let(f"jnp.linalg.solve({a}, {b})")
-    operands = _operands(body, solved, has_any_sign)
-    operands["key"] = body.part_of(top.fresh((_BATCH,), operands["key"].dtype, batch_axis=0), 0)
-    _, inside = _first_that_works(body, [call], operands)
-    if inside:
-      first = f"jnp.tanh(jnp.nan_to_num({inside[0]}.real.astype({b}.dtype)))"
-      inside = (*inside, body.let(f"jnp.linalg.solve({a}, jnp.resize({first}, 4))"))
     try:
-      results = control.mapped(top, body, (solved, *inside))[0]
+      results = _batched_solve(drawing, top, [call], has_any_sign)
     except control.Unsuitable:  # It has no rule for `vmap`.
-      results = control.mapped(top, body, (solved,))[0]
+      results = _batched_solve(drawing, top, [], has_any_sign)
   return Program(top.finish((*beside, *results)), drawing.arguments, drawing.has_x64).pruned()
+
+
+def _batched_solve(drawing, top, calls, has_any_sign):
+  """If one of the calls works on the solution, a second solve takes its result."""
+  body = Scope(drawing, None, top, "vmap", _BATCH)
+  a, b = (body.part_of(top.fresh((_BATCH, *shape), batch_axis=0), 0) for shape in ((4, 4), (4,)))
+  a = body.let(f"jnp.tanh({a}) / 2 + 3 * jnp.eye(4, dtype={a}.dtype)")
+  solved = body.let(f"jnp.linalg.solve({a}, {b})")
+  operands = _operands(body, solved, has_any_sign)
+  operands["key"] = body.part_of(top.fresh((_BATCH,), operands["key"].dtype, batch_axis=0), 0)
+  _, inside = _first_that_works(body, calls, operands)
+  if inside:
+    first = f"jnp.tanh(jnp.nan_to_num({inside[0]}.real.astype({b}.dtype)))"
+    inside = (*inside, body.let(f"jnp.linalg.solve({a}, jnp.resize({first}, 4))"))
+  return control.mapped(top, body, (solved, *inside))[0]
 
 
 def endings_of(program):

@@ -1,0 +1,101 @@
+"""Branches and loops that constants switch off count for nothing."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+
+import jax_linalg
+from everyday_operands import advance, definite, normal
+from jax_linalg._jax import dispatching
+from regions import assert_like_stock, forcing_regions, run_in_one_region
+from serving import lower, served_ops
+
+A, X = definite(200, 3), normal(200, 3)
+
+
+def steps(a, x):
+  return lax.fori_loop(0, 100_000, lambda _, x: jax.vmap(advance)(a, x), x)
+
+
+def unheld(a, x):
+  return lax.igamma(abs(x), abs(x))
+
+
+def is_small(constant):
+  return jnp.abs(jnp.asarray(constant)).max() < 1
+
+
+def dead_branch(a, x):
+  return lax.cond(is_small([0.5, -2.0]), steps, lambda a, x: jnp.cos(x), a, x)
+
+
+def dead_loop(a, x):
+  count = (3 * jnp.zeros(()) + 0.5).astype(np.int32)
+  return lax.fori_loop(0, count, lambda _, x: jax.vmap(advance)(a, x), x) + 1
+
+
+def dead_branch_in_a_loop(a, x):
+  flag = is_small(2.0)
+  return lax.fori_loop(0, 2, lambda _, x: lax.cond(flag, steps, lambda a, x: x + 1, a, x), x)
+
+
+@pytest.mark.parametrize("f", [dead_branch, dead_loop, dead_branch_in_a_loop])
+def test_dead_work_does_not_move_a_short_program_to_another_thread(f, monkeypatch):
+  long = []
+  monkeypatch.setattr(dispatching, "note_long_program", long.append)
+  lower(f, A, X)
+  assert not long
+  lower(steps, A, X)
+  assert long
+
+
+@pytest.mark.parametrize("f", [dead_branch, dead_loop, dead_branch_in_a_loop])
+def test_what_is_left_has_the_values_of_stock(f):
+  assert_like_stock(f, A, X, held="case")
+
+
+@pytest.mark.parametrize("index", [-1, 0, 1, 2, 7])
+def test_a_dead_branch_does_not_end_a_region(index):
+  def f(a, x):
+    branches = [unheld] * 3
+    branches[np.clip(index, 0, 2)] = jax.vmap(advance)
+    return lax.switch(jnp.zeros((), np.int32) + index, branches, a, x)
+
+  np.testing.assert_array_equal(
+    run_in_one_region(f, A, X), run_in_one_region(jax.vmap(advance), A, X)
+  )
+
+
+def test_a_constant_that_a_loop_changes_settles_nothing():
+  def step(state, _):
+    flag, x = state
+    return (~flag, lax.cond(flag, jax.vmap(advance), lambda a, x: -x, A, x)), None
+
+  assert_like_stock(lambda x: lax.scan(step, (is_small(2.0), x), length=3)[0][1], X)
+
+
+def test_a_loop_that_constants_start_takes_all_its_steps():
+  def f(a, x):
+    count = jnp.ones((), np.int32) + 2
+    return lax.fori_loop(0, count, lambda _, x: jax.vmap(advance)(a, x), x)
+
+  assert_like_stock(f, A, X)
+
+
+def test_the_live_branch_keeps_its_effects_and_its_switches():
+  seen = []
+
+  def f(a, x):
+    lax.cond(is_small(0.5), lambda: jax.debug.callback(lambda: seen.append(1)), lambda: None)
+    with jax_linalg.disabled():
+      factor = lax.cond(is_small(0.5), jnp.linalg.cholesky, jnp.sin, a)
+    return factor, jax.vmap(advance)(a, x)
+
+  with forcing_regions():
+    lowered = lower(f, A, X)
+  jax.block_until_ready(lowered.compile()(A, X))
+  jax.effects_barrier()
+  assert seen == [1]
+  assert "potrf" in lowered.as_text() and served_ops(lowered.as_text()) == {"region"}
