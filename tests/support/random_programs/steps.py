@@ -174,7 +174,7 @@ def precision(scope):
 
 AWKWARD = options("""
   lax.optimization_barrier({x}); lax.optimization_barrier({x})
-  (9 * jnp.tanh({x})).astype('int8').astype({x}.dtype) / 9
+  (9.5 * jnp.tanh({x})).astype('int8').astype({x}.dtype) / 9
   jnp.tanh({x}).astype('float16').astype({x}.dtype); lax.reduce_precision({x}, 8, 10)
   jnp.concatenate([{x}[:0], {x}]); {x}[:0].sum(0) + {x}; {x}[:0].T @ {x}[:0] + {x}.sum()
   lax.scan(lambda c, y: (c + y, c), {x}[0], {x}[:0])[0]
