@@ -110,33 +110,54 @@ def _types_of_call(*operands: Any, region: Region) -> list[Any]:
 
 
 def _lower_call(ctx: _jax.Context, *operands: Any, region: Region) -> Sequence[Any]:
+  """For what a GPU's call needs beyond a CPU's, see kernels/regions/gpu/handler.h."""
   dispatching.note_our_call(ctx)
-  compiled, target = region.compiled, region.stretch.batch.axes.target
-  words = compiled.bytecode.words
-  attributes: dict[str, Any] = {"program": words}
+  compiled = region.compiled
+  attributes: dict[str, Any] = {"program": compiled.bytecode.words}
   if compiled.coverage:
     attributes["code"] = machine_code(compiled)
-  # For what a GPU's call needs besides, see kernels/regions/gpu/handler.h.
-  given, taken, workspace_bytes = list(ctx.avals_in), list(ctx.avals_out), 0
-  orders: list[Sequence[int] | None] = [None] * (len(given) + len(taken))
-  if layout := compiled.layout:
-    workspace_bytes = layout.workspace_bytes
-    pairs = zip(compiled.bytecode.buffers, [*given, *taken], strict=True)
-    orders = [_order_in_memory(aval, layout.transposed.get(buffer)) for buffer, aval in pairs]
-  elif target.has_teams:
-    launch, workspace_bytes = launch_of(region.stretch, target.scratch_bytes(words))
-    attributes |= {name: np.int64(value) for name, value in launch.items()}
-    operands += (_jax.constant(words),)
-    given.append(_jax.Aval(words.shape, words.dtype))
-    orders.append(None)
-  if workspace_bytes:
-    taken.append(_jax.Aval((workspace_bytes,), np.dtype(np.uint8)))
-    orders.append(None)
+  if compiled.layout:
+    return _lower_generated_kernel(ctx, operands, attributes, compiled)
+  if region.stretch.batch.axes.target.has_teams:
+    return _lower_for_teams(ctx, operands, attributes, region)
+  return jax.ffi.ffi_lowering(TARGET)(ctx, *operands, **attributes)
+
+
+def _lower_generated_kernel(
+  ctx: _jax.Context, operands: Sequence[Any], attributes: dict[str, Any], compiled: Compiled
+) -> Sequence[Any]:
+  """It asks XLA to transpose some of the buffers."""
+  assert compiled.layout
+  pairs = zip(compiled.bytecode.buffers, [*ctx.avals_in, *ctx.avals_out], strict=True)
+  orders = [_order_in_memory(aval, compiled.layout.transposed.get(x)) for x, aval in pairs]
+  workspace = _workspace(compiled.layout.workspace_bytes)
   call = jax.ffi.ffi_lowering(
-    TARGET, operand_layouts=orders[: len(given)], result_layouts=orders[len(given) :]
+    TARGET,
+    operand_layouts=orders[: len(operands)],
+    result_layouts=orders[len(operands) :] + [None] * len(workspace),
   )
-  results = call(ctx.replace(avals_in=given, avals_out=taken), *operands, **attributes)
+  results = call(ctx.replace(avals_out=[*ctx.avals_out, *workspace]), *operands, **attributes)
   return list(results)[: len(ctx.avals_out)]
+
+
+def _lower_for_teams(
+  ctx: _jax.Context, operands: Sequence[Any], attributes: dict[str, Any], region: Region
+) -> Sequence[Any]:
+  """A GPU's interpreter reads the bytecode from the device's memory, so that is an operand too."""
+  words, target = region.compiled.bytecode.words, region.stretch.batch.axes.target
+  launch, workspace_bytes = launch_of(region.stretch, target.scratch_bytes(words))
+  attributes = attributes | {name: np.int64(value) for name, value in launch.items()}
+  widened = ctx.replace(
+    avals_in=[*ctx.avals_in, _jax.Aval(words.shape, words.dtype)],
+    avals_out=[*ctx.avals_out, *_workspace(workspace_bytes)],
+  )
+  results = jax.ffi.ffi_lowering(TARGET)(widened, *operands, _jax.constant(words), **attributes)
+  return list(results)[: len(ctx.avals_out)]
+
+
+def _workspace(size: int) -> list[Any]:
+  """The type of the extra result that serves as a kernel's working memory, if it needs any."""
+  return [_jax.Aval((size,), np.dtype(np.uint8))] if size else []
 
 
 def _order_in_memory(aval: Any, examples: int | None) -> Sequence[int] | None:

@@ -150,7 +150,7 @@ class CpuJudge(Judge):
 
   def crossing(self, value: Value, entries: int, batch: Batch) -> float:
     time = self._time_with_margin(region.counts_of_transfer(value, entries, batch))
-    if value not in self.work.stored:  # XLA would have kept it within a fusion.
+    if value not in self.work.fusions.stored:  # XLA would have kept it within a fusion.
       time += self._prices["fusion"] + value.bytes * self._prices["stored byte"]
       time += value.bytes * self._prices["byte beyond cache"] * (value.bytes > CACHED_BYTES)
     return time + self._prices["buffer"]
@@ -164,7 +164,7 @@ class CpuJudge(Judge):
       in_xla += time
       is_already_favoured = self._favours_a_small_loop(node, stretch.batch)
       if _is_up_to_llvm(self.work.own[node]) and not is_already_favoured:
-        fusions[self.work.root_of[node]] += time
+        fusions[self.work.fusions.root_of[node]] += time
     in_xla -= (1 - _SHARE_OF_THE_COSTLIEST_FUSION) * max(fusions.values(), default=0)
     return self._time_with_margin(compiled.counts) < in_xla
 

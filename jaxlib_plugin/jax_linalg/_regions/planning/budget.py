@@ -42,7 +42,7 @@ class Budget:
       if rules[node].kind not in (Kind.VIEWS, Kind.CALLS_KERNEL)
     )
     return _FOR_EACH_FUSION * sum(
-      not self._work.stored.isdisjoint(node.outputs)
+      not self._work.fusions.stored.isdisjoint(node.outputs)
       for node in working
       if node not in self._counted
     )

@@ -137,7 +137,7 @@ class _Finder:
       compiled = compile_stretch(stretch, budget)
     except TooLarge:
       return _Failure.TOO_LARGE
-    if memory.takes_too_much(stretch, compiled, self._judge.work.stored):
+    if memory.takes_too_much(stretch, compiled, self._judge.work.fusions.stored):
       return _Failure.TOO_LARGE
     if stretch.is_forced or self._judge.accepts(stretch, compiled):
       self._budget.spend(stretch, compiled)

@@ -1,0 +1,50 @@
+"""The cost model leaves to XLA what XLA does well. These programs are lowered, but never timed."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+
+from jax_linalg._regions import rewrite
+from jax_linalg._regions.costs.whole import counts_of_graph
+from regions import count_regions, forcing_regions, operations_outside
+from serving import lower
+
+
+@pytest.mark.parametrize("shape", [(10_000, 4, 12), (50_000, 3), (300, 8, 8)])
+def test_a_sum_of_all_squares_stays_with_xla(shape):
+  """XLA takes such an array for one long vector, however short its axes are."""
+  text = lower(lambda x: jnp.sum(x**2), jax.ShapeDtypeStruct(shape, np.float32)).as_text()
+  assert not count_regions(text)
+
+
+def test_short_axes_are_no_batch_for_cheap_work_on_a_broadcast():
+  """Each lane would have to fetch its own entry of the operand."""
+  f = jax.vmap(lambda x: jnp.diag(jnp.repeat(x, 2)))
+  assert not count_regions(lower(f, jax.ShapeDtypeStruct((10_000, 2), np.float32)).as_text())
+
+
+def test_a_function_of_repeated_entries_costs_xla_only_the_distinct_ones():
+  def sines_in_xla(copies):
+    def f(x, y):
+      means = jnp.broadcast_to(x, (copies, *x.shape)).mean(1)
+      return jnp.sin(means[:, None, None] * y).sum(0)
+
+    with rewrite.recording() as rewrites, forcing_regions():
+      lower(f, np.ones(4), np.ones((200, 4)))
+    counts = counts_of_graph(rewrites[0].before, rewrites[0].target)
+    return sum(count for kind, count in counts.items() if kind.startswith("polynomial"))
+
+  assert sines_in_xla(copies=5) == sines_in_xla(copies=1) > 0
+
+
+def test_a_small_loop_on_whole_vectors_stays_with_xla():
+  """XLA overlaps the steps of several vectors, where a region would wait for each step of one."""
+
+  def step(state, _):
+    x, y, z = state
+    return (x + 0.01 * (y - x), y + 0.001 * (x * (5 - z) - y), z + 0.001 * (x * y - 3 * z)), None
+
+  f = jax.vmap(lambda start: lax.scan(step, tuple(start), length=50_000)[0])
+  assert "while" in operations_outside(lower(f, np.ones((64, 3), np.float32)).as_text())
