@@ -55,6 +55,33 @@ JL_INLINE Real ModuloFour(Real x) {
   return MulAdd(RoundToEven(x * T(0.25)), Real(-4), x);
 }
 
+// The angle of `turns` quarter turns, beside the whole ones that `quadrant` counts.
+template <class Real, class T = ScalarOf<Real>>
+JL_INLINE ReducedAngle<Real> AngleOfTurns(Real quadrant, Sum<Real> turns) {
+  const Sum<Real> angle = ExactProduct(turns.high, Real(kHalfPi<T>));
+  const Real error = MulAdd(turns.high, Real(kHalfPiSecond<T>), angle.low);
+  return {quadrant, angle.high, MulAdd(turns.low, Real(kHalfPi<T>), error)};
+}
+
+inline constexpr float kLargestMiddlingAngle = 0x1p32;
+
+// For single precision, whose moderate angles end early. It multiplies x by the first 100 bits of
+// 2/π without a loop. Each sum is exact until the whole turns have cancelled.
+template <class Real>
+JL_INLINE ReducedAngle<Real> ReduceMiddling(Real x) {
+  const Sum<Real> first = ExactProduct(x, Real(0x1.45f306p-1));
+  const Sum<Real> second = ExactProduct(x, Real(0x1.b9391p-26));
+  const Sum<Real> third = ExactProduct(x, Real(0x1.529fc2p-52));
+  const Sum<Real> middle = ExactSum(first.low, second.high);
+  const Sum<Real> small = ExactSum(second.low, third.high);
+  const Sum<Real> large = ExactSum(ModuloFour(first.high), middle.high);
+  const Real whole = RoundSmall(large.high);
+  const Sum<Real> fraction = ExactSum(large.high - whole, large.low + middle.low);
+  const Sum<Real> turns = ExactSum(fraction.high, small.high);
+  const Real least = MulAdd(x, Real(0x1.d5f47ep-78), third.low) + small.low;
+  return AngleOfTurns(whole + kRounder<float>, {turns.high, (fraction.low + turns.low) + least});
+}
+
 // By Payne and Hanek's method, in the lanes that are `wanted`. It multiplies x by one word of 2/π
 // after another, and keeps the fraction of the sum. While that is small enough for a rounding error
 // to matter, it has so few digits that it is exact.
@@ -79,9 +106,24 @@ JL_INLINE ReducedAngle<Real> ReduceLarge(Real x, Mask wanted, Words<kWord...> wo
     quadrant = Select(goes_on, quadrant + (first_whole + whole), quadrant);
     turns = {Select(goes_on, sum.high - whole, turns.high), Select(goes_on, sum.low, turns.low)};
   });
-  const Sum<Real> angle = ExactProduct(turns.high, Real(kHalfPi<T>));
-  const Real error = MulAdd(turns.high, Real(kHalfPiSecond<T>), angle.low);
-  return {quadrant, angle.high, MulAdd(turns.low, Real(kHalfPi<T>), error)};
+  return AngleOfTurns(quadrant, turns);
+}
+
+// For the lanes that are `wanted`, whose angles are finite and not moderate.
+template <class Real, class Mask, class T = ScalarOf<Real>>
+JL_INLINE ReducedAngle<Real> ReduceBeyondModerate(Real x, Mask wanted) {
+  if constexpr (kIsSingle<T>) {
+    ReducedAngle<Real> angle = ReduceMiddling(x);
+    const auto is_large = wanted & (x > kLargestMiddlingAngle);
+    IfAnyLane(is_large, [&] {
+      const ReducedAngle<Real> large = ReduceLarge(x, is_large, SingleTwoOverPi());
+      angle = {Select(is_large, large.quadrant, angle.quadrant), Select(is_large, large.r, angle.r),
+               Select(is_large, large.error, angle.error)};
+    });
+    return angle;
+  } else {
+    return ReduceLarge(x, wanted, DoubleTwoOverPi());
+  }
 }
 
 // f(the reduced |x|), which is a real or a complex number. The moderate angles are in no branch, so
@@ -89,10 +131,10 @@ JL_INLINE ReducedAngle<Real> ReduceLarge(Real x, Mask wanted, Words<kWord...> wo
 template <class Real, class Function, class T = ScalarOf<Real>>
 JL_INLINE auto OfReducedAngle(Real x, const Function& f) {
   auto result = f(ReduceModerate(Abs(x)));
-  const auto is_large = Abs(x) > kLargestModerateAngle<T>;
-  IfAnyLane(is_large, [&] {
-    using TwoOverPi = std::conditional_t<kIsSingle<T>, SingleTwoOverPi, DoubleTwoOverPi>;
-    result = Select(is_large, f(ReduceLarge(Abs(x), is_large, TwoOverPi())), result);
+  // An infinite angle already has its NaN, and would take the longest way to another.
+  const auto is_beyond = (Abs(x) > kLargestModerateAngle<T>)&(Abs(x) < kInfinity<T>);
+  IfAnyLane(is_beyond, [&] {
+    result = Select(is_beyond, f(ReduceBeyondModerate(Abs(x), is_beyond)), result);
   });
   return result;
 }

@@ -78,6 +78,8 @@ class Sampler {
     }
     // The numbers that are nearest to a multiple of π/2.
     examples.push_back({T(sizeof(T) == 4 ? 16367173 * 0x1p72 : 6381956970095103 * 0x1p797), 1});
+    // Likewise, among the angles that `ReduceMiddling` takes.
+    for (const T x : {T(0x1.4ac55cp21), T(0x1.27a94ap29)}) examples.push_back({x, 1});
     if (name.starts_with("sin_") || name.starts_with("cos_")) {
       // As in XLA, the result is infinite once cosh y is.
       std::erase_if(examples, [](auto& z) { return std::isinf(std::cosh(z[1])); });
