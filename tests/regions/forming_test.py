@@ -436,3 +436,17 @@ def test_a_summary_of_a_constant_batch_is_that_of_all_its_examples(summary):
 
   with forcing_regions():
     assert regions_of(f, A[:35])
+
+
+def test_a_view_that_xla_keeps_may_lie_between_regions_of_two_batches():
+  def f(a, x):
+    def step(_, x):
+      rows = jnp.broadcast_to(a.at[::2].multiply(-2), (6, 4))
+      for shape in (4, 4), (4, 6), (6, 6):
+        rows = jnp.resize(rows, shape)
+      return 0.5 * x + 0.4 * jnp.tanh(rows)
+
+    return lax.fori_loop(0, 3, step, x)
+
+  with forcing_regions():
+    assert regions_of(f, A[0, 0], definite(6)) > 2

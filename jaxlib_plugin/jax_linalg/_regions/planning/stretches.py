@@ -157,14 +157,18 @@ class Stretches:
 
 
 def in_order(outside: Sequence[Node], regions: Mapping[Slot, Node]) -> list[Node]:
-  """Puts the node of each region among the others, which move as little as they can."""
-  after = {value: slot.stage + 1 for slot, node in regions.items() for value in node.outputs}
-  keys: dict[Node, tuple[Slot, int]] = {node: (slot, 0) for slot, node in regions.items()}
-  last_effect = 0
+  """Puts the node of each region among the others, which move as little as they can.
+
+  A node of XLA's comes straight after the last region that it needs. It cannot wait for the next
+  stage, since a later region of this one may read it, as when the stretch between was dropped.
+  """
+  after = {value: slot for slot, node in regions.items() for value in node.outputs}
+  keys: dict[Node, tuple[Slot, int]] = {node: (slot, -1) for slot, node in regions.items()}
+  last_effect = Slot(0)
   for place, node in enumerate(outside):
-    stage = max((after.get(value, 0) for value in node.inputs), default=0)
+    slot = max((after.get(value, Slot(0)) for value in node.inputs), default=Slot(0))
     if node.has_effects:
-      stage = last_effect = max(stage, last_effect)
-    after.update(dict.fromkeys(node.outputs, stage))
-    keys[node] = Slot(stage), place
+      slot = last_effect = max(slot, last_effect)
+    after.update(dict.fromkeys(node.outputs, slot))
+    keys[node] = slot, place
   return sorted(keys, key=keys.__getitem__)
