@@ -12,6 +12,14 @@ from regions import count_regions, forcing_regions, operations_outside
 from serving import lower
 
 
+def work_in_xla(kind, f, *args):
+  """How much XLA is predicted to do of this kind, without any region."""
+  with rewrite.recording() as rewrites, forcing_regions():
+    lower(f, *args)
+  counts = counts_of_graph(rewrites[0].before, rewrites[0].target)
+  return sum(count for name, count in counts.items() if name.startswith(kind))
+
+
 @pytest.mark.parametrize("shape", [(10_000, 4, 12), (50_000, 3), (300, 8, 8)])
 def test_a_sum_of_all_squares_stays_with_xla(shape):
   """XLA takes such an array for one long vector, however short its axes are."""
@@ -31,12 +39,21 @@ def test_a_function_of_repeated_entries_costs_xla_only_the_distinct_ones():
       means = jnp.broadcast_to(x, (copies, *x.shape)).mean(1)
       return jnp.sin(means[:, None, None] * y).sum(0)
 
-    with rewrite.recording() as rewrites, forcing_regions():
-      lower(f, np.ones(4), np.ones((200, 4)))
-    counts = counts_of_graph(rewrites[0].before, rewrites[0].target)
-    return sum(count for kind, count in counts.items() if kind.startswith("polynomial"))
+    return work_in_xla("polynomial", f, np.ones(4), np.ones((200, 4)))
 
   assert sines_in_xla(copies=5) == sines_in_xla(copies=1) > 0
+
+
+def test_work_that_a_program_repeats_costs_xla_only_once():
+  x = np.ones((200, 4))
+  once = work_in_xla("polynomial", lambda x: jnp.exp(x - 1), x)
+  assert work_in_xla("polynomial", lambda x: jnp.exp(x - 1) * jnp.exp(x - 1), x) == once > 0
+  assert work_in_xla("polynomial", lambda x: jnp.exp(x - 1) * jnp.exp(x - 2), x) == 2 * once
+
+
+def test_the_few_largest_entries_stay_with_xla_which_does_not_sort_for_them():
+  x = jax.ShapeDtypeStruct((2000, 16), np.float32)
+  assert not count_regions(lower(lambda x: lax.top_k(x, 1), x).as_text())
 
 
 def test_a_small_loop_on_whole_vectors_stays_with_xla():

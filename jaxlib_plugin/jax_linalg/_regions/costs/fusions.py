@@ -5,7 +5,7 @@ A *fusion* is one compiled loop that stores one array. The other nodes in it sto
 
 import collections
 import math
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 
 from jax_linalg._jax.graphs import Node, Value
 from jax_linalg._regions.analysis.axes import Axes
@@ -23,6 +23,7 @@ class Fusions:
   root_of: for each node, the last one of its fusion.
   stored: the values that XLA keeps in memory, and does not just compute within a fusion.
   computed: how many of a node's entries XLA computes, where a fusion may pick a few or repeat some.
+  copies: for a node whose work the graph asks for more than once, how often. XLA does it once.
   strided: the transposes that read each entry from another cache line.
   """
 
@@ -30,6 +31,7 @@ class Fusions:
     self.root_of: dict[Node, Node] = {}
     self.stored: set[Value] = set()
     self.computed: dict[Node, float] = {}
+    self.copies: dict[Node, int] = {}
     self.strided: set[Node] = set()
     self._axes = axes
     self._varying: dict[Value, set[int]] = {}  # The axes along which a broadcast's entries differ.
@@ -38,6 +40,7 @@ class Fusions:
     """Takes in the nodes of one graph, but not those of their bodies."""
     self.root_of |= self._join(nodes, outputs)
     self._note_broadcasts(nodes)
+    self._note_copies(nodes)
 
   def kind_of(self, node: Node) -> str:
     """How XLA computes the node."""
@@ -92,6 +95,20 @@ class Fusions:
         self._varying[result] = varying
         if kind in ARITHMETIC:
           self.computed[node] = min(self.computed.get(node, distinct), distinct)
+
+  def _note_copies(self, nodes: Sequence[Node]) -> None:
+    originals: dict[Value, Value] = {}
+    groups: dict[Hashable, list[Node]] = collections.defaultdict(list)
+    for node in nodes:
+      if node in self._axes.rules and not node.bodies:
+        operands = (
+          (x.dtype, x.known().tobytes()) if x.is_known and x.size == 1 else originals.get(x, x)
+          for x in node.inputs
+        )
+        group = groups[node.primitive, *node.params.items(), *operands]
+        group.append(node)
+        originals.update(zip(node.outputs, group[0].outputs, strict=True))
+    self.copies.update((x, len(group)) for group in groups.values() for x in group if len(group) > 1)
 
   def _varying_axes(self, node: Node) -> set[int]:
     """Those of the node's result that come from an axis along which an operand varies."""

@@ -129,7 +129,8 @@ class CpuJudge(Judge):
 
   def _own_gain(self, node: Node, batch: Batch) -> float:
     counts = region.counts_of_node(node, batch, self._axes.admission.may_generate(node))
-    return self._least_time_in_xla(node, batch) - self._time_with_margin(counts)
+    copies = self.work.fusions.copies.get(node, 1)  # A region too does their work only once.
+    return self._least_time_in_xla(node, batch) - self._time_with_margin(counts) / copies
 
   def _time_with_margin(self, counts: Counts) -> float:
     """A kernel's own work needs none, since it is the same outside a region."""

@@ -21,6 +21,7 @@ from jax_linalg._regions.rules.indexing import updates_of, writes_in_place
 _SHORTEST_WIDE_AXIS = 16
 # XLA's work for an entry of a sort, an `argmax` or a cumulative sum grows up to this length.
 _LONGEST_COUNTED_AXIS = 32
+_TOP_K_AS_A_SORT = 0.4  # In single precision XLA does not sort, but keeps a heap of k entries.
 # XLA compiles a loop into one function if a pass reads and writes little, and so stores about this.
 _MOST_BYTES_OF_A_SMALL_LOOP = 24 << 10
 _SMALLEST_FOR_THE_LIBRARY = 16  # The shortest side of a product that runs near the peak.
@@ -82,7 +83,7 @@ class XlaWork:
       counts["call" if kind in ("kernel", "other") else "fusion"] = 1
       counts["stored byte"] = sum(value.bytes for value in written)
       counts["byte beyond cache"] = sum(x.bytes for x in written if x.bytes > CACHED_BYTES)
-    return counts
+    return total_of([(counts, 1 / self.fusions.copies.get(node, 1))])
 
   def _work_of(self, node: Node, kind: str, result: Value, is_mixed: bool) -> Counts:
     if node.name == "dot_general" and kind != "elementwise":
@@ -96,6 +97,8 @@ class XlaWork:
       return {}
     if kind in ("gather", "scatter"):
       return {f"{kind} index": node.inputs[1].size, "movement, narrow": _numbers(result)}
+    if node.name == "top_k" and node.inputs[0].dtype == "float32":
+      return {kind: node.inputs[0].size * math.log2(node.params["k"] + 1) * _TOP_K_AS_A_SORT}
     if kind in ("index of extreme", "cumulative", "sort"):
       (axis,) = node.params.get("axes") or [
         node.params.get("axis", node.params.get("dimension", -1))
