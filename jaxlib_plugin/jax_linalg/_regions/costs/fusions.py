@@ -5,11 +5,10 @@ A *fusion* is one compiled loop that stores one array. The other nodes in it sto
 
 import collections
 import math
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 
 from jax_linalg._jax.graphs import Node, Value
 from jax_linalg._regions.analysis.axes import Axes
-from jax_linalg._regions.costs.counts import SHORTEST_STRIDED_AXIS
 from jax_linalg._regions.rules.products import product_sizes
 
 _CHEAP = ("elementwise", "movement", "free")  # XLA repeats these in each fusion that needs them.
@@ -24,7 +23,6 @@ class Fusions:
   stored: the values that XLA keeps in memory, and does not just compute within a fusion.
   computed: how many of a node's entries XLA computes, where a fusion may pick a few or repeat some.
   copies: for a node whose work the graph asks for more than once, how often. XLA does it once.
-  strided: the transposes that read each entry from another cache line.
   """
 
   def __init__(self, axes: Axes) -> None:
@@ -32,7 +30,6 @@ class Fusions:
     self.stored: set[Value] = set()
     self.computed: dict[Node, float] = {}
     self.copies: dict[Node, int] = {}
-    self.strided: set[Node] = set()
     self._axes = axes
     self._varying: dict[Value, set[int]] = {}  # The axes along which a broadcast's entries differ.
 
@@ -60,15 +57,12 @@ class Fusions:
     self.stored.update(outputs)
     readers: dict[Value, list[Node]] = collections.defaultdict(list)
     root_of: dict[Node, Node] = {}
-    products = {node.outputs[0] for node in nodes if node.name == "dot_general"}
     for node in reversed(nodes):
       kind, users = self.kind_of(node), [x for value in node.outputs for x in readers[value]]
       roots = list(dict.fromkeys(root_of[user] for user in users))
       is_reused = len(roots) > 1 or any(
         x.outputs[0].size > node.outputs[0].size for x in users if x.outputs
       )
-      if node in self._axes.rules and _is_strided(node, users, products):
-        self.strided.add(node)
       is_fused = kind in _FUSED and (kind in _CHEAP or not is_reused)
       root_of[node] = (
         roots[0] if roots and is_fused and self.stored.isdisjoint(node.outputs) else node
@@ -144,16 +138,3 @@ class Fusions:
 
 def sizes_of_product(node: Node) -> tuple[int, int, int, int]:
   return product_sizes(node.params["dimension_numbers"], *(x.shape for x in node.inputs))
-
-
-def _is_strided(node: Node, users: Sequence[Node], products: Collection[Value]) -> bool:
-  """Whether it swaps two long axes, and XLA must really move all the entries for that."""
-  order = node.params["permutation"] if node.name == "transpose" else ()
-  if not order or order[-1] == len(order) - 1:
-    return False
-  (x,), (result,) = node.inputs, node.outputs
-  if min(x.shape[-1], result.shape[-1]) < SHORTEST_STRIDED_AXIS:
-    return False
-  # A product takes or gives a transposed matrix at no cost, and a slice reads only a part.
-  others = (user for user in users if user.name != "dot_general")
-  return x not in products and any(y.size >= x.size for user in others for y in user.outputs)

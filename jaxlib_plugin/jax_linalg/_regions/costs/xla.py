@@ -14,6 +14,7 @@ from jax_linalg._regions.analysis.axes import Axes
 from jax_linalg._regions.analysis.work import passes_of
 from jax_linalg._regions.costs.counts import CACHED_BYTES, Counts, total_of
 from jax_linalg._regions.costs.fusions import ARITHMETIC, Fusions, sizes_of_product
+from jax_linalg._regions.costs.transposes import strided_transposes, swaps_long_axes
 from jax_linalg._regions.ir.symbols import part_count, part_dtype
 from jax_linalg._regions.rules import Kind
 from jax_linalg._regions.rules.indexing import updates_of, writes_in_place
@@ -42,6 +43,7 @@ class XlaWork:
     self.in_small_loops: set[Node] = set()
     self.fusions = Fusions(axes)
     self._axes = axes
+    self._strided: set[Node] = set()
 
   def total(self, nodes: Iterable[Node]) -> Counts:
     """The counts of the nodes with all their passes. Each branch counts as equally likely."""
@@ -56,10 +58,11 @@ class XlaWork:
         )
     return total_of(parts)
 
-  def add(self, nodes: Sequence[Node], outputs: Iterable[Value]) -> None:
+  def add(self, nodes: Sequence[Node], outputs: Sequence[Value]) -> None:
     """Counts the nodes of a graph and of their bodies. A node is never counted again."""
     new = [node for node in nodes if node not in self.own]
     self.fusions.add(new, outputs)
+    self._strided |= strided_transposes(new, outputs, self.fusions)
     root_of = self.fusions.root_of
     mixed = {root_of[node] for node in new if self.fusions.moves_entries(node)}
     for node in new:
@@ -68,6 +71,7 @@ class XlaWork:
       else:
         self.own[node] = self._counts_of(node, root_of[node] is node, root_of[node] in mixed)
     self._charge_views_to_readers(new)
+    self._charge_last_transposes_to_producers(new)
 
   def _counts_of(self, node: Node, is_root: bool, is_mixed: bool) -> Counts:
     kind, result = self.fusions.kind_of(node), max(node.outputs, key=lambda x: x.size, default=None)
@@ -107,8 +111,8 @@ class XlaWork:
       return {
         kind: _numbers(node.inputs[0]) * math.log2(min(max(length, 2), _LONGEST_COUNTED_AXIS))
       }
-    if node in self.fusions.strided:
-      return {"transposed number": _numbers(result)}
+    if swaps_long_axes(node):
+      return {"transposed number": _numbers(result)} if node in self._strided else {}
     array = node.inputs[0] if kind == "reduction" else result
     last_axis = _innermost_length(node, array)
     is_narrow = array.size < _SHORTEST_WIDE_AXIS or (is_mixed and last_axis < _SHORTEST_WIDE_AXIS)
@@ -127,6 +131,17 @@ class XlaWork:
         self.own.update((view, {}) for view in views)
       if node in self._axes.rules and self._axes.rules[node].kind is Kind.VIEWS:
         unpaid[node.outputs[0]] = node
+
+  def _charge_last_transposes_to_producers(self, nodes: Sequence[Node]) -> None:
+    """A transpose that ends the graph has no reader. It goes wherever its operand is computed."""
+    producers: dict[Value, Node | None] = {}
+    for node in nodes:
+      is_view = node in self._axes.rules and self._axes.rules[node].kind is Kind.VIEWS
+      producer = producers.get(node.inputs[0]) if is_view and node.inputs else node
+      producers.update(dict.fromkeys(node.outputs, producer))
+      if is_view and "transposed number" in self.own[node] and producer and not producer.bodies:
+        self.own[producer] = total_of([(self.own[producer], 1), (self.own[node], 1)])
+        self.own[node] = {}
 
   def _add_bodies(self, node: Node) -> None:
     is_new = not any(inner in self.own for body in node.bodies for inner in body.nodes)
