@@ -18,7 +18,7 @@ from jax_linalg._regions.ir.views import MOST_ENTRIES_IN_CELLS
 from jax_linalg._regions.rules import Kind
 from jax_linalg._regions.rules.control import ROLL
 from jax_linalg._regions.rules.indexing import writes_in_place
-from jax_linalg._regions.rules.products import product_sizes
+from jax_linalg._regions.rules.products import is_stacking, product_sizes
 
 _MOST_OPERATIONS = 400  # A node that has more is rolled, even along a short axis.
 _SHORTEST_ROLL = 4
@@ -142,16 +142,16 @@ class _Plan:
     if rule.kind is Kind.VIEWS:
       return None
     if entries > min(MOST_ENTRIES_IN_CELLS, LARGEST_KNOWN_CONSTANT):
-      return (label,)
+      # Each step of a stack of products is then a whole product, which can be tiled.
+      stacking = [x for x in lengths if rule.kind is Kind.MULTIPLIES and is_stacking(x)]
+      return (max(stacking, key=lengths.__getitem__, default=label),)
     if constants.gives_constants(node) and batch.is_shared(node.outputs[0]):
       return None
     is_long = lengths[label] > LONGEST_VECTOR
     if rule.kind is Kind.MULTIPLIES:
-      is_tiled = (
-        lengths[label] <= _LONGEST_TILED_SIDE
-        and self._multiplications(node) > 8**2 * lengths[label]
-      )
-      return (label,) if is_long and not is_tiled else None
+      # A roll along its depth would load and store all the sums in each step, unlike a tile.
+      most = 8**2 if lengths[label] <= _LONGEST_TILED_SIDE else _MOST_MULTIPLIED_IN_A_STEP
+      return (label,) if is_long and self._multiplications(node) <= most * lengths[label] else None
     if rule.kind is Kind.INDEXES and lengths[label] <= _LONGEST_TILED_SIDE:
       return None  # It is one instruction, and `merge_solves` looks for the rows that it permutes.
     deciding = node.inputs[rule.free_if_constant] if rule.free_if_constant else ()

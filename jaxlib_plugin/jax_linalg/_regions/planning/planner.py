@@ -206,12 +206,19 @@ class Planner:
       for piece in self._open_nodes(plan, pieces_of[node]):
         if piece is not node and (piece is main or needs_a_region(piece)):
           plan.origins[piece], plan.batches[piece] = node, batch
-        elif piece is node or (_can_hold(piece, batch) and self._judge.gain(piece, batch) >= 0):
+        elif piece is node or self._is_worth_holding(piece, batch):
           plan.batches[piece] = batch
         else:
           still_open.append(piece)
     plan.nodes = [piece for node in plan.nodes for piece in pieces_of.get(node, [node])]
     return still_open
+
+  def _is_worth_holding(self, piece: Node, batch: Batch) -> bool:
+    """It may lose a little, since leaving it out would move its results, and may cut the region."""
+    if not _can_hold(piece, batch):
+      return False
+    moving = sum(self._judge.crossing(x, batch.size_of(x), batch) for x in piece.outputs)
+    return self._judge.gain(piece, batch) + moving >= 0
 
 
 def _can_hold(node: Node, batch: Batch) -> bool:

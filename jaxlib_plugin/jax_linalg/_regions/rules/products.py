@@ -27,6 +27,11 @@ def _labels(node: Node) -> Labels:
   return [*labels, result]
 
 
+def is_stacking(label: Hashable) -> bool:
+  """Whether a product's axis with this label runs over separate products."""
+  return isinstance(label, tuple) and label[0] == "batch"
+
+
 def _objection(node: Node) -> str | None:
   precision = node.params["precision"]
   if precision is not None and not (
