@@ -101,9 +101,16 @@ class _Plan:
     for value, of_value in zip(node.values, labels, strict=True):
       sizes = zip(self.batch.shape_of(value), of_value, strict=False)
       lengths.update((label, size) for size, label in sizes if size > 1 and label is not None)
+    if self._reloads_a_large_matrix(node):
+      return {label: size for label, size in lengths.items() if label in labels[0]}
     if self.batch.size_of(node.outputs[0]) > _MOST_ACCUMULATED:
       return {label: size for label, size in lengths.items() if label in labels[-1]}
     return lengths
+
+  def _reloads_a_large_matrix(self, node: Node) -> bool:
+    """Whether a kernel would lose by taking its right-hand sides one by one."""
+    is_kernel = self.batch.axes.rules[node].kind is Kind.CALLS_KERNEL
+    return is_kernel and math.prod(node.inputs[0].shape[-2:]) > _MOST_MULTIPLIED_IN_A_STEP
 
   def _takes_steps(self, node: Node, position: int, label: Hashable) -> bool:
     """Whether the node can read an operand step by step, within the roll that gives it."""

@@ -286,6 +286,9 @@ class _Counter:
     if isinstance(x, ir.Read | ir.Write) and isinstance(x.array, ir.Scratch):
       moved, whole = len(x.positions.offsets) * self.cell_bytes, x.array.size * self.cell_bytes
     else:
+      if moved > _NEAREST_CACHE_BYTES:  # A cell that it reads many times stays in that cache.
+        read = np.concatenate([ir.NO_CELLS, *map(np.ravel, x.cells_read())])
+        moved = (x.results.size + len(np.unique(read))) * self.cell_bytes
       whole = moved
     if whole <= _NEAREST_CACHE_BYTES:
       return {}
