@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from jax import lax
 
+from examples import workloads
 from jax_linalg._regions import rewrite
 from jax_linalg._regions.costs.whole import counts_of_graph
 from regions import count_regions, forcing_regions, operations_outside
@@ -65,3 +66,37 @@ def test_a_small_loop_on_whole_vectors_stays_with_xla():
 
   f = jax.vmap(lambda start: lax.scan(step, tuple(start), length=50_000)[0])
   assert "while" in operations_outside(lower(f, np.ones((64, 3), np.float32)).as_text())
+
+
+@pytest.mark.parametrize(
+  "step, transposes",
+  [
+    (lambda x, y: (x.T * 0.5 + y.T).T, 0),
+    (lambda x, y: (x.T * 0.5 + y).T, 0),
+    (lambda x, y: x + (x.T * y.T).sum(), 0),
+    (lambda x, y: (x + y).T, 1),
+    (lambda x, y: jnp.sort(x.T * 0.5), 1),
+  ],
+)
+def test_xla_pays_only_for_the_transposes_that_it_cannot_put_off(step, transposes):
+  x = np.ones((128, 128), np.float32)
+  assert work_in_xla("transposed", step, x, x) == transposes * x.size
+
+
+def test_a_loop_whose_transposes_cancel_stays_with_xla():
+  def f(x, y):
+    return lax.fori_loop(0, 10, lambda _, x: (x.T * 0.5 + y.T).T, x)
+
+  x = jax.ShapeDtypeStruct((256, 256), np.float32)
+  assert not count_regions(lower(f, x, x).as_text())
+
+
+def test_a_region_spares_xla_the_transpose_that_ends_a_loop_s_step():
+  f, args = workloads.adi_heat()
+  assert "custom_call @jax_linalg_tridiagonal_solve" not in lower(f, *args).as_text()
+
+
+def test_cheap_work_that_is_taken_out_of_a_loop_does_not_cut_a_region():
+  """`expm` calls `searchsorted`, whose loop compares its operand with itself in each step."""
+  f, args = workloads.propagators()
+  assert count_regions(lower(f, *args).as_text()) == 1
