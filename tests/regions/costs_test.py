@@ -100,3 +100,11 @@ def test_cheap_work_that_is_taken_out_of_a_loop_does_not_cut_a_region():
   """`expm` calls `searchsorted`, whose loop compares its operand with itself in each step."""
   f, args = workloads.propagators()
   assert count_regions(lower(f, *args).as_text()) == 1
+
+
+@pytest.mark.parametrize("axis, regions", [(0, 0), (None, 0), (-1, 1)])
+def test_a_log_of_sums_stays_with_xla_unless_it_reduces_a_short_last_axis(axis, regions):
+  """XLA gives the others to a library that fills its vectors."""
+  f = jax.value_and_grad(lambda x: (jax.nn.logsumexp(x, axis) ** 2).sum())
+  text = lower(f, jax.ShapeDtypeStruct((2000, 4, 4), np.float32)).as_text()
+  assert min(count_regions(text), 1) == regions

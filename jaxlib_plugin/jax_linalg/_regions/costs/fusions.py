@@ -102,7 +102,9 @@ class Fusions:
         group = groups[node.primitive, *node.params.items(), *operands]
         group.append(node)
         originals.update(zip(node.outputs, group[0].outputs, strict=True))
-    self.copies.update((x, len(group)) for group in groups.values() for x in group if len(group) > 1)
+    self.copies.update(
+      (x, len(group)) for group in groups.values() for x in group if len(group) > 1
+    )
 
   def _varying_axes(self, node: Node) -> set[int]:
     """Those of the node's result that come from an axis along which an operand varies."""

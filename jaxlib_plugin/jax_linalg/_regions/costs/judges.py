@@ -34,6 +34,8 @@ _SHARE_OF_THE_COSTLIEST_FUSION = 0.5
 # its steps add up to. Only a batch that fills the vectors gives a region a sure advantage.
 _SHARE_OF_A_SMALL_LOOP = 0.6
 
+_SHARE_OF_A_SORT = 0.25  # XLA needs only this if the entries are in order already.
+
 # A program is judged as if for this many cores, so that its regions never depend on their number.
 _THREADS = 8
 _SHORTEST_SHARE = 20_000  # In nanoseconds. XLA gives no thread less of one step.
@@ -145,6 +147,8 @@ class CpuJudge(Judge):
     time = self._own_time_in_xla(node)
     if self._favours_a_small_loop(node, batch):
       time *= _SHARE_OF_A_SMALL_LOOP
+    if "sort" in self.work.own[node]:
+      time *= _SHARE_OF_A_SORT
     shares = min(time / _SHORTEST_SHARE, _THREADS)
     packs = region.pack_count(batch, self._axes.target.lanes(is_wide=False))
     return time * packs / shares if shares > packs else time

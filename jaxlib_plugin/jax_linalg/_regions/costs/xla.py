@@ -27,6 +27,9 @@ _TOP_K_AS_A_SORT = 0.4  # In single precision XLA does not sort, but keeps a hea
 _MOST_BYTES_OF_A_SMALL_LOOP = 24 << 10
 _SMALLEST_FOR_THE_LIBRARY = 16  # The shortest side of a product that runs near the peak.
 _NARROWEST_IN_VECTORS, _SHORTEST_LONG_SUM = 4, 200  # Of a product's result, and of its depth.
+# XLA gives a reduction of so many entries to a library, along with the arithmetic before it.
+_SMALLEST_STREAMED, _SHORTEST_STREAMED_ROW = 4096, 8
+_SHARE_OF_A_STREAMED_FUNCTION = 0.5  # That library's functions are quicker than XLA's own.
 _NOT_IN_ONE_FUNCTION = ("kernel", "sort", "other")
 
 
@@ -44,6 +47,7 @@ class XlaWork:
     self.fusions = Fusions(axes)
     self._axes = axes
     self._strided: set[Node] = set()
+    self._streamed: set[Value] = set()  # Those that go into a library's reduction in whole vectors.
 
   def total(self, nodes: Iterable[Node]) -> Counts:
     """The counts of the nodes with all their passes. Each branch counts as equally likely."""
@@ -63,6 +67,7 @@ class XlaWork:
     new = [node for node in nodes if node not in self.own]
     self.fusions.add(new, outputs)
     self._strided |= strided_transposes(new, outputs, self.fusions)
+    self._note_streamed(new)
     root_of = self.fusions.root_of
     mixed = {root_of[node] for node in new if self.fusions.moves_entries(node)}
     for node in new:
@@ -72,6 +77,14 @@ class XlaWork:
         self.own[node] = self._counts_of(node, root_of[node] is node, root_of[node] in mixed)
     self._charge_views_to_readers(new)
     self._charge_last_transposes_to_producers(new)
+
+  def _note_streamed(self, nodes: Sequence[Node]) -> None:
+    for node in reversed(nodes):
+      kind = self.fusions.kind_of(node)
+      is_last = kind == "reduction" and _reduces_whole_vectors(node)
+      is_before = kind in ARITHMETIC and node.outputs[0] in self._streamed
+      if (is_last or is_before) and all(x.dtype.kind == "f" for x in node.inputs):
+        self._streamed.update(x for x in node.inputs if x.size >= _SMALLEST_STREAMED)
 
   def _counts_of(self, node: Node, is_root: bool, is_mixed: bool) -> Counts:
     kind, result = self.fusions.kind_of(node), max(node.outputs, key=lambda x: x.size, default=None)
@@ -117,6 +130,8 @@ class XlaWork:
     last_axis = _innermost_length(node, array)
     is_narrow = array.size < _SHORTEST_WIDE_AXIS or (is_mixed and last_axis < _SHORTEST_WIDE_AXIS)
     twice_if_double = 1 + (part_dtype(array.dtype).itemsize == 8)
+    if kind == "polynomial" and result in self._streamed:
+      return {kind: _numbers(array) * twice_if_double * _SHARE_OF_A_STREAMED_FUNCTION}
     if kind == "library" or not is_narrow:
       return {kind: _numbers(array) * twice_if_double}
     return {f"{kind}, narrow": _numbers(array) * (twice_if_double if kind == "polynomial" else 1)}
@@ -203,6 +218,14 @@ def _innermost_length(node: Node, array: Value) -> int:
     return math.prod(array.shape[axis] for axis in long_axes[-1:])
   runs = itertools.groupby(reversed(long_axes), node.params["axes"].__contains__)
   return next((math.prod(array.shape[axis] for axis in run) for _, run in runs), 1)
+
+
+def _reduces_whole_vectors(reduction: Node) -> bool:
+  """Whether its last axes are long enough together. Reducing them needs more than keeping them."""
+  x = reduction.inputs[0]
+  keeps_them = len(x.shape) - 1 not in reduction.params.get("axes", [len(x.shape) - 1])
+  shortest = _SHORTEST_STREAMED_ROW if keeps_them else _SHORTEST_WIDE_AXIS
+  return _innermost_length(reduction, x) >= shortest
 
 
 def _product_work(node: Node) -> Counts:
