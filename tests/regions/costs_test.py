@@ -108,3 +108,11 @@ def test_a_log_of_sums_stays_with_xla_unless_it_reduces_a_short_last_axis(axis, 
   f = jax.value_and_grad(lambda x: (jax.nn.logsumexp(x, axis) ** 2).sum())
   text = lower(f, jax.ShapeDtypeStruct((2000, 4, 4), np.float32)).as_text()
   assert min(count_regions(text), 1) == regions
+
+
+def test_a_stencil_stays_with_xla_which_would_have_to_copy_each_slice_for_a_region():
+  def step(_, u):
+    return u.at[1:-1, 1:-1].set((u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2]) * 0.25)
+
+  u = jax.ShapeDtypeStruct((256, 256), np.float32)
+  assert not count_regions(lower(lambda u: lax.fori_loop(0, 10, step, u), u).as_text())

@@ -156,9 +156,21 @@ class CpuJudge(Judge):
   def crossing(self, value: Value, entries: int, batch: Batch) -> float:
     time = self._time_with_margin(region.counts_of_transfer(value, entries, batch))
     if value not in self.work.fusions.stored:  # XLA would have kept it within a fusion.
-      time += self._prices["fusion"] + value.bytes * self._prices["stored byte"]
-      time += value.bytes * self._prices["byte beyond cache"] * (value.bytes > CACHED_BYTES)
+      time += self._time_to_store(value)
     return time + self._prices["buffer"]
+
+  def _time_to_store(self, value: Value) -> float:
+    beyond_cache = self._prices["byte beyond cache"] * (value.bytes > CACHED_BYTES)
+    return self._prices["fusion"] + value.bytes * (self._prices["stored byte"] + beyond_cache)
+
+  def _time_of_views_left(self, operands: Iterable[Value]) -> float:
+    """XLA must still copy out a view that a region cannot hold, such as a slice of its batch."""
+    return sum(
+      time_of(self.work.of_views[x], self._prices)
+      + self._time_to_store(x) * (x not in self.work.fusions.stored)
+      for x in operands
+      if x in self.work.of_views
+    )
 
   def time_of_call(self) -> float:
     return self._prices["region"]
@@ -171,6 +183,7 @@ class CpuJudge(Judge):
       if _is_up_to_llvm(self.work.own[node]) and not is_already_favoured:
         fusions[self.work.fusions.root_of[node]] += time
     in_xla -= (1 - _SHARE_OF_THE_COSTLIEST_FUSION) * max(fusions.values(), default=0)
+    in_xla -= self._time_of_views_left(compiled.operands)
     return self._time_with_margin(compiled.counts) < in_xla
 
   def _times_without_region(

@@ -37,12 +37,14 @@ class XlaWork:
   """Attributes:
   own: the counts of each node. For one with bodies, those of one pass without its bodies' nodes.
   hoisted: the nodes that no step of their loop changes, which XLA runs only once.
+  of_views: the counts of each view that were charged to its reader.
   in_small_loops: the loops that XLA compiles into one function, and their nodes.
   """
 
   def __init__(self, axes: Axes) -> None:
     self.own: dict[Node, Counts] = {}
     self.hoisted: set[Node] = set()
+    self.of_views: dict[Value, Counts] = {}
     self.in_small_loops: set[Node] = set()
     self.fusions = Fusions(axes)
     self._axes = axes
@@ -143,6 +145,7 @@ class XlaWork:
       views = [unpaid.pop(value) for value in node.inputs if value in unpaid and not node.bodies]
       if owed := [(self.own[view], 1.0) for view in views if self.own[view]]:
         self.own[node] = total_of([(self.own[node], 1), *owed])
+        self.of_views.update((view.outputs[0], self.own[view]) for view in views if self.own[view])
         self.own.update((view, {}) for view in views)
       if node in self._axes.rules and self._axes.rules[node].kind is Kind.VIEWS:
         unpaid[node.outputs[0]] = node
