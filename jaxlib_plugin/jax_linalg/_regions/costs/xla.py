@@ -29,7 +29,8 @@ _SMALLEST_FOR_THE_LIBRARY = 16  # The shortest side of a product that runs near 
 _NARROWEST_IN_VECTORS, _SHORTEST_LONG_SUM = 4, 200  # Of a product's result, and of its depth.
 # XLA gives a reduction of so many entries to a library, along with the arithmetic before it.
 _SMALLEST_STREAMED, _SHORTEST_STREAMED_ROW = 4096, 8
-_SHARE_OF_A_STREAMED_FUNCTION = 0.5  # That library's functions are quicker than XLA's own.
+# In whole vectors, these functions and those of that library take about half as long as the others.
+_QUICK_FUNCTIONS, _SHARE_OF_A_QUICK_FUNCTION = ("exp", "exp2", "log", "tanh"), 0.5
 _NOT_IN_ONE_FUNCTION = ("kernel", "sort", "other")
 
 
@@ -132,8 +133,9 @@ class XlaWork:
     last_axis = _innermost_length(node, array)
     is_narrow = array.size < _SHORTEST_WIDE_AXIS or (is_mixed and last_axis < _SHORTEST_WIDE_AXIS)
     twice_if_double = 1 + (part_dtype(array.dtype).itemsize == 8)
-    if kind == "polynomial" and result in self._streamed:
-      return {kind: _numbers(array) * twice_if_double * _SHARE_OF_A_STREAMED_FUNCTION}
+    is_quick = result in self._streamed or (node.name in _QUICK_FUNCTIONS and not is_narrow)
+    if kind == "polynomial" and is_quick and result.dtype.kind == "f":
+      return {kind: _numbers(array) * twice_if_double * _SHARE_OF_A_QUICK_FUNCTION}
     if kind == "library" or not is_narrow:
       return {kind: _numbers(array) * twice_if_double}
     return {f"{kind}, narrow": _numbers(array) * (twice_if_double if kind == "polynomial" else 1)}
