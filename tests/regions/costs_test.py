@@ -116,3 +116,15 @@ def test_a_stencil_stays_with_xla_which_would_have_to_copy_each_slice_for_a_regi
 
   u = jax.ShapeDtypeStruct((256, 256), np.float32)
   assert not count_regions(lower(lambda u: lax.fori_loop(0, 10, step, u), u).as_text())
+
+
+def test_a_while_stays_with_xla_which_takes_another_while_out_of_it():
+  def solve(a):
+    x = jax.scipy.sparse.linalg.cg(a, a, maxiter=2)[0]
+    return jnp.sin(x[..., None] * jnp.arange(10)).mean((0, 2))
+
+  def f(a, steps):
+    return lax.fori_loop(0, steps, lambda _, x: 0.5 * x + solve(a), a[0])
+
+  text = lower(jax.vmap(f), np.ones((30, 2, 2)), np.arange(30)).as_text()
+  assert "while" in operations_outside(text)

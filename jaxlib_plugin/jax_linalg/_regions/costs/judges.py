@@ -5,7 +5,8 @@ import collections
 import math
 from collections.abc import Iterable, Iterator
 
-from jax_linalg._jax.graphs import LOOPS, Node, Value
+from jax_linalg._jax.graphs import LOOPS, Node, Value, walk
+from jax_linalg._jax.loops import Loop
 from jax_linalg._regions.analysis.axes import Axes
 from jax_linalg._regions.analysis.batch import FULL_PACK, Batch
 from jax_linalg._regions.analysis.stretch import Stretch
@@ -13,7 +14,7 @@ from jax_linalg._regions.analysis.work import passes_of
 from jax_linalg._regions.compile import Compiled
 from jax_linalg._regions.costs import region
 from jax_linalg._regions.costs.counts import CACHED_BYTES, Counts, Prices, time_of
-from jax_linalg._regions.costs.xla import XlaWork
+from jax_linalg._regions.costs.xla import XlaWork, hoisted_by_xla
 from jax_linalg._regions.rules.kernels import ALWAYS_SMALL
 
 _FORCED_GAIN = 1e18
@@ -51,6 +52,14 @@ def _forced_gain(node: Node, batch: Batch) -> float:
 def _is_up_to_llvm(counts: Counts) -> bool:
   """Products and factorisations go to libraries instead, and a transpose waits for memory."""
   return not any(x.endswith(("multiply-add", "kernel work", "transposed number")) for x in counts)
+
+
+def _repeated_only_by_a_region(node: Node) -> list[Node]:
+  """XLA takes one `while` out of another. A region cannot, since the inner one might not end."""
+  if node.name != "while":
+    return []
+  hoisted = hoisted_by_xla(Loop.of(node))
+  return hoisted if any(x.name == "while" for x in walk(hoisted)) else []
 
 
 class Judge(abc.ABC):
@@ -94,6 +103,7 @@ class Judge(abc.ABC):
         own = self._own_gain(node, batch)
       bodies = [sum(self.gain(x, batch) for x in body.nodes) for body in node.bodies]
       each_pass = own + (min(bodies) if node.name == "cond" else sum(bodies))
+      each_pass -= sum(map(self.time_in_xla, _repeated_only_by_a_region(node)))
       gain = passes_of(node) * each_pass
       if node.name == "while" and -gain > _BEARABLE_LOSS * self.time_in_xla(node):
         gain = _MOST_STEPS_OF_A_WHILE * each_pass

@@ -25,6 +25,7 @@ _LONGEST_COUNTED_AXIS = 32
 _TOP_K_AS_A_SORT = 0.4  # In single precision XLA does not sort, but keeps a heap of k entries.
 # XLA compiles a loop into one function if a pass reads and writes little, and so stores about this.
 _MOST_BYTES_OF_A_SMALL_LOOP = 24 << 10
+_SMALLEST_WIDE_UPDATE = 64
 _SMALLEST_FOR_THE_LIBRARY = 16  # The shortest side of a product that runs near the peak.
 _NARROWEST_IN_VECTORS, _SHORTEST_LONG_SUM = 4, 200  # Of a product's result, and of its depth.
 # XLA gives a reduction of so many entries to a library, along with the arithmetic before it.
@@ -177,7 +178,7 @@ class XlaWork:
       x.inner.bytes for x in loop.stacked if x.outer.bytes > CACHED_BYTES
     )
     if is_new:
-      self._note_hoisted(loop)
+      self.hoisted.update(hoisted_by_xla(loop))
     repeated = [
       inner for outer in loop.nodes if outer not in self.hoisted for inner in outer.walk()
     ]
@@ -198,13 +199,17 @@ class XlaWork:
         if "fusion" in counts:
           counts["fusion in a small loop"] = counts.pop("fusion")
 
-  def _note_hoisted(self, loop: Loop) -> None:
-    fixed = {x.inner for x in loop.constants}
-    fixed.update(x.current for x in loop.carried if x.updated is x.current)
-    for node in loop.nodes:
-      if not node.has_effects and all(x in fixed or x.is_constant for x in node.inputs):
-        fixed.update(node.outputs)
-        self.hoisted.add(node)
+
+def hoisted_by_xla(loop: Loop) -> list[Node]:
+  """The nodes that no step changes."""
+  fixed = {x.inner for x in loop.constants}
+  fixed.update(x.current for x in loop.carried if x.updated is x.current)
+  hoisted = []
+  for node in loop.nodes:
+    if not node.has_effects and all(x in fixed or x.is_constant for x in node.inputs):
+      fixed.update(node.outputs)
+      hoisted.append(node)
+  return hoisted
 
 
 def _numbers(value: Value) -> int:
@@ -213,7 +218,7 @@ def _numbers(value: Value) -> int:
 
 def _is_tiny_update(scatter: Node) -> bool:
   has_one_index = math.prod(scatter.inputs[1].shape[:-1]) == 1
-  return has_one_index and updates_of(scatter).size < _SHORTEST_WIDE_AXIS
+  return has_one_index and updates_of(scatter).size < _SMALLEST_WIDE_UPDATE
 
 
 def _innermost_length(node: Node, array: Value) -> int:

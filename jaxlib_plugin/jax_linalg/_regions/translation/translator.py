@@ -27,6 +27,7 @@ from jax_linalg._regions.translation import control
 from jax_linalg._regions.translation.scopes import Owned, Scope, with_updates_last
 
 _MOST_SAVED_FROM_AN_UPDATE = 256  # A view up to this size is read before its array changes.
+_MOST_CHANGED_IN_SCRATCH = 64
 
 
 class Translated(NamedTuple):
@@ -186,8 +187,9 @@ class Translator:
     """An array with the operand's entries that may be changed into the result, and its mask."""
     if isinstance(x, View) and self.may_overwrite(operand, x):
       return x, self.scope.owned[x.array]
-    # The interpreters add only real numbers to a buffer.
-    home = self.home_of(result) if x.dtype.kind in "fcb" else None
+    # The interpreters add only real numbers to a buffer. A small array changes sooner in scratch.
+    suits_a_buffer = x.dtype.kind in "fcb" and x.size > _MOST_CHANGED_IN_SCRATCH
+    home = self.home_of(result) if suits_a_buffer else None
     target = home or View.new(self.builder, x.shape, x.dtype)
     copy(x, target)
     self.scope.owned[target.array] = None
