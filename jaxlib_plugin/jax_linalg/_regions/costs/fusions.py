@@ -4,6 +4,7 @@ A *fusion* is one compiled loop that stores one array. The other nodes in it sto
 """
 
 import collections
+import itertools
 import math
 from collections.abc import Hashable, Iterable, Sequence
 
@@ -140,3 +141,12 @@ class Fusions:
 
 def sizes_of_product(node: Node) -> tuple[int, int, int, int]:
   return product_sizes(node.params["dimension_numbers"], *(x.shape for x in node.inputs))
+
+
+def innermost_length(node: Node, array: Value) -> int:
+  """That of XLA's innermost loop. A reduction joins the last axes that it reduces, or keeps."""
+  long_axes = [axis for axis, size in enumerate(array.shape) if size > 1]
+  if not node.name.startswith("reduce") or "axes" not in node.params:
+    return math.prod(array.shape[axis] for axis in long_axes[-1:])
+  runs = itertools.groupby(reversed(long_axes), node.params["axes"].__contains__)
+  return next((math.prod(array.shape[axis] for axis in run) for _, run in runs), 1)

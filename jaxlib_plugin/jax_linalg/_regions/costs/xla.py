@@ -4,7 +4,6 @@ A fusion fills its vectors unless it also moves entries along a short last axis,
 then its work counts as *narrow*.
 """
 
-import itertools
 import math
 from collections.abc import Iterable, Sequence
 
@@ -13,7 +12,13 @@ from jax_linalg._jax.loops import Loop
 from jax_linalg._regions.analysis.axes import Axes
 from jax_linalg._regions.analysis.work import passes_of
 from jax_linalg._regions.costs.counts import CACHED_BYTES, Counts, total_of
-from jax_linalg._regions.costs.fusions import ARITHMETIC, Fusions, sizes_of_product
+from jax_linalg._regions.costs.fusions import (
+  ARITHMETIC,
+  Fusions,
+  innermost_length,
+  sizes_of_product,
+)
+from jax_linalg._regions.costs.streaming import streamed_values
 from jax_linalg._regions.costs.transposes import strided_transposes, swaps_long_axes
 from jax_linalg._regions.ir.symbols import part_count, part_dtype
 from jax_linalg._regions.rules import Kind
@@ -28,9 +33,7 @@ _MOST_BYTES_OF_A_SMALL_LOOP = 24 << 10
 _SMALLEST_WIDE_UPDATE = 64
 _SMALLEST_FOR_THE_LIBRARY = 16  # The shortest side of a product that runs near the peak.
 _NARROWEST_IN_VECTORS, _SHORTEST_LONG_SUM = 4, 200  # Of a product's result, and of its depth.
-# XLA gives a reduction of so many entries to a library, along with the arithmetic before it.
-_SMALLEST_STREAMED, _SHORTEST_STREAMED_ROW = 4096, 8
-# In whole vectors, these functions and those of that library take about half as long as the others.
+# These functions take about half as long as others in whole vectors. So does any that is streamed.
 _QUICK_FUNCTIONS, _SHARE_OF_A_QUICK_FUNCTION = ("exp", "exp2", "log", "tanh"), 0.5
 _NOT_IN_ONE_FUNCTION = ("kernel", "sort", "other")
 
@@ -51,7 +54,7 @@ class XlaWork:
     self.fusions = Fusions(axes)
     self._axes = axes
     self._strided: set[Node] = set()
-    self._streamed: set[Value] = set()  # Those that go into a library's reduction in whole vectors.
+    self._streamed: set[Value] = set()
 
   def total(self, nodes: Iterable[Node]) -> Counts:
     """The counts of the nodes with all their passes. Each branch counts as equally likely."""
@@ -71,7 +74,7 @@ class XlaWork:
     new = [node for node in nodes if node not in self.own]
     self.fusions.add(new, outputs)
     self._strided |= strided_transposes(new, outputs, self.fusions)
-    self._note_streamed(new)
+    self._streamed |= streamed_values(new, self.fusions)
     root_of = self.fusions.root_of
     mixed = {root_of[node] for node in new if self.fusions.moves_entries(node)}
     for node in new:
@@ -81,14 +84,6 @@ class XlaWork:
         self.own[node] = self._counts_of(node, root_of[node] is node, root_of[node] in mixed)
     self._charge_views_to_readers(new)
     self._charge_last_transposes_to_producers(new)
-
-  def _note_streamed(self, nodes: Sequence[Node]) -> None:
-    for node in reversed(nodes):
-      kind = self.fusions.kind_of(node)
-      is_last = kind == "reduction" and _reduces_whole_vectors(node)
-      is_before = kind in ARITHMETIC and node.outputs[0] in self._streamed
-      if (is_last or is_before) and all(x.dtype.kind == "f" for x in node.inputs):
-        self._streamed.update(x for x in node.inputs if x.size >= _SMALLEST_STREAMED)
 
   def _counts_of(self, node: Node, is_root: bool, is_mixed: bool) -> Counts:
     kind, result = self.fusions.kind_of(node), max(node.outputs, key=lambda x: x.size, default=None)
@@ -131,7 +126,7 @@ class XlaWork:
     if swaps_long_axes(node):
       return {"transposed number": _numbers(result)} if node in self._strided else {}
     array = node.inputs[0] if kind == "reduction" else result
-    last_axis = _innermost_length(node, array)
+    last_axis = innermost_length(node, array)
     is_narrow = array.size < _SHORTEST_WIDE_AXIS or (is_mixed and last_axis < _SHORTEST_WIDE_AXIS)
     twice_if_double = 1 + (part_dtype(array.dtype).itemsize == 8)
     is_quick = result in self._streamed or (node.name in _QUICK_FUNCTIONS and not is_narrow)
@@ -219,23 +214,6 @@ def _numbers(value: Value) -> int:
 def _is_tiny_update(scatter: Node) -> bool:
   has_one_index = math.prod(scatter.inputs[1].shape[:-1]) == 1
   return has_one_index and updates_of(scatter).size < _SMALLEST_WIDE_UPDATE
-
-
-def _innermost_length(node: Node, array: Value) -> int:
-  """That of XLA's innermost loop. A reduction joins the last axes that it reduces, or keeps."""
-  long_axes = [axis for axis, size in enumerate(array.shape) if size > 1]
-  if not node.name.startswith("reduce") or "axes" not in node.params:
-    return math.prod(array.shape[axis] for axis in long_axes[-1:])
-  runs = itertools.groupby(reversed(long_axes), node.params["axes"].__contains__)
-  return next((math.prod(array.shape[axis] for axis in run) for _, run in runs), 1)
-
-
-def _reduces_whole_vectors(reduction: Node) -> bool:
-  """Whether its last axes are long enough together. Reducing them needs more than keeping them."""
-  x = reduction.inputs[0]
-  keeps_them = len(x.shape) - 1 not in reduction.params.get("axes", [len(x.shape) - 1])
-  shortest = _SHORTEST_STREAMED_ROW if keeps_them else _SHORTEST_WIDE_AXIS
-  return _innermost_length(reduction, x) >= shortest
 
 
 def _product_work(node: Node) -> Counts:

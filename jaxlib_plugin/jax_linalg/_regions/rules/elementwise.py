@@ -144,7 +144,8 @@ for _name in "expm1", "log1p", "exp2", "log2", "erf", "erfc", "erf_inv":
   _enter_function(_name, "f", 35, "polynomial")
 for _name in "asin", "acos", "atan", "sinh", "cosh", "asinh", "acosh", "atanh":
   _enter_function(_name, "f", 45, "polynomial")
-_enter_function("tan", "f", 45, "polynomial")  # XLA has one for it only if a sum follows.
+# XLA takes `tan` entry by entry unless a sum follows. The model assumes the quicker way.
+_enter_function("tan", "f", 45, "polynomial")
 _enter_function("cbrt", "f", 45, "library")
 for _name in "lgamma", "digamma":
   _enter_function(_name, "f", 110, "polynomial")
