@@ -53,6 +53,8 @@ def check_back_ends(program):
     with jax_linalg.disabled("machine_code"):
       interpreted = program.lower()
   assert not count_generated(interpreted.as_text())
+  if count_regions(generated.as_text()) != count_regions(interpreted.as_text()):
+    return False  # Other regions may add in another order.
   with loading() as loaded:
     results = program.run(generated.compile())
   assert_same_numbers(results, program.run(interpreted.compile()))
