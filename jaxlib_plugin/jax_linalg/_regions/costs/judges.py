@@ -54,9 +54,17 @@ def _is_up_to_llvm(counts: Counts) -> bool:
   return not any(x.endswith(("multiply-add", "kernel work", "transposed number")) for x in counts)
 
 
+def _seems_to_take_one_step(loop: Node) -> bool:
+  """Whether its test has `counter < 1`. Such a `while` serves as a `cond` that `vmap` keeps."""
+  limits = (x.inputs[1] for x in loop.bodies[0].nodes if x.name == "lt")
+  return loop.likely_steps == 1 or any(
+    x.is_known and x.dtype.kind == "i" and (x.known() == 1).all() for x in limits
+  )
+
+
 def _repeated_only_by_a_region(node: Node) -> list[Node]:
   """XLA takes one `while` out of another. A region cannot, since the inner one might not end."""
-  if node.name != "while":
+  if node.name != "while" or _seems_to_take_one_step(node):
     return []
   hoisted = hoisted_by_xla(Loop.of(node))
   return hoisted if any(x.name == "while" for x in walk(hoisted)) else []

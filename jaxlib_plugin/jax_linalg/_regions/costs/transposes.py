@@ -21,9 +21,10 @@ def strided_transposes(
   products: set[Value] = set()  # XLA can have a product give its result transposed.
   strided: set[Node] = set()
   for node in nodes:
+    kind = fusions.kind_of(node)
     if node.name == "dot_general":
       products.update(node.outputs)
-    elif swaps_long_axes(node):
+    elif kind != "other" and swaps_long_axes(node):
       (x,), (result,) = node.inputs, node.outputs
       if x not in turned_by and x not in products:
         turned_by[result] = node
@@ -31,7 +32,7 @@ def strided_transposes(
       # A step that reduces or slices an array reads little of it, or reads it as it lies.
       size = max((x.size for x in node.outputs), default=0)
       waiting = [turned_by[x] for x in node.inputs if x in turned_by and x.size <= size]
-      if fusions.kind_of(node) not in _ENTRY_BY_ENTRY:
+      if kind not in _ENTRY_BY_ENTRY:
         strided.update(waiting)
       elif waiting:
         turned_by.update(dict.fromkeys(node.outputs, waiting[0]))
