@@ -136,6 +136,9 @@ class XlaWork:
       return {kind: _numbers(array) * twice_if_double}
     return {f"{kind}, narrow": _numbers(array) * (twice_if_double if kind == "polynomial" else 1)}
 
+  def _is_view(self, node: Node) -> bool:
+    return node in self._axes.rules and self._axes.rules[node].kind is Kind.VIEWS
+
   def _charge_views_to_readers(self, nodes: Sequence[Node]) -> None:
     """A view goes wherever its readers go, so their counts must say what it costs."""
     unpaid: dict[Value, Node] = {}
@@ -145,14 +148,14 @@ class XlaWork:
         self.own[node] = total_of([(self.own[node], 1), *owed])
         self.of_views.update((view.outputs[0], self.own[view]) for view in views if self.own[view])
         self.own.update((view, {}) for view in views)
-      if node in self._axes.rules and self._axes.rules[node].kind is Kind.VIEWS:
+      if self._is_view(node):
         unpaid[node.outputs[0]] = node
 
   def _charge_last_transposes_to_producers(self, nodes: Sequence[Node]) -> None:
     """A transpose that ends the graph has no reader. It goes wherever its operand is computed."""
     producers: dict[Value, Node | None] = {}
     for node in nodes:
-      is_view = node in self._axes.rules and self._axes.rules[node].kind is Kind.VIEWS
+      is_view = self._is_view(node)
       producer = producers.get(node.inputs[0]) if is_view and node.inputs else node
       producers.update(dict.fromkeys(node.outputs, producer))
       if is_view and "transposed number" in self.own[node] and producer and not producer.bodies:

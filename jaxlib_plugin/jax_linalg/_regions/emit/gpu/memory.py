@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from jax_linalg._regions.emit.gpu.layout import Layout
 from jax_linalg._regions.emit.llvm import sums
 from jax_linalg._regions.emit.llvm.buffers import (
+  define_by_load,
   for_memory,
   from_memory,
   is_alike_for_all,
@@ -102,18 +103,14 @@ class ThreadBuffers:
 
   def read(self, x: ir.Read, buffer: ir.Buffer, is_for_interpreter: bool) -> None:
     cells, positions = self._cells, x.positions
+    # All threads find a parameter in the cache, so it need not keep a register.
     is_a_parameter = positions.is_static and is_alike_for_all(x, self._examples.batch)
     for index, picked in by_index(positions):
       start = self._moved(buffer, positions, index)
       offsets, results = positions.offsets[picked].tolist(), x.results[picked].tolist()
       for cell, offset in zip(results, offsets, strict=True):
         load = functools.partial(self._load, buffer, start, offset)
-        if buffer.is_result:  # It may be written again.
-          cells.define(cell, load())
-        elif is_a_parameter:  # All threads find it in the cache, so it need not keep a register.
-          cells.repeat_as_needed(cell, load)
-        else:
-          cells.defer(cell, load, ())
+        define_by_load(cells, cell, load, buffer, may_repeat=is_a_parameter)
 
   def write(self, x: ir.Write, buffer: ir.Buffer) -> None:
     writer, examples, positions = self._writer, self._examples, x.positions

@@ -1,7 +1,7 @@
 """Reads and writes of XLA's buffers."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -45,6 +45,7 @@ class Buffers:
   def read(self, x: ir.Read, buffer: ir.Buffer, is_for_interpreter: bool) -> None:
     cells, positions = self._cells, x.positions
     is_repeated = self._writer.lanes == 1 or is_alike_for_all(x, self._examples.batch)
+    may_repeat = is_repeated and positions.is_static and not is_for_interpreter
     for index, picked in by_index(positions):
       offsets, results = positions.offsets[picked].tolist(), x.results[picked].tolist()
       if not is_repeated and not (positions.is_uniform and self._is_adjacent(buffer)):
@@ -55,12 +56,7 @@ class Buffers:
         load = functools.partial(
           self._load_repeated if is_repeated else self._load_adjacent, buffer, start, offset
         )
-        if buffer.is_result:  # It may be written again.
-          cells.define(cell, load())
-        elif is_repeated and positions.is_static and not is_for_interpreter:
-          cells.repeat_as_needed(cell, load)
-        else:
-          cells.defer(cell, load, ())
+        define_by_load(cells, cell, load, buffer, may_repeat)
 
   def write(self, x: ir.Write, buffer: ir.Buffer) -> None:
     writer, positions = self._writer, x.positions
@@ -245,6 +241,18 @@ class Buffers:
       return writer.offset(self._starts[buffer], examples.entry(table, lane), size)
 
     self._indexing.write_lane_by_lane(x, start_of, kind_in(buffer), size, may_write)
+
+
+def define_by_load(
+  cells: CellValues, cell: int, load: Callable[[], Lanes], buffer: ir.Buffer, may_repeat: bool
+) -> None:
+  """Loads the cell as late as it can. With `may_repeat`, it is loaded again whenever needed."""
+  if buffer.is_result:  # It may be written again.
+    cells.define(cell, load())
+  elif may_repeat:
+    cells.repeat_as_needed(cell, load)
+  else:
+    cells.defer(cell, load, ())
 
 
 def kind_in(buffer: ir.Buffer) -> str:
