@@ -147,6 +147,50 @@ def test_other_shardings_gain_no_collective(name):
     assert "dot_general" in text or "jax_linalg_matmul" in text
 
 
+def carried_beside(a, x):
+  """Nothing but its first value ties the second carry to the batch."""
+
+  def step(_, carry):
+    x, other, total = carry
+    return advance(a, x), jnp.tanh(other), total + other.max()
+
+  ones = jnp.ones_like(x)
+  return lax.fori_loop(0, 3, step, (ones, ones, 0.0))
+
+
+def counted_beside(a, x):
+  limits = jnp.asarray(np.arange(64) % 5)
+
+  def step(carry):
+    counts, x = carry
+    return counts + (limits > 0), jnp.where((limits > 0)[:, None], advance(a, x), x)
+
+  return lax.while_loop(lambda c: jnp.any(c[0] < limits), step, (jnp.zeros_like(limits), x))[1]
+
+
+def one_entry_in_a_loop(a, x):
+  sums = x.sum(1)
+  return lax.fori_loop(0, 3, lambda _, y: advance(a, y) + sums.reshape(2, 32)[:1, :1].sum(), x)
+
+
+PARTLY_WHOLE = {
+  "a carry that starts as ones": (carried_beside, BATCH),
+  "a counter with constant limits": (counted_beside, BATCH),
+  "an argument that is not split": (lambda a, x: (advance(a, x), jnp.sin(x).max(0)), P()),
+  "a sum of a constant": (
+    lambda a, x: (advance(a, x * (c := jnp.sin(jnp.ones_like(x)))), c.sum(0)),
+    BATCH,
+  ),
+  "a view of the batch that leaves its loop": (one_entry_in_a_loop, BATCH),
+}
+
+
+@pytest.mark.parametrize("name", PARTLY_WHOLE)
+def test_what_stock_jax_keeps_whole_is_not_split(name):
+  f, spec = PARTLY_WHOLE[name]
+  assert count_regions(sharded_text("Auto", f, [A, X], [BATCH, spec]))
+
+
 def test_pmap():
   f, args = vmap(iterated, (None, 0, 0)), (W, A.reshape(8, 8, 4, 4), X.reshape(8, 8, 4))
   with forcing_regions():

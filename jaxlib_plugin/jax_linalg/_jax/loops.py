@@ -129,6 +129,15 @@ def _counts(node: Node) -> tuple[int, int]:
   return len(constants), len(carried)
 
 
+def unchanged_operands(node: Node) -> list[Passed]:
+  """The operands that a node's bodies read as they are, in every pass."""
+  if node.name in ("scan", "while"):
+    loop = Loop.of(node)
+    return [*loop.constants, *loop.test_constants]
+  operands = node.inputs[node.name == "cond" :]
+  return [Passed(*pair) for body in node.bodies for pair in zip(operands, body.inputs, strict=True)]
+
+
 def handovers(node: Node) -> Iterator[tuple[Value, Value]]:
   """Each value that passes into, around or out of a node's bodies, and the value that it becomes.
 

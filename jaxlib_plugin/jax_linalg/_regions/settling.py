@@ -8,8 +8,8 @@ import itertools
 from collections.abc import Sequence
 
 from jax_linalg import _jax
-from jax_linalg._jax.graphs import LOOPS, Graph, Node, Value, copy_nodes, literal, live_nodes
-from jax_linalg._jax.loops import Loop
+from jax_linalg._jax.graphs import Graph, Node, Value, copy_nodes, literal, live_nodes
+from jax_linalg._jax.loops import Loop, unchanged_operands
 from jax_linalg._jax.reading import identity
 from jax_linalg._regions.analysis.axes import Axes
 from jax_linalg._regions.analysis.batch import Batch
@@ -38,7 +38,7 @@ def _settled(graph: Graph, constants: "_Constants") -> Graph:
       pending += reversed(replacement)
       is_changed = True
     else:
-      for outer, inner in _unchanged_operands(node):
+      for outer, inner in unchanged_operands(node):
         constants.add(identity(outer, inner, node))
       nodes.append(node.replace(bodies=[_settled(body, constants) for body in node.bodies]))
   nodes = live_nodes(nodes, graph.outputs) if is_changed else nodes
@@ -84,15 +84,6 @@ def _inlined(body: Graph, operands: Sequence[Value], owner: Node) -> tuple[list[
   for node in nodes:
     node.inlined_calls += 1 + owner.inlined_calls
   return nodes, [values.get(x, x) for x in body.outputs]
-
-
-def _unchanged_operands(node: Node) -> Sequence[tuple[Value, Value]]:
-  """Each operand that a body reads as it is, and what stands for it there."""
-  if node.name in LOOPS:
-    return Loop.of(node).constants
-  if node.name != "cond":
-    return ()
-  return [x for body in node.bodies for x in zip(node.inputs[1:], body.inputs, strict=True)]
 
 
 class _Constants:

@@ -160,6 +160,8 @@ class Batch:
     return None if self._sums.isdisjoint(given) else Objection(node, NEEDS_A_SUM)
 
   def _reason_split(self, node: Node) -> str | None:
+    if node in self.shardings.unsplit:
+      return "XLA may keep some of its arrays whole on every device"
     classes = (one for value in node.values if self.shardings.mesh for one in self.axes.of(value))
     is_split = any(one not in self.classes and self.shardings.may_split(one) for one in classes)
     return "XLA may split it among devices along another axis than the batch" if is_split else None

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from jax_linalg._jax.graphs import LOOPS, Node, Value
-from jax_linalg._jax.loops import Loop, handovers
+from jax_linalg._jax.graphs import Node, Value
+from jax_linalg._jax.loops import unchanged_operands
 from jax_linalg._regions.rules import RULES, Kind
 
 _FOLDS = (Kind.VIEWS, Kind.REARRANGES, Kind.COMPUTES, Kind.INDEXES)
@@ -41,7 +41,8 @@ class Constants:
       if 0 not in kept or node.inputs[0].shape[kept.index(0)] == 1:
         self.repeating.update(node.outputs)
     if node.bodies:
-      self._add_to_bodies(node)
+      for outer, inner in unchanged_operands(node):
+        self.pass_on(outer, inner)
     elif all(value in self for value in node.inputs):
       rule = RULES.get(node.name)
       if rule and rule.kind in _FOLDS:
@@ -54,16 +55,6 @@ class Constants:
       if fill is not None and dtype is not None and np.can_cast(fill.dtype, dtype, "same_kind"):
         with np.errstate(all="ignore"):
           self._fills.update(dict.fromkeys(node.outputs, fill.astype(dtype)))
-
-  def _add_to_bodies(self, node: Node) -> None:
-    if node.name in LOOPS:
-      loop = Loop.of(node)
-      passed = [*loop.constants, *loop.test_constants]
-    else:
-      inputs = {value for body in node.bodies for value in body.inputs}
-      passed = [pair for pair in handovers(node) if pair[1] in inputs]  # type: ignore[misc]
-    for outer, inner in passed:
-      self.pass_on(outer, inner)
 
   def pass_on(self, source: Value, target: Value) -> None:
     """Notes that the target has the entries of the source."""

@@ -67,6 +67,8 @@ class Invariants:
         for inner in node.walk()
       ):
         before += (x.replace(inlined_calls=0) for x in copy_nodes([node], outer_of))
+        for value in node.outputs:  # So that what is known of its axes holds for the copy.
+          self._axes.tie(outer_of[value], value)
       else:
         remaining.append(node)
     return remaining

@@ -14,6 +14,7 @@ from typing import Any
 from jax_linalg._jax.graphs import Graph, Node, Value, walk
 from jax_linalg._jax.meshes import Annotation, Layout
 from jax_linalg._regions.analysis.axes import Axes, AxisClass
+from jax_linalg._regions.analysis.unsplit import ValueAxis, unsplit_nodes
 
 MeshAxes = tuple[str, ...]
 
@@ -24,12 +25,14 @@ class Shardings:
   Attributes:
     named: the axes of the mesh along which the program says that a class is split.
     unsettled: the classes that XLA may split in a way that cannot be known.
+    unsplit: the nodes that XLA keeps whole on every device, although they have a named class.
   """
 
   def __init__(self) -> None:
     self.mesh: Any = None
     self.named: dict[AxisClass | None, MeshAxes] = {}
     self.unsettled: set[AxisClass | None] = set()
+    self.unsplit: set[Node] = set()
 
   def allows(self, classes: Sequence[AxisClass]) -> bool:
     """Whether these can be a batch."""
@@ -57,10 +60,12 @@ def shardings_of(graph: Graph, axes: Axes, annotations: Sequence[Annotation]) ->
   shardings = Shardings()
   (shardings.mesh,) = meshes.values()
   said: dict[AxisClass, set[MeshAxes | None]] = collections.defaultdict(set)  # None for "any way".
+  annotated: list[ValueAxis] = []
   for value, _, layout in annotations:
     for axis, one in enumerate(axes.of(value)):
       if one is not None and (layout is None or layout[axis] is not None):
         said[one].add(None if layout is None else layout[axis])
+        annotated.append((value, one))
   for family in _families(graph, axes, [one for one in said if said[one] != {()}]):
     ways = set().union(*(said.get(one, ()) for one in family))
     for one in family:
@@ -68,6 +73,7 @@ def shardings_of(graph: Graph, axes: Axes, annotations: Sequence[Annotation]) ->
         shardings.named[one] = way
       if one not in shardings.named or axes.sizes[one] % shardings.parts_of(one):
         shardings.unsettled.add(one)
+  shardings.unsplit = unsplit_nodes(graph, axes, [x for x in annotated if x[1] in shardings.named])
   return shardings
 
 

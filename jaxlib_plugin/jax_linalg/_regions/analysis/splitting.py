@@ -53,6 +53,8 @@ class Splitter:
 
   def pieces_of(self, node: Node) -> tuple[list[Node], Node]:
     """Nodes that together do what this one does, and the one of them that a region must hold."""
+    if node in self._batch.shardings.unsplit:  # Its pieces would not be known as such.
+      return [node], node
     if node not in self._pieces:
       pieces, main = [node], node
       if (dying := self._axes.dying_votes.get(node)) and self._batch.objection(dying.vote):
