@@ -118,6 +118,31 @@ def test_a_stencil_stays_with_xla_which_would_have_to_copy_each_slice_for_a_regi
   assert not count_regions(lower(lambda u: lax.fori_loop(0, 10, step, u), u).as_text())
 
 
+@pytest.mark.parametrize(
+  "shape, is_narrow", [((3,), False), ((4, 4), False), ((3, 3), True), ((2, 8), True)]
+)
+def test_xla_fills_its_vectors_despite_some_broadcasts(shape, is_narrow):
+  def f(x, scales):
+    return jnp.tanh(x * scales.reshape(-1, *[1] * len(shape)))
+
+  narrow = work_in_xla("polynomial, narrow", f, np.ones((1000, *shape)), np.ones(1000))
+  assert bool(narrow) == is_narrow
+
+
+def test_a_trifle_stays_with_xla_beside_much_work_that_it_might_slow_down():
+  def f(x, matrices, copies):
+    def step(x, a):
+      solved = jax.scipy.linalg.cho_solve(jax.scipy.linalg.cho_factor(a), a)
+      return 0.5 * x + jnp.tanh(jnp.resize(solved, (copies, 7))), None
+
+    return lax.scan(step, jnp.full((copies, 7), x), matrices)[0]
+
+  def regions(copies):
+    return count_regions(lower(lambda *x: f(*x, copies), 1.0, np.ones((100, 4, 4))).as_text())
+
+  assert regions(copies=3) and not regions(copies=3000)
+
+
 def test_a_while_stays_with_xla_which_takes_another_while_out_of_it():
   def solve(a):
     x = jax.scipy.sparse.linalg.cg(a, a, maxiter=2)[0]

@@ -9,6 +9,7 @@ from jax import lax
 import jax_linalg
 from everyday_operands import advance, definite, normal
 from jax_linalg._jax import dispatching
+from jax_linalg._regions import rewrite
 from regions import assert_like_stock, forcing_regions, run_in_one_region
 from serving import lower, served_ops
 
@@ -82,6 +83,40 @@ def test_a_loop_that_constants_start_takes_all_its_steps():
     return lax.fori_loop(0, count, lambda _, x: jax.vmap(advance)(a, x), x)
 
   assert_like_stock(f, A, X)
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+def test_a_scan_of_one_step_becomes_that_step(reverse):
+  def step(carry, y):
+    x, _ = carry
+    return (jax.vmap(advance)(A, x) + y, x), (x * y, 1.5)
+
+  def f(x, ys):
+    return lax.scan(step, (x, unheld(A, x)), ys, reverse=reverse)
+
+  with forcing_regions():
+    assert "igamma" not in lower(f, X, X[None]).as_text(debug_info=True)
+  assert_like_stock(f, X, X[None])
+
+
+@pytest.mark.parametrize(
+  "test, steps",
+  [
+    (lambda i, x: i < 2, 2),
+    (lambda i, x: (i < 3) & (x.max() > 0) & (i < 1), 1),
+    (lambda i, x: (i < 2) | (x.max() > 0), None),
+    (lambda i, x: ~((i < 2) & (x.max() < 0)), None),
+    (lambda i, x: x.max() < 2, None),
+    (lambda i, x: i < 100, None),
+  ],
+)
+def test_a_while_is_known_to_be_short_only_if_its_test_needs_a_small_count(test, steps):
+  def f(x):
+    return lax.while_loop(lambda c: test(*c), lambda c: (c[0] + 1, c[1] - 1), (0, x))
+
+  with rewrite.recording() as rewrites, forcing_regions():
+    lower(jax.vmap(f), X)
+  assert [x.likely_steps for x in rewrites[0].before.nodes if x.name == "while"] == [steps]
 
 
 def test_the_live_branch_keeps_its_effects_and_its_switches():

@@ -202,9 +202,8 @@ class _Parser:
     updated, inner = _last(inner, "next ")
     body = self.body(inner)
     is_reversed = direction == "down from"
-    return ir.Loop(
-      results, length, is_reversed, int(step), self._cells(initial), body, self._cells(updated)
-    )
+    first, updated = self._cells(initial), self._cells(updated)
+    return ir.Loop(results, length, is_reversed, int(step), first, body, updated, length or 1)
 
   def _switch(self, left, inner):
     conditions = self._cells(" ".join(line[3:-1] for line, _ in inner), BOOL)

@@ -94,6 +94,28 @@ def identity(source: Value, result: Value, like: Node) -> Node:
   )
 
 
+def first_entry(series: Value, result: Value, like: Node) -> list[Node]:
+  """The nodes that make `result = series[0]`."""
+  return nodes_of(_at_zero, [series], result, like)
+
+
+def _at_zero(series: jax.Array) -> jax.Array:
+  return jax.lax.index_in_dim(series, 0, keepdims=False)
+
+
+def repeated(source: Value, result: Value, like: Node) -> Node:
+  """The node that gives the source at each place along the result's first axis."""
+  params = {
+    "shape": result.shape,
+    "broadcast_dimensions": tuple(range(1, len(result.shape))),
+    "sharding": None,
+  }
+  primitive = jax.lax.broadcast_in_dim_p
+  return identity(source, result, like).replace(
+    name=primitive.name, primitive=primitive, params=params
+  )
+
+
 def equations_in(jaxpr: Any, steps_of_a_while: int) -> Iterator[tuple[Equation, int]]:
   """Yields each `while` and each equation without a body, with how often it runs.
 

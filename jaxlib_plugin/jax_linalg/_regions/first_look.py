@@ -8,7 +8,7 @@ from jax_linalg import _jax
 from jax_linalg._jax.reading import equations_in
 from jax_linalg._plugin import switches
 from jax_linalg._regions.analysis.work import STEPS_OF_A_WHILE
-from jax_linalg._regions.rules import RULES
+from jax_linalg._regions.rules import RULES, Kind
 
 # Work counts the entries of arrays, which XLA goes through at about one in a nanosecond.
 _LEAST_WORK = 1000
@@ -59,12 +59,17 @@ def first_look(jaxpr: Any) -> FirstLook:
       look.has_while = True
     elif all(map(_jax.is_constant_shape, shapes)):
       suits_regions, work = _work_of(equation.primitive.name, shapes, is_repeated=passes > 1)
-      look.operations += work
+      look.operations += work if _is_counted_by_xla(equation.primitive.name) else 0
       if suits_regions and not is_off[context]:
         look.work_for_regions += passes * (work + _WORK_OF_ANY_STEP)
       else:
         look.other_work += passes * (work + _WORK_OF_ANY_STEP)
   return look
+
+
+def _is_counted_by_xla(name: str) -> bool:
+  """XLA counts no operations for moving entries."""
+  return name not in RULES or RULES[name].kind not in (Kind.VIEWS, Kind.REARRANGES)
 
 
 def _work_of(name: str, shapes: list[tuple[int, ...]], is_repeated: bool) -> tuple[bool, float]:

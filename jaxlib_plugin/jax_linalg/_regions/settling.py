@@ -1,26 +1,33 @@
 """Removes the branches and loops that constants switch off, as XLA does.
 
-Their work would otherwise mislead the cost model, and make a short program look long.
+Their work would otherwise mislead the cost model, and make a short program look long. Like XLA, it
+also puts its body in the place of a `scan` of one step. Last, it notes which `while`s must be short.
 """
 
 import dataclasses
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from jax_linalg import _jax
-from jax_linalg._jax.graphs import Graph, Node, Value, copy_nodes, literal, live_nodes
+from jax_linalg._jax.graphs import LOOPS, Graph, Node, Value, copy_nodes, literal, live_nodes
 from jax_linalg._jax.loops import Loop, unchanged_operands
-from jax_linalg._jax.reading import identity
+from jax_linalg._jax.reading import first_entry, identity, repeated
 from jax_linalg._regions.analysis.axes import Axes
 from jax_linalg._regions.analysis.batch import Batch
 from jax_linalg._regions.analysis.shardings import Shardings
 from jax_linalg._regions.ir.views import cells_of
 from jax_linalg._regions.rules import RULES, Kind
+from jax_linalg._regions.rules.rule import DTYPES
 from jax_linalg._regions.targets import Target
 from jax_linalg._regions.translation.translator import Translator
 
 _MOST_ENTRIES = 64  # Larger constants are not followed.
 _FOLDING = (Kind.VIEWS, Kind.REARRANGES, Kind.COMPUTES)
+# A `while` with a larger limit keeps the usual guess. The model predicts too little for XLA on such
+# loops as Diffrax's stages, so their true number of steps would turn good regions down.
+_LARGEST_SMALL_LIMIT = 3
+# The result of these is true only if something is true in each operand.
+_NEEDS_ITS_OPERANDS = ("and", "reduce_or", "reduce_and", "broadcast_in_dim", "convert_element_type")
 
 
 def settled(graph: Graph, target: Target) -> Graph:
@@ -41,14 +48,18 @@ def _settled(graph: Graph, constants: "_Constants") -> Graph:
       for outer, inner in unchanged_operands(node):
         constants.add(identity(outer, inner, node))
       nodes.append(node.replace(bodies=[_settled(body, constants) for body in node.bodies]))
+      if node.name == "while":
+        nodes[-1].likely_steps = min(_small_limits(node.bodies[0], constants), default=None)
   nodes = live_nodes(nodes, graph.outputs) if is_changed else nodes
   return dataclasses.replace(graph, nodes=nodes, is_rewritten=is_changed)
 
 
 def _without_control(node: Node, constants: "_Constants") -> list[Node] | None:
-  """What is left of a `cond` whose branch is known, or of a `while` that takes no step."""
-  if node.name not in ("cond", "while") or node.has_effects or node.is_placed:
+  """What is left of a `cond` whose branch is known, or of a loop that takes at most one step."""
+  if node.name not in ("cond", *LOOPS) or node.has_effects or node.is_placed:
     return None
+  if node.name == "scan":
+    return _only_step(node) if node.params["length"] == 1 else None
   if node.name == "cond":
     index = constants.integer_of(node.inputs[0])
     if index is None or not _may_inline(branch := node.bodies[index], node):
@@ -68,12 +79,43 @@ def _without_control(node: Node, constants: "_Constants") -> list[Node] | None:
   ]
 
 
-def _may_inline(branch: Graph, cond: Node) -> bool:
-  """Its nodes must not need the constants of their own jaxpr, or the marks of the `cond`."""
-  marks = _jax.marks_of(cond.equation).items()
-  read = [*branch.outputs, *(x for node in branch.nodes for x in node.inputs)]
+def _only_step(scan: Node) -> list[Node] | None:
+  loop, (body,) = Loop.of(scan), scan.bodies
+  if not _may_inline(body, scan) or not all(x.dtype in DTYPES for x in scan.values):
+    return None
+  entries = [x.inner.fresh() for x in loop.scanned]
+  nodes = [
+    node
+    for series, entry in zip(loop.scanned, entries, strict=True)
+    for node in first_entry(series.outer, entry, scan)
+  ]
+  operands = [*(x.outer for x in loop.constants), *(x.initial for x in loop.carried), *entries]
+  step, results = _inlined(body, operands, scan)
+  makers = [identity] * len(loop.carried) + [repeated] * len(loop.stacked)
+  given = zip(makers, results, scan.outputs, strict=True)
+  return [*nodes, *step, *(make(x, result, scan) for make, x, result in given)]
+
+
+def _small_limits(test: Graph, constants: "_Constants") -> Iterator[int]:
+  """Each small n such that a `while` goes on only if `counter < n`."""
+  needed = set(test.outputs)
+  for node in reversed(test.nodes):
+    if needed.isdisjoint(node.outputs):
+      continue
+    if node.name in _NEEDS_ITS_OPERANDS:
+      needed.update(node.inputs)
+    elif node.name == "lt" and node.inputs[1].dtype is not None:
+      limit = constants.integer_of(node.inputs[1]) if node.inputs[1].dtype.kind in "iu" else None
+      if limit is not None and 0 < limit <= _LARGEST_SMALL_LIMIT:
+        yield limit
+
+
+def _may_inline(body: Graph, owner: Node) -> bool:
+  """Its nodes must not need the constants of their own jaxpr, or the marks of their owner."""
+  marks = _jax.marks_of(owner.equation).items()
+  read = [*body.outputs, *(x for node in body.nodes for x in node.inputs)]
   return all(x.is_literal for x in read if x.is_constant) and all(
-    marks <= _jax.marks_of(node.equation).items() for node in branch.nodes
+    marks <= _jax.marks_of(node.equation).items() for node in body.nodes
   )
 
 

@@ -81,6 +81,23 @@ def test_a_write_lives_if_the_next_pass_reads_it():
   assert_keeps(prune, text)
 
 
+def test_a_while_that_only_its_own_test_reads_goes():
+  before = """
+    %0 = read int32 operand0[0]
+    loop with %2 = 0:
+      %3 = less int32 %2, %0
+      break unless %3
+      %4 = add int32 %2, 1
+      next %4
+    result0[0] = %0
+  """
+  after = """
+    %0 = read int32 operand0[0]
+    result0[0] = %0
+  """
+  assert_changes(prune, before, after)
+
+
 def test_arrays_loops_and_branches_that_nothing_reads_go():
   before = """
     %0 = read bool operand0[0]

@@ -21,6 +21,8 @@ from regions import count_regions, forcing_regions
 _ROUNDINGS_ALLOWED = 40
 _ROUNDINGS_IN_A_NUDGE = 12
 _NUDGED_RUNS = 24
+# XLA merges the all-reduces that are ready together, so their number would depend on its schedule.
+_UNCOMBINED = {"xla_disable_hlo_passes": "cpu-all-reduce-combiner"}
 
 
 class WrongResult(AssertionError):
@@ -79,7 +81,7 @@ def check_sharded(program):
     lowered = program.lower(args)
   reference = Reference(program)
   if (regions := count_regions(lowered.as_text())) and reference.results is not None:
-    ours, stock = lowered.compile(), program.lower_as_stock(args).compile()
+    ours, stock = (x.compile(_UNCOMBINED) for x in (lowered, program.lower_as_stock(args)))
     gained = collectives(ours.as_text()) - collectives(stock.as_text())
     assert not gained, f"it gains {dict(gained)}"
     reference.assert_agrees(program.run(ours, args))

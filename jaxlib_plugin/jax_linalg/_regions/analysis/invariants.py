@@ -2,11 +2,9 @@
 
 from collections.abc import Sequence
 
-from jax import lax
-
 from jax_linalg._jax.graphs import Graph, Node, Value, copy_nodes
 from jax_linalg._jax.loops import Loop, Passed
-from jax_linalg._jax.reading import identity, nodes_of
+from jax_linalg._jax.reading import first_entry, identity, repeated
 from jax_linalg._regions.analysis.axes import Axes
 
 
@@ -28,7 +26,7 @@ class Invariants:
     for outer, inner in loop.scanned:
       if outer in self._axes.constants.repeating:
         outer_of[inner] = inner.fresh()
-        before += nodes_of(_first_entry, [outer], outer_of[inner], like)
+        before += first_entry(outer, outer_of[inner], like)
       else:
         scanned.append(Passed(outer, inner))
 
@@ -36,7 +34,7 @@ class Invariants:
     stacked = []
     for outer, inner in loop.stacked:
       if inner in outer_of or inner.is_literal:
-        before.append(_repeated(outer_of.get(inner, inner), outer, like))
+        before.append(repeated(outer_of.get(inner, inner), outer, like))
       else:
         stacked.append(Passed(outer, inner))
     given = [*(x.updated for x in carried), *(x.inner for x in stacked)]
@@ -79,19 +77,3 @@ def _constants_read(
 ) -> list[Passed]:
   read = dict.fromkeys((*outputs, *(x for node in nodes for x in node.inputs)))
   return [Passed(outer_of[inner], inner) for inner in read if inner in outer_of]
-
-
-def _first_entry(series: object) -> object:
-  return lax.index_in_dim(series, 0, keepdims=False)  # type: ignore[arg-type]
-
-
-def _repeated(source: Value, result: Value, like: Node) -> Node:
-  params = {
-    "shape": result.shape,
-    "broadcast_dimensions": tuple(range(1, len(result.shape))),
-    "sharding": None,
-  }
-  primitive = lax.broadcast_in_dim_p
-  return identity(source, result, like).replace(
-    name=primitive.name, primitive=primitive, params=params
-  )

@@ -138,6 +138,18 @@ class Fusions:
       return any(1 < value.size < node.outputs[0].size for value in node.inputs)
     return True
 
+  def hinders_vectors(self, node: Node) -> bool:
+    """Whether it keeps LLVM from filling its vectors, if the last axis is short.
+
+    LLVM does fill them despite a broadcast within a matrix, or within blocks such as 4×4 and 8×8.
+    """
+    if not self.moves_entries(node):
+      return False
+    if self.kind_of(node) not in ("free", *ARITHMETIC):
+      return True
+    inner = [size for size in node.outputs[0].shape if size > 1][1:]
+    return len(inner) > 1 and not all(size in (4, 8, 16) for size in inner)
+
 
 def sizes_of_product(node: Node) -> tuple[int, int, int, int]:
   return product_sizes(node.params["dimension_numbers"], *(x.shape for x in node.inputs))

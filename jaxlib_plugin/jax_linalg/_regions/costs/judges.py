@@ -3,7 +3,7 @@
 import abc
 import collections
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from jax_linalg._jax.graphs import LOOPS, Node, Value, walk
 from jax_linalg._jax.loops import Loop
@@ -35,6 +35,10 @@ _SHARE_OF_THE_COSTLIEST_FUSION = 0.5
 # its steps add up to. Only a batch that fills the vectors gives a region a sure advantage.
 _SHARE_OF_A_SMALL_LOOP = 0.6
 
+# Beside a region, XLA may join the other nodes into fusions that take twice as long. So the regions
+# of a graph must replace at least this share of the time of those nodes.
+_LEAST_SHARE_OF_FUSED_WORK = 0.05
+
 _SHARE_OF_A_SORT = 0.25  # XLA needs only this if the entries are in order already.
 
 # A program is judged as if for this many cores, so that its regions never depend on their number.
@@ -54,17 +58,9 @@ def _is_up_to_llvm(counts: Counts) -> bool:
   return not any(x.endswith(("multiply-add", "kernel work", "transposed number")) for x in counts)
 
 
-def _seems_to_take_one_step(loop: Node) -> bool:
-  """Whether its test has `counter < 1`. Such a `while` serves as a `cond` that `vmap` keeps."""
-  limits = (x.inputs[1] for x in loop.bodies[0].nodes if x.name == "lt")
-  return loop.likely_steps == 1 or any(
-    x.is_known and x.dtype.kind == "i" and (x.known() == 1).all() for x in limits
-  )
-
-
 def _repeated_only_by_a_region(node: Node) -> list[Node]:
   """XLA takes one `while` out of another. A region cannot, since the inner one might not end."""
-  if node.name != "while" or _seems_to_take_one_step(node):
+  if node.name != "while" or node.likely_steps == 1:
     return []
   hoisted = hoisted_by_xla(Loop.of(node))
   return hoisted if any(x.name == "while" for x in walk(hoisted)) else []
@@ -136,6 +132,10 @@ class Judge(abc.ABC):
   def accepts(self, stretch: Stretch, compiled: Compiled) -> bool:
     """The last word on a region, once it is compiled."""
 
+  def is_worth_the_risk(self, held: Sequence[Node], left: Sequence[Node]) -> bool:
+    """Whether a graph's regions matter enough, given that XLA may fuse what is left less well."""
+    return True
+
 
 class CpuJudge(Judge):
   least_gain = 2000
@@ -190,8 +190,19 @@ class CpuJudge(Judge):
       if x in self.work.of_views
     )
 
+  def _time_lost_by_streams(self, operands: Iterable[Value]) -> float:
+    """Arithmetic takes twice as long or more if a region holds the reduction that it streams to."""
+    return sum(map(self._own_time_in_xla, self.work.streamed_before(operands)))
+
   def time_of_call(self) -> float:
     return self._prices["region"]
+
+  def is_worth_the_risk(self, held: Sequence[Node], left: Sequence[Node]) -> bool:
+    if any(x.name == "while" or self._axes.admission.is_forced(x) for x in walk(held)):
+      return True
+    fused = (x for x in left if not x.bodies and _is_up_to_llvm(self.work.own[x]))
+    at_risk = sum(map(self.time_in_xla, fused))
+    return sum(map(self.time_in_xla, held)) >= _LEAST_SHARE_OF_FUSED_WORK * at_risk
 
   def accepts(self, stretch: Stretch, compiled: Compiled) -> bool:
     in_xla, fusions = 0.0, collections.defaultdict[Node, float](float)
@@ -202,6 +213,7 @@ class CpuJudge(Judge):
         fusions[self.work.fusions.root_of[node]] += time
     in_xla -= (1 - _SHARE_OF_THE_COSTLIEST_FUSION) * max(fusions.values(), default=0)
     in_xla -= self._time_of_views_left(compiled.operands)
+    in_xla -= self._time_lost_by_streams(compiled.operands)
     return self._time_with_margin(compiled.counts) < in_xla
 
   def _times_without_region(

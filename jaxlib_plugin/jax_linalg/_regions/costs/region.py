@@ -11,7 +11,7 @@ import numpy as np
 
 from jax_linalg._jax.graphs import Node, Value
 from jax_linalg._regions.analysis.batch import Batch
-from jax_linalg._regions.analysis.work import STEPS_OF_A_WHILE, entries_touched, operations_of
+from jax_linalg._regions.analysis.work import entries_touched, operations_of
 from jax_linalg._regions.costs.counts import CACHED_BYTES, SHORTEST_STRIDED_AXIS, Counts, total_of
 from jax_linalg._regions.emit.bytecode import is_store
 from jax_linalg._regions.ir import instructions as ir
@@ -306,4 +306,4 @@ class _Counter:
       if kind.endswith(("operation", "multiply-add", "work"))
     )
     counts["waiting operation"] = max(chain * _OPERATIONS_IN_FLIGHT - busy, 0)
-    return total_of([(counts, STEPS_OF_A_WHILE if loop.length is None else loop.length)])
+    return total_of([(counts, loop.likely_steps)])

@@ -55,6 +55,7 @@ class XlaWork:
     self._axes = axes
     self._strided: set[Node] = set()
     self._streamed: set[Value] = set()
+    self._arithmetic_of: dict[Value, Node] = {}  # The node that computes each streamed value.
 
   def total(self, nodes: Iterable[Node]) -> Counts:
     """The counts of the nodes with all their passes. Each branch counts as equally likely."""
@@ -75,8 +76,13 @@ class XlaWork:
     self.fusions.add(new, outputs)
     self._strided |= strided_transposes(new, outputs, self.fusions)
     self._streamed |= streamed_values(new, self.fusions)
+    self._arithmetic_of.update(
+      (node.outputs[0], node)
+      for node in new
+      if self.fusions.kind_of(node) in ARITHMETIC and node.outputs[0] in self._streamed
+    )
     root_of = self.fusions.root_of
-    mixed = {root_of[node] for node in new if self.fusions.moves_entries(node)}
+    mixed = {root_of[node] for node in new if self.fusions.hinders_vectors(node)}
     for node in new:
       if node.bodies:
         self._add_bodies(node)
@@ -84,6 +90,15 @@ class XlaWork:
         self.own[node] = self._counts_of(node, root_of[node] is node, root_of[node] in mixed)
     self._charge_views_to_readers(new)
     self._charge_last_transposes_to_producers(new)
+
+  def streamed_before(self, values: Iterable[Value]) -> set[Node]:
+    """The arithmetic that is streamed only if XLA also goes on to reduce these values."""
+    found, pending = set(), list(values)
+    while pending:
+      if (node := self._arithmetic_of.get(pending.pop())) and node not in found:
+        found.add(node)
+        pending += node.inputs
+    return found
 
   def _counts_of(self, node: Node, is_root: bool, is_mixed: bool) -> Counts:
     kind, result = self.fusions.kind_of(node), max(node.outputs, key=lambda x: x.size, default=None)
@@ -181,10 +196,11 @@ class XlaWork:
       inner for outer in loop.nodes if outer not in self.hoisted for inner in outer.walk()
     ]
     stored = sum(self.own[inner].get("stored byte", 0) for inner in (node, *repeated))
-    # For this purpose XLA takes a scatter to touch all of its array, unless it has one index.
-    # A loop with a wide one is small even so, but takes about as long as if it were not.
-    scatters = (x for x in repeated if self.fusions.kind_of(x) == "scatter")
-    stored += sum(x.outputs[0].bytes for x in scatters if not _is_tiny_update(x))
+    # A wide scatter does not keep a loop from being small. But unless all else works on vectors,
+    # the loop takes about as long as if it did.
+    scatters = [x for x in repeated if self.fusions.kind_of(x) == "scatter"]
+    if not all(_is_vector(x) for inner in repeated if inner not in scatters for x in inner.outputs):
+      stored += sum(x.outputs[0].bytes for x in scatters if not _is_tiny_update(x))
     is_plain = all(self.fusions.kind_of(inner) not in _NOT_IN_ONE_FUNCTION for inner in repeated)
     if is_plain and stored < _MOST_BYTES_OF_A_SMALL_LOOP:
       self.in_small_loops.update((node, *repeated))
@@ -212,6 +228,10 @@ def hoisted_by_xla(loop: Loop) -> list[Node]:
 
 def _numbers(value: Value) -> int:
   return value.size * part_count(value.dtype) if value.dtype is not None else 0
+
+
+def _is_vector(value: Value) -> bool:
+  return sum(size > 1 for size in value.shape) <= 1
 
 
 def _is_tiny_update(scatter: Node) -> bool:

@@ -280,6 +280,7 @@ class Loop(Instruction):
   Attributes:
     length: None if only a `BreakUnless` ends it.
     step: within the body, the number of the pass, which counts down if `reverse` is set.
+    likely_steps: its length, or else a guess.
   """
 
   READS = ("initial", "updated")
@@ -290,6 +291,7 @@ class Loop(Instruction):
   initial: Cells
   body: list[Instruction]
   updated: Cells
+  likely_steps: int
 
   @property
   def bodies(self) -> Sequence[list[Instruction]]:

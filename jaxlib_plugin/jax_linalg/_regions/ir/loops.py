@@ -35,8 +35,12 @@ class LoopBuilder:
     step: within the body, the number of the pass.
   """
 
-  def __init__(self, builder: Builder, length: int | None, reverse: bool = False) -> None:
+  def __init__(
+    self, builder: Builder, length: int | None, reverse: bool = False, likely_steps: int = 0
+  ) -> None:
+    """A loop without a length needs the guess `likely_steps`."""
     self._builder, self._length, self._reverse = builder, length, reverse
+    self._likely_steps = likely_steps if length is None else length
     self._first_cell = builder.cells.count
     self.step = Symbols.new(builder, (), INT32)
     builder.note_indices(self.step.entries, length or 1)
@@ -86,8 +90,9 @@ class LoopBuilder:
     updated = [new.broadcast_to(old.shape) for new, old in zip(updated, self._current, strict=True)]
     initial, current = flatten(self._initial), flatten(self._current)
     step = int(self.step.entries)
+    passes = self._length, self._reverse, step
     self._builder.emit(
-      Loop(current, self._length, self._reverse, step, initial, self._body, flatten(updated))
+      Loop(current, *passes, initial, self._body, flatten(updated), self._likely_steps)
     )
     return [  # An entry that no pass changes keeps its first cell.
       old.with_entries(np.where(new.entries == old.entries, first.entries, old.entries))

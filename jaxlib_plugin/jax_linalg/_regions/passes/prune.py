@@ -69,14 +69,14 @@ class _Pruner:
 
   def _trim_loop(self, loop: ir.Loop) -> ir.Loop | None:
     """What a pass carries or writes is also live if the next pass needs it."""
+    if not self._is_live[loop.results].any() and not self._writes_what_is_read(loop.body):
+      return None  # A `while` would otherwise keep itself alive, through its test.
     while True:
       wanted, discoveries = self._is_live[loop.results], self._discoveries
       self._is_live[loop.updated[wanted]] = True
       body = self.body(loop.body)
       if (self._is_live[loop.results] == wanted).all() and discoveries == self._discoveries:
         break
-    if not wanted.any() and not _writes(body):
-      return None
     initial, updated, results = (x[wanted] for x in (loop.initial, loop.updated, loop.results))
     trimmed: ir.Loop = loop.replace(initial=initial, body=body, updated=updated, results=results)
     return trimmed
@@ -86,13 +86,13 @@ class _Pruner:
     values = switch.values[:, wanted]
     self._is_live[values] = True
     branches = list(map(self.body, switch.branches))
-    if not wanted.any() and not any(map(_writes, branches)):
+    if not wanted.any() and not any(map(self._writes_what_is_read, branches)):
       return None
     return ir.Switch(switch.results[wanted], switch.conditions, branches, values)
 
-
-def _writes(body: Sequence[ir.Instruction]) -> bool:
-  return any(isinstance(instruction, ir.Write) for instruction in ir.walk(body))
+  def _writes_what_is_read(self, body: Sequence[ir.Instruction]) -> bool:
+    arrays = (x.array for x in ir.walk(body) if isinstance(x, ir.Write))
+    return any(isinstance(x, ir.Buffer) or x in self._live_columns for x in arrays)
 
 
 def _only(x: ir.Instruction, wanted: np.ndarray) -> ir.Instruction:

@@ -70,6 +70,9 @@ class _Finder:
       # A node was split for a region that did not form. Another batch may yet hold it.
       self._planner.refused.update((plan.origins[node], plan.batches[node]) for node in lost)
       plan = self._planner.plan(graph, place, afresh=True)
+    held = [x for node in regions.values() for x in node.params["region"].stretch.nodes]
+    if regions and not self._judge.is_worth_the_risk(held, outside):
+      regions = {}
     ordered = in_order(outside, regions) if regions else graph.nodes
     self._decisions.nodes[graph] = ordered
     nodes = [

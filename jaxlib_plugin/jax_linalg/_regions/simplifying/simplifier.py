@@ -53,6 +53,8 @@ def _copied_by(node: Node) -> Value | None:
 def _rewritten(node: Node, forms: Forms) -> list[Node] | None:
   if node.name == "convert_element_type":
     formulas = [_without_narrow_integers(node, forms)]
+  elif node.name in ("argmax", "argmin"):
+    formulas = [_without_a_choice(node)]
   elif node.name in REWRITES and _is_plain(node):
     formulas = [rewrite(node, forms) for rewrite in REWRITES[node.name]]
   else:
@@ -70,6 +72,13 @@ def _is_plain(node: Node) -> bool:
     and all(x.dtype in DTYPES for x in node.values)
     and node.inputs[0].dtype.kind in "fc"
   )
+
+
+def _without_a_choice(node: Node) -> Formula | None:
+  """The place of the extreme of one entry is zero, so XLA drops the work that gives the entry."""
+  (x,), (result,) = node.inputs, node.outputs
+  is_trivial = result.dtype is not None and x.size == result.size and not node.is_placed
+  return Formula(np.zeros, [], ((), result.dtype)) if is_trivial else None
 
 
 def _without_narrow_integers(node: Node, forms: Forms) -> Formula | None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from jax_linalg._jax.graphs import Node, Value
 from jax_linalg._jax.loops import Loop
+from jax_linalg._regions.analysis.work import passes_of
 from jax_linalg._regions.ir.instructions import NO_CELLS, BreakUnless, Switch
 from jax_linalg._regions.ir.loops import LoopBuilder, flatten, in_steps, reshape
 from jax_linalg._regions.ir.symbols import Symbols, where
@@ -63,7 +64,7 @@ def _while(translator: Translating, node: Node) -> Results:
   carries = Carries(
     translator, node, loop.carried, in_cells=translator.batch.size_of(condition) > 1
   )
-  building = LoopBuilder(translator.builder, None)
+  building = LoopBuilder(translator.builder, None, likely_steps=passes_of(node))
   carries.enter(building)
   with building.body():
     tested = [translator.read(x.outer) for x in loop.test_constants]

@@ -10,7 +10,6 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 
 import numpy as np
 
-from jax_linalg._regions.analysis.work import STEPS_OF_A_WHILE
 from jax_linalg._regions.emit.bytecode import is_store
 from jax_linalg._regions.emit.llvm import interleaving
 from jax_linalg._regions.emit.llvm.arithmetic import is_long, is_on_tape, usual_path_only
@@ -176,7 +175,7 @@ class _Sizes:
         yield from [passage] if passage.instructions else ()
         passage = _Passage(around, passes, calls_saved=int(not is_large))
       for inner in x.bodies:
-        steps = (x.length or STEPS_OF_A_WHILE) if isinstance(x, ir.Loop) else 1 / len(x.bodies)
+        steps = x.likely_steps if isinstance(x, ir.Loop) else 1 / len(x.bodies)
         yield from self.passages(inner, largest, saving_of, [*around, x], passes * steps)
     yield from [passage] if passage.instructions else ()
 
