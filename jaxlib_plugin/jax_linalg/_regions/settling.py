@@ -1,7 +1,7 @@
 """Removes the branches and loops that constants switch off, as XLA does.
 
 Their work would otherwise mislead the cost model, and make a short program look long. Like XLA, it
-also puts its body in the place of a `scan` of one step. Last, it notes which `while`s must be short.
+also replaces a `scan` of one step with that step. Last, it notes which `while`s must be short.
 """
 
 import dataclasses
