@@ -33,7 +33,7 @@ inline constexpr Word kFormatVersion = 2;
 inline constexpr int kMostCells = 1 << 24;
 inline constexpr int kMostInInstruction = 1 << 16;  // Of results, terms, rows and the like.
 inline constexpr int kMostBatchAxes = 4;
-inline constexpr int kMostLanes = 16;
+inline constexpr int kMostLanes = 16;  // Of an interpreter's pack.
 
 // Of a matrix: those of `Dtype`, and then that of indices.
 inline constexpr const char* kDtypeNames[] = {"float32", "float64", "complex64", "complex128",

@@ -7,6 +7,7 @@ import pytest
 from jax import lax
 
 import random_programs
+from accuracy import assert_close
 from everyday_operands import definite, normal
 from generated_code import (
   assert_same_numbers,
@@ -18,7 +19,7 @@ from jax_linalg._plugin import platforms
 from jax_linalg._regions.emit.llvm import processors
 from jax_linalg._regions.ir import instructions as ir
 from regions import mapped_on_copies
-from serving import DTYPES
+from serving import DTYPES, run_stock
 
 
 def results_of_both(f, *args):
@@ -31,6 +32,23 @@ def results_of_both(f, *args):
 def test_random_programs(first):
   programs = map(random_programs.draw, range(first, first + 3))
   assert sum(map(random_programs.check_back_ends, programs)) >= 2
+
+
+@pytest.mark.parametrize("batch", [512, 529, 4100])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_two_packs_at_once_add_up_their_sums_as_one_after_the_other(batch, dtype, generated):
+  def loss(rates, starts, is_counted):
+    def step(_, x):
+      return jnp.sin(rates[0] * x) + rates[1]
+
+    ends = lax.fori_loop(0, 20, step, starts)
+    return jnp.where(is_counted, ends**2, 0).sum(), ends
+
+  f = jax.value_and_grad(loss, has_aux=True)
+  args = np.array([0.9, 0.2], dtype), normal(batch).astype(dtype), normal(batch) > -1
+  assert_close(results_of_both(f, *args), run_stock(f, *args), 1e-4)
+  for coverage in (x.coverage for x in generated if x.coverage and x.program.batch == batch):
+    assert coverage.packs == (2 if coverage.processor.vector_bytes >= 32 else 1)
 
 
 def awkward_matrices(dtype):

@@ -11,6 +11,7 @@ import jax
 import numpy as np
 
 import jax_linalg
+from jax_linalg._regions.emit.llvm import doubling
 from regions import count_regions, forcing_regions
 from serving import lower
 
@@ -41,6 +42,11 @@ def loading():
       loaded.append(LoadedCode(int(start, 16), int(size, 16), name))
   finally:
     perf_map().unlink(missing_ok=True)
+
+
+def doubling_small_batches():
+  """Within this block, machine code may take two packs at once even if the batch has few."""
+  return mock.patch.object(doubling, "_FEWEST_PACKS", 1)
 
 
 def count_generated(text):

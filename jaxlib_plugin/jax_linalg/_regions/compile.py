@@ -10,7 +10,7 @@ import numpy as np
 from jax_linalg._jax.graphs import Value
 from jax_linalg._regions.analysis.stretch import Stretch
 from jax_linalg._regions.costs.counts import Counts, time_of
-from jax_linalg._regions.costs.region import counts_of_instruction, counts_of_program
+from jax_linalg._regions.costs.region import counts_of_instruction, counts_of_program, transfers_in
 from jax_linalg._regions.emit.bytecode import (
   Bytecode,
   Schedule,
@@ -22,6 +22,7 @@ from jax_linalg._regions.emit.gpu.kernel import kernel_attribute
 from jax_linalg._regions.emit.gpu.layout import Layout, layout_for
 from jax_linalg._regions.emit.gpu.vendors import Gpu
 from jax_linalg._regions.emit.llvm.coverage import Coverage, cover
+from jax_linalg._regions.emit.llvm.doubling import doubled, may_double, smallest_group
 from jax_linalg._regions.emit.llvm.generator import module_text
 from jax_linalg._regions.emit.llvm.machine_code import code_attribute
 from jax_linalg._regions.emit.lone_kernel import lone_kernel
@@ -29,6 +30,7 @@ from jax_linalg._regions.ir.instructions import Instruction
 from jax_linalg._regions.ir.program import Program, TooLarge
 from jax_linalg._regions.passes.align_factors import align_factors
 from jax_linalg._regions.passes.allocate import Allocation, allocate
+from jax_linalg._regions.passes.carry_sums import carry_sums
 from jax_linalg._regions.passes.choose_entries import choose_entries
 from jax_linalg._regions.passes.contract import contract
 from jax_linalg._regions.passes.fold_carries import fold_carries
@@ -79,6 +81,7 @@ def passes_for(target: Target) -> list[Pass]:
     choose_entries,
     prune,
     fold_carries,
+    carry_sums,
     contract,
     prune,
     narrow_rows,
@@ -113,6 +116,10 @@ def compile_stretch(stretch: Stretch, budget: float = 0) -> Compiled:
   lanes = coverage.lanes if coverage else target.lanes(program.is_wide())
   counts = counts_of_program(program, allocation, lanes, coverage.generated if coverage else ())
   time = time_of(counts, target.shipped_prices) if target.shipped_prices else 0
+  if coverage and not layout and may_double(coverage, program, allocation, budget):
+    is_mostly_arithmetic = time_of(transfers_in(counts), target.shipped_prices) < time / 3
+    coverage = doubled(coverage) if is_mostly_arithmetic else coverage
+    lanes = coverage.lanes
   pack_cycles = _CYCLES_IN_A_NANOSECOND * time / math.ceil(program.batch / lanes)
   schedule = Schedule(_group_size(program, allocation, target), pack_cycles)
   counts["byte of sums"] = program.row_bytes * schedule.group_count(program.batch)
@@ -180,4 +187,5 @@ def _group_size(program: Program, allocation: Allocation, target: Target) -> int
     time_of(counts, target.shipped_prices) * _BYTES_OF_SUMS_FOR_A_NANOSECOND,
   )
   groups = min(max(int(most_bytes / row_bytes), 1), target.most_groups)
-  return target.smallest_group * math.ceil(program.batch / groups / target.smallest_group)
+  unit = smallest_group(program, target.smallest_group)
+  return unit * math.ceil(program.batch / groups / unit)

@@ -70,6 +70,7 @@ BoundProgram::BoundProgram(std::span<const Word> given, std::span<const Word> co
   interpreter = &InterpreterFor(isa);
   const int cell_bytes = generated ? header.cell_bytes : cpu::VectorBytes(isa);
   const int lanes = generated ? header.lanes : cell_bytes / (outline.is_wide ? 8 : 4);
+  Require(lanes > 0 && outline.group_size % lanes == 0, "machine code must not span two groups");
   for (const BufferType& buffer : buffers) bound_buffers_.push_back(Bind(buffer, outline, lanes));
 
   const std::vector<const cpu::CompiledOp*> ops = OpsFor(isa);

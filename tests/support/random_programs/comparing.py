@@ -13,7 +13,7 @@ import numpy as np
 from jax import lax
 
 import jax_linalg
-from generated_code import assert_same_numbers, count_generated, loading
+from generated_code import assert_same_numbers, count_generated, doubling_small_batches, loading
 from hlo import collectives
 from random_programs.source import define
 from regions import count_regions, forcing_regions
@@ -48,6 +48,12 @@ def check(program, *, forced=(True,)):
 
 def check_back_ends(program):
   """Raises unless machine code gives the interpreter's bits. Returns whether any of it ran."""
+  has_run = _check_back_ends(program)
+  with doubling_small_batches():
+    return _check_back_ends(program) or has_run
+
+
+def _check_back_ends(program):
   with forcing_regions():
     generated = program.lower()
     if not count_generated(generated.as_text()):

@@ -15,6 +15,7 @@ from jax_linalg._regions.compile import Compiled
 from jax_linalg._regions.costs import region
 from jax_linalg._regions.costs.counts import CACHED_BYTES, Counts, Prices, time_of
 from jax_linalg._regions.costs.xla import XlaWork, hoisted_by_xla
+from jax_linalg._regions.ir.instructions import Write
 from jax_linalg._regions.rules.kernels import ALWAYS_SMALL
 
 _FORCED_GAIN = 1e18
@@ -205,6 +206,8 @@ class CpuJudge(Judge):
     return sum(map(self.time_in_xla, held)) >= _LEAST_SHARE_OF_FUSED_WORK * at_risk
 
   def accepts(self, stretch: Stretch, compiled: Compiled) -> bool:
+    if not compiled.operands and all(isinstance(x, Write) for x in compiled.program.instructions):
+      return False  # Its work has folded into constants, as it would in XLA.
     in_xla, fusions = 0.0, collections.defaultdict[Node, float](float)
     for node, time in self._times_without_region(stretch.nodes, stretch.batch):
       in_xla += time

@@ -102,6 +102,12 @@ def counts_of_transfer(value: Value, entries: int, batch: Batch) -> Counts:
   return {"interleaved number": moved, "region byte beyond cache": beyond}
 
 
+def transfers_in(counts: Counts) -> Counts:
+  """The part that moves numbers between XLA's memory and a region."""
+  kinds = ("vector transfer", "interleaved number", "interleaved run", "region byte beyond cache")
+  return {kind: counts[kind] for kind in kinds if kind in counts}
+
+
 def counts_of_program(
   program: Program, allocation: Allocation, lanes: int, generated: Collection[ir.Instruction]
 ) -> Counts:

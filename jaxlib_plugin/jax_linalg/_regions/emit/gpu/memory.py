@@ -139,7 +139,7 @@ class ThreadBuffers:
     if buffer.sums != "none":
       has_errors = buffer.sums == "with errors"
       errors = writer.offset(address, buffer.size, self._spacing(buffer)) if has_errors else None
-      sums.add_to_row(writer, [x], address, errors)
+      sums.add_to_row(writer, [x], range(1), address, errors)
       return
     if adds:
       old = Lanes(writer.load(x.kind, address, size), x.kind)

@@ -28,6 +28,7 @@ class Buffers:
   Args:
     starts: the address of each buffer.
     group_size: how many examples add to one row of sums.
+    packs: how many packs the lanes hold. Each adds to the sums in turn.
   """
 
   def __init__(
@@ -38,9 +39,10 @@ class Buffers:
     indexing: Indexing,
     starts: Mapping[ir.Buffer, str],
     group_size: int,
+    packs: int,
   ) -> None:
     self._writer, self._cells, self._examples, self._indexing = writer, cells, examples, indexing
-    self._starts, self._group_size = starts, group_size
+    self._starts, self._group_size, self._packs = starts, group_size, packs
 
   def read(self, x: ir.Read, buffer: ir.Buffer, is_for_interpreter: bool) -> None:
     cells, positions = self._cells, x.positions
@@ -123,7 +125,8 @@ class Buffers:
 
   def _is_adjacent(self, buffer: ir.Buffer) -> bool:
     """Whether one vector of memory holds a number of each example."""
-    can_mask = self._writer.lanes * buffer.dtype.itemsize >= 4 * _FEWEST_LANES_WITH_MASKS
+    is_wide_enough = self._writer.lanes * buffer.dtype.itemsize >= 4 * _FEWEST_LANES_WITH_MASKS
+    can_mask = is_wide_enough and buffer.dtype.kind != "b"
     return self._examples.stride_in(buffer) == 1 and (self._examples.is_always_full or can_mask)
 
   def _load_repeated(self, buffer: ir.Buffer, start: str, offset: int) -> Lanes:
@@ -217,7 +220,8 @@ class Buffers:
     self, buffer: ir.Buffer, row: str, offsets: Sequence[int], cells: Sequence[int]
   ) -> None:
     writer, examples, size = self._writer, self._examples, buffer.dtype.itemsize
-    for first, length in interleaving.runs(offsets, writer.lanes):
+    pack_lanes = writer.lanes // self._packs
+    for first, length in interleaving.runs(offsets, pack_lanes):
       values = [
         for_memory(writer, self._cells, cell, buffer) for cell in cells[first : first + length]
       ]
@@ -227,7 +231,8 @@ class Buffers:
         ]
       address = writer.offset(row, offsets[first], size)
       errors = writer.offset(address, buffer.size, size) if buffer.sums == "with errors" else None
-      sums.add_to_row(writer, values, address, errors)
+      for lane in range(0, writer.lanes, pack_lanes):
+        sums.add_to_row(writer, values, range(lane, lane + pack_lanes), address, errors)
 
   def _write_lane_by_lane(self, x: ir.Write, buffer: ir.Buffer, may_write: Lanes | None) -> None:
     writer, examples, size = self._writer, self._examples, buffer.dtype.itemsize

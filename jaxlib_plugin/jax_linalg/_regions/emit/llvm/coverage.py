@@ -38,6 +38,7 @@ class Coverage:
     generated: with the loops and branches around any of them.
     cuts: generated instructions before which all values go to scratch, as if at a barrier.
     size: that of all that is generated.
+    packs: how many of the interpreter's packs its lanes hold. See `doubling.py`.
   """
 
   processor: Processor
@@ -45,6 +46,7 @@ class Coverage:
   generated: Collection[ir.Instruction]
   cuts: Collection[ir.Instruction]
   size: float
+  packs: int = 1
 
   def takes_entries_together(self, x: ir.Map) -> bool:
     return _takes_entries_together(x, self.processor, self.lanes)

@@ -50,7 +50,13 @@ def module_text(
   scratch = Scratchpad(writer, "%scratch", program.is_wide())
   generator = Generator(writer, examples, scratch, program, allocation, coverage)
   buffers = Buffers(
-    writer, generator.cells, examples, generator.indexing, starts, schedule.group_size
+    writer,
+    generator.cells,
+    examples,
+    generator.indexing,
+    starts,
+    schedule.group_size,
+    coverage.packs,
   )
   generator.write_program(buffers, bytecode.spans)
   following = writer.emit(f"add i64 {first}, {writer.lanes}")

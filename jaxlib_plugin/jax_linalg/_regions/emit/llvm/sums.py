@@ -5,14 +5,22 @@ from collections.abc import Sequence
 from jax_linalg._regions.emit.llvm.text import BITS, Lanes, Writer, vector_type
 
 
-def add_to_row(writer: Writer, values: Sequence[Lanes], sums: str, errors: str | None) -> None:
-  """Adds up the lanes of each value, and adds those totals to adjacent sums.
+def add_to_row(
+  writer: Writer, values: Sequence[Lanes], lanes: range, sums: str, errors: str | None
+) -> None:
+  """Adds up these lanes of each value, and adds those totals to adjacent sums.
 
-  There may be as many values as lanes. `errors` is where what rounding takes is gathered.
+  There may be as many values as such lanes. `errors` is where what rounding takes is gathered.
   """
   kind = values[0].kind
   type, size = vector_type(kind, len(values)), BITS[kind] // 8
-  terms, old = _totals(writer, values), writer.load(type, sums, size)
+  vectors = [
+    x.text
+    if len(lanes) == writer.lanes
+    else writer.shuffle(writer.types[kind], x.text, "poison", lanes)
+    for x in values
+  ]
+  terms, old = _totals(writer, vectors, kind, len(lanes)), writer.load(type, sums, size)
 
   def apply(how: str, x: str, y: str) -> str:
     return writer.emit(f"{how} {type} {x}, {y}")
@@ -27,10 +35,9 @@ def add_to_row(writer: Writer, values: Sequence[Lanes], sums: str, errors: str |
     writer.store(type, apply("fadd", writer.load(type, errors, size), lost), errors, size)
 
 
-def _totals(writer: Writer, values: Sequence[Lanes]) -> str:
+def _totals(writer: Writer, vectors: Sequence[str], kind: str, lanes: int) -> str:
   """Each round adds the upper half of each value's lanes to the lower, for two vectors at once."""
-  lanes, type = writer.lanes, writer.types[values[0].kind]
-  vectors, width = [x.text for x in values], lanes
+  type, count, width = vector_type(kind, lanes), len(vectors), lanes
   while width > 1:
     width //= 2
     lower = [start + i for start in range(0, 2 * lanes, 2 * width) for i in range(width)]
@@ -40,6 +47,6 @@ def _totals(writer: Writer, values: Sequence[Lanes]) -> str:
       for x, y in pairs
     )
     vectors = [writer.emit(f"fadd {type} {low}, {high}") for low, high in halves]
-  if len(values) == 1:
-    return writer.first_lane(values[0]._replace(text=vectors[0]))
-  return writer.shuffle(type, vectors[0], "poison", range(len(values)))
+  if count == 1:
+    return vectors[0] if lanes == 1 else writer.emit(f"extractelement {type} {vectors[0]}, i32 0")
+  return writer.shuffle(type, vectors[0], "poison", range(count))
