@@ -51,6 +51,20 @@ def test_two_packs_at_once_add_up_their_sums_as_one_after_the_other(batch, dtype
     assert coverage.packs == (2 if coverage.processor.vector_bytes >= 32 else 1)
 
 
+def test_two_packs_at_once_copy_many_carried_cells_without_the_interpreter(generated):
+  def f(x):
+    def step(_, state):
+      inner = lax.fori_loop(0, 3, lambda _, y: jnp.tanh(y), state[0])
+      return jnp.roll(state, 1).at[0].set(inner)
+
+    return lax.fori_loop(0, 500, step, jnp.tile(x, 70))[::9]
+
+  x = normal(256, 1)
+  assert_close(results_of_both(jax.vmap(f), x), run_stock(jax.vmap(f), x), 1e-4)
+  (region,) = generated
+  assert region.coverage.packs == (2 if region.coverage.processor.vector_bytes >= 32 else 1)
+
+
 def awkward_matrices(dtype):
   """The first five are singular, indefinite, tied for their pivot, NaN and infinite."""
   a = definite(19, 3).astype(dtype)

@@ -97,6 +97,8 @@ class Generator:
     self._arithmetic = Arithmetic(writer, coverage.processor.is_fused)
     self._writer, self._examples, self._coverage = writer, examples, coverage
     self._program, self._allocation = program, allocation
+    # The interpreter knows only cells that are one vector.
+    self._can_interpret = coverage.lanes > 1 and coverage.packs == 1
     self._moments: dict[object, int] = {}  # The number of each instruction and body's end.
     last_reads = np.full(program.cells.count, -1)
     self._is_for_interpreter = np.zeros(program.cells.count, bool)
@@ -280,6 +282,7 @@ class Generator:
 
   def _interpret(self, begin: int, end: int, loop: ir.Loop | None) -> None:
     """Runs these words of the bytecode."""
+    assert self._can_interpret
     writer, examples = self._writer, self._examples
     self.cells.reach_barrier()
     step, to_next = "0", 0
@@ -296,10 +299,8 @@ class Generator:
   def _hand_over(self, sources: ir.Cells, targets: ir.Cells, span: Hashable) -> None:
     """Copies cells to those of a loop or a branch, as this span of the bytecode does."""
     cells = self.cells
-    if (
-      self._writer.lanes > 1
-      and sum(map(cells.is_in_scratch, sources.tolist())) > _MOST_COPIED_IN_LINE
-    ):
+    in_scratch = sum(map(cells.is_in_scratch, sources.tolist()))
+    if self._can_interpret and in_scratch > _MOST_COPIED_IN_LINE:
       for source in sources.tolist():
         cells.put_in_scratch(source)
       self._interpret(*self._spans[span], None)
