@@ -123,10 +123,24 @@ def test_a_stencil_stays_with_xla_which_would_have_to_copy_each_slice_for_a_regi
 )
 def test_xla_fills_its_vectors_despite_some_broadcasts(shape, is_narrow):
   def f(x, scales):
-    return jnp.tanh(x * scales.reshape(-1, *[1] * len(shape)))
+    return x * scales.reshape(-1, *[1] * len(shape))
 
-  narrow = work_in_xla("polynomial, narrow", f, np.ones((1000, *shape)), np.ones(1000))
+  narrow = work_in_xla("elementwise, narrow", f, np.ones((1000, *shape)), np.ones(1000))
   assert bool(narrow) == is_narrow
+
+
+def test_a_region_takes_no_sum_whose_sines_xla_would_then_compute_slowly():
+  def f(x):
+    sines = jnp.sin(x.ravel()).reshape(x.shape)
+    return jnp.sin(jnp.log1p(jnp.tanh(sines) ** 4)).sum((1, 2))
+
+  assert not count_regions(lower(f, np.ones((4096, 3, 2), np.float32)).as_text())
+
+
+def test_transposes_of_short_axes_that_cancel_cost_xla_nothing():
+  x, y = np.ones((1000, 3, 3), np.float32), np.ones((1000, 3, 3), np.float32)
+  assert work_in_xla("movement", lambda x, y: (x.T * y.T).T, x, y) == 0
+  assert work_in_xla("movement", lambda x, y: x.T * y.T, x, y) > 0
 
 
 def test_a_trifle_stays_with_xla_beside_much_work_that_it_might_slow_down():

@@ -23,6 +23,7 @@ class Fusions:
   root_of: for each node, the last one of its fusion.
   stored: the values that XLA keeps in memory, and does not just compute within a fusion.
   computed: how many of a node's entries XLA computes, where a fusion may pick a few or repeat some.
+  partly_read: the node that gives each value of which its readers pick only some entries.
   copies: for a node whose work the graph asks for more than once, how often. XLA does it once.
   """
 
@@ -30,6 +31,7 @@ class Fusions:
     self.root_of: dict[Node, Node] = {}
     self.stored: set[Value] = set()
     self.computed: dict[Node, float] = {}
+    self.partly_read: dict[Value, Node] = {}
     self.copies: dict[Node, int] = {}
     self._axes = axes
     self._varying: dict[Value, set[int]] = {}  # The axes along which a broadcast's entries differ.
@@ -72,6 +74,8 @@ class Fusions:
         self.stored.update(node.outputs)
       else:
         self.computed[node] = min(node.outputs[0].size, sum(map(self._entries_read_by, users)))
+        if kind in ARITHMETIC and self.computed[node] < node.outputs[0].size:
+          self.partly_read[node.outputs[0]] = node
       is_alias = kind == "free" and root_of[node] is node and not self.moves_entries(node)
       if kind not in _FUSES_OPERANDS or is_alias:
         self.stored.update(node.inputs)
@@ -138,17 +142,12 @@ class Fusions:
       return any(1 < value.size < node.outputs[0].size for value in node.inputs)
     return True
 
-  def hinders_vectors(self, node: Node) -> bool:
-    """Whether it keeps LLVM from filling its vectors, if the last axis is short.
-
-    LLVM does fill them despite a broadcast within a matrix, or within blocks such as 4×4 and 8×8.
-    """
-    if not self.moves_entries(node):
-      return False
+  def is_plain_broadcast(self, node: Node) -> bool:
+    """LLVM fills its vectors despite a broadcast within a matrix, or within blocks such as 4×4."""
     if self.kind_of(node) not in ("free", *ARITHMETIC):
-      return True
+      return False
     inner = [size for size in node.outputs[0].shape if size > 1][1:]
-    return len(inner) > 1 and not all(size in (4, 8, 16) for size in inner)
+    return len(inner) <= 1 or all(size in (4, 8, 16) for size in inner)
 
 
 def sizes_of_product(node: Node) -> tuple[int, int, int, int]:

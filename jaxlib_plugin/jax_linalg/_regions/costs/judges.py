@@ -38,8 +38,9 @@ _SHARE_OF_A_SMALL_LOOP = 0.6
 
 # Beside a region, XLA may join the other nodes into fusions that take twice as long. So the regions
 # of a graph must replace at least this share of the time of those nodes.
-_LEAST_SHARE_OF_FUSED_WORK = 0.05
+_LEAST_SHARE_OF_FUSED_WORK = 0.15
 
+_SHARE_OF_A_SMALL_SCATTER = 0.6  # Within a small loop, its indices need not pass through memory.
 _SHARE_OF_A_SORT = 0.25  # XLA needs only this if the entries are in order already.
 
 # A program is judged as if for this many cores, so that its regions never depend on their number.
@@ -164,6 +165,9 @@ class CpuJudge(Judge):
   def _least_time_in_xla(self, node: Node, batch: Batch) -> float:
     """XLA's time at its best, when it may also use more threads than a region of few packs."""
     time = self._own_time_in_xla(node)
+    if node in self.work.in_small_loops:
+      of_indices = self.work.own[node].get("scatter index", 0) * self._prices["scatter index"]
+      time -= (1 - _SHARE_OF_A_SMALL_SCATTER) * of_indices
     if self._favours_a_small_loop(node, batch):
       time *= _SHARE_OF_A_SMALL_LOOP
     if "sort" in self.work.own[node]:
@@ -191,10 +195,6 @@ class CpuJudge(Judge):
       if x in self.work.of_views
     )
 
-  def _time_lost_by_streams(self, operands: Iterable[Value]) -> float:
-    """Arithmetic takes twice as long or more if a region holds the reduction that it streams to."""
-    return sum(map(self._own_time_in_xla, self.work.streamed_before(operands)))
-
   def time_of_call(self) -> float:
     return self._prices["region"]
 
@@ -216,7 +216,7 @@ class CpuJudge(Judge):
         fusions[self.work.fusions.root_of[node]] += time
     in_xla -= (1 - _SHARE_OF_THE_COSTLIEST_FUSION) * max(fusions.values(), default=0)
     in_xla -= self._time_of_views_left(compiled.operands)
-    in_xla -= self._time_lost_by_streams(compiled.operands)
+    in_xla -= time_of(self.work.more_work_to_store(compiled.operands), self._prices)
     return self._time_with_margin(compiled.counts) < in_xla
 
   def _times_without_region(

@@ -25,6 +25,19 @@ def streamed_values(nodes: Sequence[Node], fusions: Fusions) -> set[Value]:
   return streamed
 
 
+def makers_within_library(nodes: Sequence[Node], fusions: Fusions) -> dict[Value, Node]:
+  """The node that gives each array which the library computes, even if not in whole vectors."""
+  makers, wanted = {}, set[Value]()
+  for node in reversed(nodes):
+    kind = fusions.kind_of(node)
+    is_before = (kind in ARITHMETIC or node.name == "reshape") and node.outputs[0] in wanted
+    if is_before:
+      makers[node.outputs[0]] = node
+    if is_before or kind == "reduction":
+      wanted.update(x for x in node.inputs if x.size >= _FEWEST_ENTRIES)
+  return makers
+
+
 def _reduces_whole_vectors(reduction: Node) -> bool:
   x = reduction.inputs[0]
   last = len(x.shape) - 1

@@ -7,11 +7,14 @@ is. Its entries must move only for any other step, or at the end of the graph.
 
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+
 from jax_linalg._jax.graphs import Node, Value
 from jax_linalg._regions.costs.counts import SHORTEST_STRIDED_AXIS
 from jax_linalg._regions.costs.fusions import ARITHMETIC, Fusions
 
 _ENTRY_BY_ENTRY = (*ARITHMETIC, "free")
+_MOST_FOLLOWED = 8  # Transposes behind one value. It keeps the search linear.
 
 
 def strided_transposes(
@@ -37,6 +40,25 @@ def strided_transposes(
       elif waiting:
         turned_by.update(dict.fromkeys(node.outputs, waiting[0]))
   return strided | {turned_by[x] for x in outputs if x in turned_by}
+
+
+def cancelled_transposes(nodes: Sequence[Node], fusions: Fusions) -> set[Node]:
+  """The pairs that turn an array and turn it back, however short its axes are."""
+  turned_by: dict[Value, list[Node]] = {}
+  cancelled: set[Node] = set()
+  for node in nodes:
+    kind = fusions.kind_of(node)
+    if kind in _ENTRY_BY_ENTRY:
+      waiting = dict.fromkeys(x for value in node.inputs for x in turned_by.get(value, ()))
+      turned_by.update(dict.fromkeys(node.outputs, list(waiting)[:_MOST_FOLLOWED]))
+    elif kind != "other" and node.name == "transpose":
+      inverse = tuple(np.argsort(node.params["permutation"]))
+      earlier = turned_by.get(node.inputs[0], ())
+      if undone := [x for x in earlier if tuple(x.params["permutation"]) == inverse]:
+        cancelled.update([node, *undone])
+      else:
+        turned_by[node.outputs[0]] = [node]
+  return cancelled
 
 
 def swaps_long_axes(node: Node) -> bool:

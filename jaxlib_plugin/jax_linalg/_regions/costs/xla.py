@@ -5,7 +5,7 @@ then its work counts as *narrow*.
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from jax_linalg._jax.graphs import LOOPS, Node, Value
 from jax_linalg._jax.loops import Loop
@@ -18,8 +18,12 @@ from jax_linalg._regions.costs.fusions import (
   innermost_length,
   sizes_of_product,
 )
-from jax_linalg._regions.costs.streaming import streamed_values
-from jax_linalg._regions.costs.transposes import strided_transposes, swaps_long_axes
+from jax_linalg._regions.costs.streaming import makers_within_library, streamed_values
+from jax_linalg._regions.costs.transposes import (
+  cancelled_transposes,
+  strided_transposes,
+  swaps_long_axes,
+)
 from jax_linalg._regions.ir.symbols import part_count, part_dtype
 from jax_linalg._regions.rules import Kind
 from jax_linalg._regions.rules.indexing import updates_of, writes_in_place
@@ -35,6 +39,8 @@ _SMALLEST_FOR_THE_LIBRARY = 16  # The shortest side of a product that runs near 
 _NARROWEST_IN_VECTORS, _SHORTEST_LONG_SUM = 4, 200  # Of a product's result, and of its depth.
 # These functions take about half as long as others in whole vectors. So does any that is streamed.
 _QUICK_FUNCTIONS, _SHARE_OF_A_QUICK_FUNCTION = ("exp", "exp2", "log", "tanh"), 0.5
+# In a fusion, these take two to eight times as long as when they are streamed.
+_SLOW_UNLESS_STREAMED = ("sin", "cos", "tan", "asin", "acos", "sinh", "cosh", "expm1", "log1p")
 _NOT_IN_ONE_FUNCTION = ("kernel", "sort", "other")
 
 
@@ -55,7 +61,8 @@ class XlaWork:
     self._axes = axes
     self._strided: set[Node] = set()
     self._streamed: set[Value] = set()
-    self._arithmetic_of: dict[Value, Node] = {}  # The node that computes each streamed value.
+    self._makers_within_library: dict[Value, Node] = {}
+    self._cancelled: set[Node] = set()
 
   def total(self, nodes: Iterable[Node]) -> Counts:
     """The counts of the nodes with all their passes. Each branch counts as equally likely."""
@@ -76,13 +83,14 @@ class XlaWork:
     self.fusions.add(new, outputs)
     self._strided |= strided_transposes(new, outputs, self.fusions)
     self._streamed |= streamed_values(new, self.fusions)
-    self._arithmetic_of.update(
-      (node.outputs[0], node)
-      for node in new
-      if self.fusions.kind_of(node) in ARITHMETIC and node.outputs[0] in self._streamed
-    )
+    self._makers_within_library |= makers_within_library(new, self.fusions)
+    self._cancelled |= cancelled_transposes(new, self.fusions)
     root_of = self.fusions.root_of
-    mixed = {root_of[node] for node in new if self.fusions.hinders_vectors(node)}
+    moving = [x for x in new if self.fusions.moves_entries(x) and x not in self._cancelled]
+    mixed = {root_of[x] for x in moving if not self.fusions.is_plain_broadcast(x)}
+    # With a function in the fusion, a plain broadcast too can make it take twice as long.
+    with_functions = {root_of[x] for x in new if self.fusions.kind_of(x) == "polynomial"}
+    mixed |= with_functions.intersection(root_of[x] for x in moving)
     for node in new:
       if node.bodies:
         self._add_bodies(node)
@@ -91,14 +99,15 @@ class XlaWork:
     self._charge_views_to_readers(new)
     self._charge_last_transposes_to_producers(new)
 
-  def streamed_before(self, values: Iterable[Value]) -> set[Node]:
-    """The arithmetic that is streamed only if XLA also goes on to reduce these values."""
-    found, pending = set(), list(values)
-    while pending:
-      if (node := self._arithmetic_of.get(pending.pop())) and node not in found:
-        found.add(node)
-        pending += node.inputs
-    return found
+  def more_work_to_store(self, values: Sequence[Value]) -> Counts:
+    """What XLA must do besides, if it has to store these values whole for a region."""
+    streamed = _nodes_behind(values, self._makers_within_library)
+    slow = sum(x.outputs[0].size for x in streamed if x.name in _SLOW_UNLESS_STREAMED)
+    rests = (
+      (self.own[x], x.outputs[0].size / max(self.fusions.computed[x], 1) - 1)
+      for x in _nodes_behind(values, self.fusions.partly_read)
+    )
+    return total_of([({"library": slow}, 0.5), *rests])
 
   def _counts_of(self, node: Node, is_root: bool, is_mixed: bool) -> Counts:
     kind, result = self.fusions.kind_of(node), max(node.outputs, key=lambda x: x.size, default=None)
@@ -124,7 +133,7 @@ class XlaWork:
       lanes = self._axes.target.machine.lanes(kernel.problem.scalar_bytes)
       work = math.ceil(kernel.problem.batch / lanes) * kernel.description.work
       return {"kernel work": work, "kernel number": sum(map(_numbers, node.values))}
-    if kind in ("free", "other"):
+    if kind in ("free", "other") or node in self._cancelled:
       return {}
     if kind in ("gather", "scatter"):
       return {f"{kind} index": node.inputs[1].size, "movement, narrow": _numbers(result)}
@@ -224,6 +233,17 @@ def hoisted_by_xla(loop: Loop) -> list[Node]:
       fixed.update(node.outputs)
       hoisted.append(node)
   return hoisted
+
+
+def _nodes_behind(values: Iterable[Value], makers: Mapping[Value, Node]) -> list[Node]:
+  """Those among the makers that give the values, or the operands of another that is found."""
+  found: dict[Node, None] = {}
+  pending = list(values)
+  while pending:
+    if (node := makers.get(pending.pop())) and node not in found:
+      found[node] = None
+      pending += node.inputs
+  return list(found)
 
 
 def _numbers(value: Value) -> int:
