@@ -119,6 +119,25 @@ def test_a_while_is_known_to_be_short_only_if_its_test_needs_a_small_count(test,
   assert [x.likely_steps for x in rewrites[0].before.nodes if x.name == "while"] == [steps]
 
 
+def test_a_constant_that_is_split_among_devices_settles_no_branch():
+  mesh = jax.make_mesh((4,), ("x",), axis_types=(jax.sharding.AxisType.Auto,))
+
+  @jax.shard_map(mesh=mesh, in_specs=jax.P("x"), out_specs=jax.P("x"))
+  def on_each_device(number, a, x):
+    return lax.cond(number[0] == 0, jax.vmap(advance), lambda a, x: -x, a, x)
+
+  assert_like_stock(lambda a, x: on_each_device(jnp.arange(4), a, x), A, X)
+
+
+def test_the_place_of_the_extreme_of_one_entry_needs_no_entry():
+  def f(a, x):
+    return jax.vmap(advance)(a, x), jnp.argmax(unheld(a, x)[:, :1], 1)
+
+  with forcing_regions():
+    assert "igamma" not in lower(f, A, X).as_text(debug_info=True)
+  assert_like_stock(f, A, X)
+
+
 def test_the_live_branch_keeps_its_effects_and_its_switches():
   seen = []
 

@@ -45,7 +45,8 @@ def _settled(graph: Graph, constants: "_Constants") -> Graph:
       pending += reversed(replacement)
       is_changed = True
     else:
-      for outer, inner in unchanged_operands(node):
+      # The body of a `shard_map` gets another part of a constant on each device.
+      for outer, inner in unchanged_operands(node) if node.name != "shard_map" else ():
         constants.add(identity(outer, inner, node))
       nodes.append(node.replace(bodies=[_settled(body, constants) for body in node.bodies]))
       if node.name == "while":

@@ -77,7 +77,8 @@ def _is_plain(node: Node) -> bool:
 def _without_a_choice(node: Node) -> Formula | None:
   """The place of the extreme of one entry is zero, so XLA drops the work that gives the entry."""
   (x,), (result,) = node.inputs, node.outputs
-  is_trivial = result.dtype is not None and x.size == result.size and not node.is_placed
+  are_plain = x.dtype is not None and result.dtype is not None
+  is_trivial = are_plain and x.size == result.size and not node.is_placed
   return Formula(np.zeros, [], ((), result.dtype)) if is_trivial else None
 
 
