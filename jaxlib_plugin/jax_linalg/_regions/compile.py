@@ -116,9 +116,13 @@ def compile_stretch(stretch: Stretch, budget: float = 0) -> Compiled:
   lanes = coverage.lanes if coverage else target.lanes(program.is_wide())
   counts = counts_of_program(program, allocation, lanes, coverage.generated if coverage else ())
   time = time_of(counts, target.shipped_prices) if target.shipped_prices else 0
-  if coverage and not layout and may_double(coverage, program, allocation, budget):
-    is_mostly_arithmetic = time_of(transfers_in(counts), target.shipped_prices) < time / 3
-    coverage = doubled(coverage) if is_mostly_arithmetic else coverage
+  if (
+    coverage
+    and not layout
+    and may_double(coverage, program, allocation, budget)
+    and time_of(transfers_in(counts), target.shipped_prices) < time / 3  # Mostly arithmetic.
+  ):
+    coverage = doubled(coverage)
     lanes = coverage.lanes
   pack_cycles = _CYCLES_IN_A_NANOSECOND * time / math.ceil(program.batch / lanes)
   schedule = Schedule(_group_size(program, allocation, target), pack_cycles)

@@ -207,7 +207,7 @@ class XlaWork:
     stored = sum(self.own[inner].get("stored byte", 0) for inner in (node, *repeated))
     # A wide scatter does not keep a loop from being small. But unless all else works on vectors,
     # the loop takes about as long as if it did.
-    scatters = [x for x in repeated if self.fusions.kind_of(x) == "scatter"]
+    scatters = {x for x in repeated if self.fusions.kind_of(x) == "scatter"}
     if not all(_is_vector(x) for inner in repeated if inner not in scatters for x in inner.outputs):
       stored += sum(x.outputs[0].bytes for x in scatters if not _is_tiny_update(x))
     is_plain = all(self.fusions.kind_of(inner) not in _NOT_IN_ONE_FUNCTION for inner in repeated)

@@ -90,9 +90,17 @@ class LoopBuilder:
     updated = [new.broadcast_to(old.shape) for new, old in zip(updated, self._current, strict=True)]
     initial, current = flatten(self._initial), flatten(self._current)
     step = int(self.step.entries)
-    passes = self._length, self._reverse, step
     self._builder.emit(
-      Loop(current, *passes, initial, self._body, flatten(updated), self._likely_steps)
+      Loop(
+        current,
+        self._length,
+        self._reverse,
+        step,
+        initial,
+        self._body,
+        flatten(updated),
+        self._likely_steps,
+      )
     )
     return [  # An entry that no pass changes keeps its first cell.
       old.with_entries(np.where(new.entries == old.entries, first.entries, old.entries))
